@@ -1,0 +1,1 @@
+"""Builds LongCodeU and GraphCode datasets from any repositories."""

@@ -1,0 +1,1 @@
+"""Static analysis of one project: units, data flow, calls and similarity."""

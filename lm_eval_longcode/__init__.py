@@ -1,0 +1,23 @@
+"""Long-code understanding benchmarks for lm-evaluation-harness."""
+
+from __future__ import annotations
+
+# The start-up hook imports this package in every Python process, so it imports nothing itself.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+__all__ = ["score"]
+__version__ = "0.1.0"
+
+
+def score(task: str, reply: str, gold: Sequence[str], neutral: Sequence[str] = ()) -> dict[str, float]:
+    """Score one reply to a task such as `longcodeu_dra_t2`: `score`, `recall` and `precision`.
+
+    `gold` and `neutral` are lists as in an export row; for GraphCode they are names.
+    """
+    from lm_eval_longcode.scoring import grade
+    from lm_eval_longcode.tasks import parse_task
+
+    scores = grade(parse_task(task).kind, reply, gold, neutral).scores
+    return {key: scores[key] for key in ("score", "recall", "precision")}

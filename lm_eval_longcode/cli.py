@@ -1,0 +1,14 @@
+"""The `longcode` command."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lm_eval_longcode.commands.common import dispatch
+
+COMMANDS = ("fetch", "plan", "path", "baseline", "rescore", "report")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    modules = {name: f"lm_eval_longcode.commands.{name}" for name in COMMANDS}
+    return dispatch("longcode", "Tools around the long-code tasks of lm_eval.", modules, argv)

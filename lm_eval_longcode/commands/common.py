@@ -1,0 +1,75 @@
+"""What the commands share: dispatch, and the arguments that choose samples."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from lm_eval_longcode import __version__
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.options import Options
+from lm_eval_longcode.tasks import Task, expand_tasks
+
+if TYPE_CHECKING:
+    from lm_eval_longcode.data import Dataset, Entry
+
+
+def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[str] | None) -> int:
+    """Run one of the subcommands in `modules`; a module's docstring is its help."""
+    parser = argparse.ArgumentParser(prog=prog, description=about)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, path in modules.items():
+        module = importlib.import_module(path)
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.command(args) or 0)
+    except (LongcodeError, OSError) as error:
+        print(f"{prog}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
+    return int(text)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tasks", nargs="+", help="tasks or groups (default: all that the dataset has)")
+    parser.add_argument("--dataset", help="a release, a recipe or export folder, or a Hub id (default: v1)")
+    parser.add_argument("--lengths", help="buckets such as 8k,16k (default: all)")
+    parser.add_argument("--limit", type=positive, help="only the first N samples of each task")
+    parser.add_argument("--metadata", default="{}", help="options as JSON, as for lm_eval")
+
+
+def chosen_options(args: argparse.Namespace) -> Options:
+    try:
+        metadata = json.loads(args.metadata)
+    except ValueError:
+        metadata = None
+    if not isinstance(metadata, dict):
+        raise LongcodeError("""--metadata takes a JSON object, such as '{"lengths": "8k"}'.""")
+    flags = {key: value for key in ("dataset", "lengths") if (value := getattr(args, key)) is not None}
+    return Options.from_metadata(metadata | flags)
+
+
+def chosen_samples(args: argparse.Namespace) -> list[tuple[Task, Dataset, list[Entry]]]:
+    """The samples that the arguments of `add_selection` choose, task by task."""
+    from lm_eval_longcode.data import select_entries, task_dataset
+
+    options = chosen_options(args)
+    tasks = expand_tasks(args.tasks or ["longcodeu", "graphcode"])
+    if not args.tasks:
+        tasks = [task for task in tasks if task_dataset(task, options).entries(task.kind)] or tasks
+    return [(task, task_dataset(task, options), select_entries(task, options)[: args.limit]) for task in tasks]

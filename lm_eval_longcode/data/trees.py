@@ -1,0 +1,115 @@
+"""Tables of text files. A project is kept as one zip file, so none of its paths ever reaches the disk."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from lm_eval_longcode.data.cache import atomic_file
+from lm_eval_longcode.errors import LongcodeError
+
+PYTHON_SUFFIXES = (".py",)
+SCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+PROSE_SUFFIXES = (".md", ".mdx", ".qmd", ".rst")
+METADATA_FILES = ("PKG-INFO", "METADATA", "package.json", "pyproject.toml")
+MAX_FILE_BYTES = 2_000_000
+_LICENCE = re.compile(r"(licen[cs]e|copying|notice)([-.][\w.-]*)?", re.IGNORECASE)
+
+
+def is_licence(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return bool(_LICENCE.fullmatch(name)) and not name.endswith(PYTHON_SUFFIXES + SCRIPT_SUFFIXES)
+
+
+def is_wanted(path: str) -> bool:
+    suffixes = PYTHON_SUFFIXES + SCRIPT_SUFFIXES + PROSE_SUFFIXES
+    return path.endswith(suffixes) or PurePosixPath(path).name in METADATA_FILES or is_licence(path)
+
+
+def decode(path: str, raw: bytes) -> str:
+    """A file's text, with LF line ends and no BOM. Recipes count their byte ranges in its UTF-8 form.
+
+    Python files follow their coding line. What does not decode is read as Windows-1252.
+    """
+    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        if path.endswith(PYTHON_SUFFIXES) and encoding != "utf-16":
+            encoding = tokenize.detect_encoding(io.BytesIO(raw).readline)[0]
+        text = raw.decode(encoding)
+    except (SyntaxError, UnicodeError, LookupError):
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def tree_hash(files: Mapping[str, str]) -> str:
+    return text_hash(json.dumps(sorted(files.items())))
+
+
+def read_archive(path: Path) -> dict[str, bytes]:
+    """The wanted regular files of a package, less the one folder that wraps them."""
+    files: dict[str, bytes] = {}
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as package:
+            for info in package.infolist():
+                if not info.is_dir() and _is_taken(info.filename, info.file_size):
+                    files[info.filename] = package.read(info)
+    else:
+        with tarfile.open(path) as tar:
+            for member in tar:
+                if member.isfile() and _is_taken(member.name, member.size):
+                    stream = tar.extractfile(member)
+                    files[member.name] = stream.read() if stream else b""
+    parts = {name: PurePosixPath(name).parts for name in files}
+    wrapped = len({p[0] for p in parts.values()}) == 1 and all(len(p) > 1 for p in parts.values())
+    return {"/".join(parts[name][wrapped:]): raw for name, raw in files.items()}
+
+
+def _is_taken(name: str, size: int) -> bool:
+    inside = not name.startswith("/") and ".." not in PurePosixPath(name).parts and "\\" not in name
+    return inside and size <= MAX_FILE_BYTES and is_wanted(name)
+
+
+def write_tree(files: Mapping[str, bytes], path: Path) -> None:
+    """Equal files give equal bytes: the order and the dates are fixed."""
+    with atomic_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name in sorted(files):
+            archive.writestr(zipfile.ZipInfo(name), files[name], zipfile.ZIP_DEFLATED)
+
+
+class ZipTree(Mapping[str, str]):
+    """The files that `write_tree` stored, decoded when asked for."""
+
+    def __init__(self, path: Path, mend: str = "Delete it, and it is fetched again.") -> None:
+        self._damaged = f"{path} is damaged. {mend}"
+        try:
+            self._archive = zipfile.ZipFile(path)
+        except zipfile.BadZipFile as error:
+            raise LongcodeError(self._damaged) from error
+        self._names = dict.fromkeys(self._archive.namelist())
+
+    def __getitem__(self, name: str) -> str:
+        try:
+            return decode(name, self._archive.read(name))
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise LongcodeError(self._damaged) from error
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)

@@ -1,0 +1,9 @@
+"""Errors whose message is for the user: it names the cause and the mend."""
+
+
+class LongcodeError(Exception):
+    """Stops a command or a run."""
+
+
+class SampleError(LongcodeError):
+    """One sample cannot be loaded. It gets the status `error`, and the run goes on."""

@@ -1,0 +1,1 @@
+"""The task definitions that lm-evaluation-harness reads."""
