@@ -1,11 +1,6 @@
 """Long-code understanding benchmarks for lm-evaluation-harness."""
 
-from __future__ import annotations
-
-# The start-up hook imports this package in every Python process, so it imports nothing itself.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
 
 __all__ = ["score"]
 __version__ = "0.1.0"

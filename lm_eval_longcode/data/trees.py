@@ -54,7 +54,7 @@ def text_hash(text: str) -> str:
 
 
 def tree_hash(files: Mapping[str, str]) -> str:
-    return text_hash(json.dumps(sorted(files.items())))
+    return hashlib.sha256(json.dumps(sorted(files.items())).encode()).hexdigest()
 
 
 def read_archive(path: Path) -> dict[str, bytes]:

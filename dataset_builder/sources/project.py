@@ -19,3 +19,6 @@ class Project:
     licences: dict[str, str] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     benchmarks: tuple[str, ...] = ("longcodeu", "graphcode")  # those that it serves
+
+    def files(self) -> dict[str, str]:
+        return self.python | self.scripts | self.prose | self.licences

@@ -1,0 +1,97 @@
+"""A Python project as a context shows it: files without docstrings, and their functions."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from dataset_builder.analysis.outline import Function, Outline
+from dataset_builder.analysis.python_outline import is_bare_string, python_outline
+from dataset_builder.analysis.syntax import line_end, line_start, parse, statements, walk
+from lm_eval_longcode.data.splice import Edit, dedent, edited
+
+MIN_STATEMENTS = 3
+_BLANK_LINES = re.compile(rb"(?:[ \t]*\n)*")
+
+
+@dataclass(eq=False)
+class Unit:
+    """A function or method that is nested in no function."""
+
+    function: Function
+    file: File
+    text: str  # at column 0, without decorators and docstrings
+    duplicate: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def trivial(self) -> bool:
+        return self.function.stub or self.function.size < MIN_STATEMENTS
+
+    @property
+    def outline_text(self) -> str:
+        """The signature and the docstring."""
+        return dedent(self.file.data[self.function.start : self.function.doc_end].decode())
+
+    @functools.cached_property
+    def body(self) -> str:
+        """The text after the name, with white space folded."""
+        return " ".join(self.text.partition("(")[2].split())
+
+
+@dataclass(eq=False)
+class File:
+    path: str
+    data: bytes
+    outline: Outline
+    edits: list[Edit]  # these remove the docstrings
+    units: list[Unit] = field(default_factory=list)
+
+    @functools.cached_property
+    def text(self) -> str:
+        return edited(self.data, self.edits)
+
+
+def read_files(texts: Mapping[str, str]) -> dict[str, File]:
+    files = {path: _read_file(path, text.encode()) for path, text in texts.items()}
+    units = [unit for file in files.values() for unit in file.units]
+    bodies = Counter(unit.body for unit in units)
+    for unit in units:
+        unit.duplicate = bodies[unit.body] > 1
+    return files
+
+
+def _read_file(path: str, data: bytes) -> File:
+    strings = [node for node in walk(parse(path, data), ("expression_statement",)) if is_bare_string(node)]
+    file = File(path, data, python_outline(path, data), [remove_statement(data, n, strings) for n in strings])
+    for function in file.outline.functions:
+        if function.parent is None and not function.overload:
+            text = dedent(edited(data, file.edits, function.start, function.end))
+            file.units.append(Unit(function, file, text))
+    return file
+
+
+def remove_statement(data: bytes, node: Node, removed: list[Node]) -> Edit:
+    """The edit that takes a simple statement away and leaves valid code. `removed` all go too."""
+    siblings = statements(node.parent) if node.parent else []
+    start, end = line_start(data, node.start_byte), line_end(data, node.end_byte)
+    rest = data[node.end_byte : end].strip()
+    shares_line = data[start : node.start_byte].strip() or (rest and not rest.startswith(b"#"))
+    in_block = node.parent is not None and node.parent.type == "block"
+    if shares_line or (in_block and siblings[0] == node and all(s in removed for s in siblings)):
+        return node.start_byte, node.end_byte, "..."
+    end = min(end + 1, len(data))
+    return start, skip_blank_lines(data, end) if siblings[0] == node and len(siblings) > 1 else end, ""
+
+
+def skip_blank_lines(data: bytes, offset: int) -> int:
+    blank = _BLANK_LINES.match(data, offset)
+    return blank.end() if blank else offset

@@ -1,0 +1,64 @@
+"""The quality filters, in the order in which they apply. A question counts for the first that drops it."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+
+from dataset_builder.analysis.outline import Function
+from dataset_builder.graphcode.graph import CallGraph
+from dataset_builder.graphcode.questions import Question
+
+MIN_GOLD, MAX_GOLD = 2, 20
+MAX_ANCHOR_CHARACTERS = 6000
+_BUILTINS = {name for name in dir(builtins) if name.islower()} - {"help", "exit", "quit", "credits", "license", "copyright"}
+_BUILTINS |= {"toString", "toJSON", "valueOf", "then", "catch", "finally", "forEach", "require"}
+_GENERIC = {"main", "run", "get", "call", "inner", "wrapper", "wrapped", "decorator", "callback", "func", "fn"}
+_GENERIC |= {"handler", "helper", "init", "default", "execute", "process", "handle"}
+# These decorators neither register a function nor change who calls it.
+_TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final", "cache", "lru_cache"}
+_TRANSPARENT |= {"contextmanager", "asynccontextmanager", "mypyc_attr", "no_type_check"}
+
+
+def _is_called_unseen(graph: CallGraph, function: Function) -> bool:
+    """Whether it is passed around, registered by a decorator, or could be looked up by a string."""
+    name = function.name
+    prefixes = (name[: n + 1] for n, letter in enumerate(name) if letter == "_" and n > 1)
+    by_string = name in graph.strings or not graph.strings.isdisjoint(prefixes)
+    return function in graph.escaping or by_string or not _TRANSPARENT.issuperset(function.decorators)
+
+
+def _dynamic_dispatch(q: Question) -> bool:
+    followed = [q.anchor, *(f for hop in q.hops[:-1] for f in hop)]
+    if q.direction == "downstream":
+        return not q.graph.dynamic.isdisjoint(followed)
+    return any(_is_called_unseen(q.graph, function) for function in followed)
+
+
+def _ambiguous_anchor(q: Question) -> bool:
+    place = (q.anchor.path, q.anchor.qualname)
+    twins = sum((f.path, f.qualname) == place for f in q.graph.named[q.anchor.name])
+    # With a namesake in the gold, repeating the anchor's name would earn credit.
+    return twins > 1 or q.anchor.name in q.gold
+
+
+FILTERS: dict[str, Callable[[Question], bool]] = {
+    "constructor, property or dunder": lambda q: q.anchor.role not in ("plain", "member"),
+    "nested function": lambda q: q.anchor.parent is not None,
+    "object member": lambda q: q.anchor.role == "member" and q.direction == "upstream",
+    "stub": lambda q: q.anchor.stub,
+    "builtin name": lambda q: q.anchor.name in _BUILTINS,
+    "generic name": lambda q: q.anchor.name.strip("_") in _GENERIC or len(q.anchor.name.strip("_")) < 3,
+    "anchor too long": lambda q: q.anchor.end - q.anchor.start > MAX_ANCHOR_CHARACTERS,
+    "ambiguous anchor": _ambiguous_anchor,
+    "result too small": lambda q: len(q.gold) < MIN_GOLD,
+    "result too large": lambda q: len(q.gold) > MAX_GOLD,
+    "empty second hop": lambda q: not q.names[-1],
+    "dynamic dispatch": _dynamic_dispatch,
+    "more neutral than gold": lambda q: len(q.neutral) > len(q.gold),
+}
+DUPLICATE = "duplicate"  # the same gold as an earlier question of the tree and stratum
+
+
+def first_fault(question: Question) -> str | None:
+    return next((name for name, drops in FILTERS.items() if drops(question)), None)

@@ -1,0 +1,52 @@
+"""One project, analysed for the code tasks."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+
+from dataset_builder.analysis.callees import Callees, find_callees
+from dataset_builder.analysis.imports import import_graph
+from dataset_builder.analysis.tokens import TokenCounter
+from dataset_builder.analysis.units import File, Unit, read_files
+from dataset_builder.sources.project import Project
+from lm_eval_longcode.prompts.contexts import SEPARATOR, file_block
+
+MIN_DOCSTRING_WORDS = 6
+
+
+class Corpus:
+    def __init__(self, project: Project, count: TokenCounter) -> None:
+        self.project, self.name, self._count = project, project.source.name, count
+        self.files = read_files(project.python)
+        self.neighbours = import_graph(self.files)
+        self.dropped: Counter[str] = Counter()
+        self.anchors: list[Unit] = []  # the functions that may be cut out and asked about
+        for unit in (unit for file in self.files.values() for unit in file.units):
+            if fault := _anchor_fault(unit):
+                self.dropped[fault] += 1
+            else:
+                self.anchors.append(unit)
+        self.tokens = functools.cache(self._tokens)
+
+    @functools.cached_property
+    def callees(self) -> dict[Unit, Callees]:
+        return find_callees(self.project.python, self.files, self.anchors)
+
+    def _tokens(self, file: File) -> int:
+        return self._count(SEPARATOR + file_block(file.path, file.text))
+
+
+def _anchor_fault(unit: Unit) -> str | None:
+    function = unit.function
+    if unit.file.outline.misread:
+        return "file that the grammar misreads"
+    if unit.trivial:
+        return "trivial function"
+    if unit.duplicate:
+        return "duplicate function"
+    if function.role != "plain":
+        return "constructor, property or dunder"
+    if function.doc is None or len(unit.file.data[slice(*function.doc)].split()) < MIN_DOCSTRING_WORDS:
+        return "no docstring, or a very short one"
+    return None

@@ -1,0 +1,93 @@
+"""Reads folders and git repositories."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from lm_eval_longcode.data.git import git, mirror, read_commit
+from lm_eval_longcode.data.trees import MAX_FILE_BYTES, decode, is_wanted
+from lm_eval_longcode.errors import LongcodeError
+
+_ENVIRONMENTS = {"node_modules", "site-packages", "__pycache__", "bower_components"}
+
+
+@dataclass
+class Checkout:
+    name: str
+    url: str
+    files: dict[str, str]
+    skipped: Counter[str]
+    commit: str | None = None
+    first_release: str | None = None
+    date: str | None = None
+
+
+def read_folder(root: Path) -> Checkout:
+    """The folder as it is now, with uncommitted changes."""
+    checkout = Checkout(root.name, root.name, {}, Counter())
+    for folder, subfolders, names in os.walk(root):
+        for name in list(subfolders):
+            if reason := _folder_fault(Path(folder, name)):
+                subfolders.remove(name)
+                checkout.skipped[reason] += name != ".git"
+        for path in (Path(folder, name) for name in names if is_wanted(name)):
+            relative = path.relative_to(root).as_posix()
+            if path.is_symlink() or not path.is_file():
+                checkout.skipped["link"] += 1
+            elif not relative.isprintable():
+                checkout.skipped["unprintable name"] += 1
+            elif path.stat().st_size > MAX_FILE_BYTES:
+                checkout.skipped["too large"] += 1
+            elif not os.access(path, os.R_OK):
+                checkout.skipped["unreadable"] += 1
+            else:
+                checkout.files[relative] = decode(relative, path.read_bytes())
+    if (root / ".git").exists():
+        try:
+            _add_history(checkout, root, "HEAD")
+        except LongcodeError:  # no commit yet, or no git on this machine
+            checkout.commit = None
+    return checkout
+
+
+def _folder_fault(path: Path) -> str | None:
+    if path.is_symlink():
+        return "link"
+    if path.name in _ENVIRONMENTS or os.path.exists(path / "pyvenv.cfg") or os.path.isdir(path / "conda-meta"):
+        return "environment folder"
+    return "hidden folder" if path.name.startswith(".") else None
+
+
+def read_git(location: str) -> Checkout:
+    """`URL`, `URL@REF` or `URL#REF`; the default branch if no ref is given."""
+    address = location.removeprefix("git+")
+    parts = re.fullmatch(r"(\w+://[^/]*/|[^:/]+:|)([^@#]+)(?:[@#](.+))?", address)
+    if parts is None:
+        raise LongcodeError(f"Cannot read the git URL {location!r}. Write URL or URL@REF.")
+    host, path, ref = parts[1], parts[2].rstrip("/"), parts[3] or "HEAD"
+    repository = mirror(host + path, update=True)
+    local = not host or host.startswith("file:")
+    name = "/".join(path.removesuffix("/.git").removesuffix(".git").split("/")[-1 if local else -2 :])
+    # A dataset is shared, so it records neither a password nor a path of this machine.
+    url = name if local else re.sub(r"://[^/]*@", "://", host) + path
+    checkout = Checkout(name, url, {}, Counter())
+    try:
+        _add_history(checkout, repository, ref)
+    except LongcodeError:
+        raise LongcodeError(f"{url} has no branch, tag or commit {ref!r}. Check the ref after the @.") from None
+    files, checkout.skipped = read_commit(repository, str(checkout.commit))
+    checkout.files = {path: decode(path, raw) for path, raw in files.items()}
+    return checkout
+
+
+def _add_history(checkout: Checkout, repository: Path, ref: str) -> None:
+    commit = git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    checkout.commit = commit
+    checkout.date = git(repository, "log", "-1", "--format=%cs", commit).decode().strip()
+    if git(repository, "rev-parse", "--is-shallow-repository").strip() == b"false":
+        roots = git(repository, "log", "--max-parents=0", "--format=%as", commit)
+        checkout.first_release = min(roots.decode().split())

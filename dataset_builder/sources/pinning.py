@@ -1,0 +1,42 @@
+"""Turns a source as the user wrote it into a pinned project."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from dataset_builder.sources.checkouts import read_folder, read_git
+from dataset_builder.sources.licences import detect_licence
+from dataset_builder.sources.packages import parse_purl, pin_package
+from dataset_builder.sources.project import Project
+from dataset_builder.sources.selection import select_files
+from dataset_builder.sources.specs import Spec
+from dataset_builder.stages import cached
+from lm_eval_longcode.data.sources import Source, open_source
+from lm_eval_longcode.data.trees import tree_hash
+
+
+def pin(spec: Spec) -> Project:
+    files: Mapping[str, str]
+    if spec.kind == "package":
+        purl = parse_purl(spec.location)
+        if purl.version:
+            source = Source(**cached("pins", str(purl), lambda: asdict(pin_package(purl))))
+        else:
+            source = pin_package(purl)
+        files, skipped = open_source(source), Counter[str]()
+    else:
+        found = read_git(spec.location) if spec.kind == "git" else read_folder(Path(spec.location))
+        files, skipped = found.files, found.skipped
+        source = Source(found.name, found.url, "", None, found.commit, "", found.first_release, found.date)
+    project = Project(source, skipped=skipped, benchmarks=spec.benchmarks)
+    select_files(project, files)
+    project.source = replace(
+        source,
+        name=spec.name or source.name,
+        licence=spec.licence or detect_licence(files),
+        sha256=source.sha256 or tree_hash(project.files()),
+    )
+    return project

@@ -1,0 +1,81 @@
+"""Reads the SOURCE arguments, and the files that list sources."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lm_eval_longcode.data.trees import decode
+from lm_eval_longcode.errors import LongcodeError
+
+BENCHMARKS = ("longcodeu", "graphcode")
+_ATTRIBUTE = re.compile(r"""[\s,;]+(name|only|licen[cs]e)\s*=\s*("[^"]*"|[^\s,;"]+)""", re.IGNORECASE)
+_GIT = re.compile(r"(git\+)?(https?|ssh|git|file)://|git\+|[\w.-]+@[\w.-]+:", re.IGNORECASE)
+_HEADERS = {"source", "sources", "repo", "repos", "repository", "repositories", "url", "urls", "path"}
+_QUOTES = "\"'`“”‘’"
+_FORMS = "a folder, a git URL (URL or URL@REF), pkg:pypi/NAME@VERSION or pkg:npm/NAME@VERSION"
+
+
+@dataclass(frozen=True)
+class Spec:
+    kind: str  # package, git or folder
+    location: str
+    name: str | None = None
+    licence: str | None = None
+    benchmarks: tuple[str, ...] = BENCHMARKS
+
+
+def read_specs(arguments: Sequence[str]) -> list[Spec]:
+    specs: list[Spec] = []
+    for argument in arguments:
+        path = Path(argument).expanduser()
+        specs += _read_list(path) if path.is_file() else [_parse(argument, Path())]
+    return list(dict.fromkeys(specs))
+
+
+def _read_list(path: Path) -> list[Spec]:
+    text = decode(path.name, path.read_bytes())
+    if "\0" in text:
+        raise LongcodeError(f"{path} is not a text file. A source is {_FORMS}, or a text file that lists them.")
+    specs: list[Spec] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        line = re.sub(r"[\ufeff\u200b\x1a]", "", line).replace("\xa0", " ")
+        line = re.sub(r"(^|\s)#.*", "", line.strip().lstrip('"') if line.strip().startswith('"#') else line)
+        line = re.sub(r"^([-*•]|\d+[.)])\s+", "", line.strip(" \t,;"))
+        is_header = not specs and line.strip(_QUOTES + ":").lower() in _HEADERS
+        if not line.strip(_QUOTES) or (is_header and not (path.parent / line).is_dir()):
+            continue
+        try:
+            specs.append(_parse(line, path.parent))
+        except LongcodeError as error:
+            raise LongcodeError(f"{path}, line {number}: {error}") from None
+    if not specs:
+        raise LongcodeError(f"{path} lists no source. Write one on each line: {_FORMS}.")
+    return specs
+
+
+def _parse(line: str, base: Path) -> Spec:
+    given = {key.lower().replace("se", "ce"): value.strip(_QUOTES) for key, value in _ATTRIBUTE.findall(line)}
+    location = _ATTRIBUTE.sub("", line).strip(" \t,;").strip(_QUOTES).strip()
+    only = given.get("only", "").lower()
+    if only and only not in BENCHMARKS:
+        raise LongcodeError(f"only={only} is wrong. Choose from: {', '.join(BENCHMARKS)}.")
+    if location.lower().startswith("pkg:"):
+        kind, location = "package", "pkg:" + location[4:]
+    elif _GIT.match(location):
+        kind = "git"
+    else:
+        kind, location = "folder", _folder(location, base)
+    if kind != "folder" and not location.startswith(("file:", "git+file:")) and re.search(r"[\s,;]", location):
+        raise LongcodeError(f"Cannot read {location!r}. Write one source a line, then any name=, only=, licence=.")
+    return Spec(kind, location, given.get("name"), given.get("licence"), (only,) if only else BENCHMARKS)
+
+
+def _folder(location: str, base: Path) -> str:
+    for spelling in (location, location.replace("\\", "/")):
+        for folder in (base / Path(spelling).expanduser(), Path(spelling)):
+            if spelling and folder.is_dir():
+                return str(folder.resolve())
+    raise LongcodeError(f"There is no folder {location!r}. A source is {_FORMS}.")
