@@ -16,7 +16,6 @@ class Callees:
     direct: list[Unit] = field(default_factory=list)  # called by their own name, and resolved to them alone
     unsure: set[str] = field(default_factory=set)  # any function of such a name may be one that runs
     elsewhere: set[str] = field(default_factory=set)  # every call of such a name leaves the project
-    constructs: bool = False
 
 
 def find_callees(texts: Mapping[str, str], files: Mapping[str, File], anchors: list[Unit]) -> dict[Unit, Callees]:
@@ -44,7 +43,8 @@ def find_callees(texts: Mapping[str, str], files: Mapping[str, File], anchors: l
                 callees.elsewhere.add(site.name)
                 continue
             callees.unsure |= {site.name, anchor.file.outline.imported.get(site.name, site.name)}
-            callees.constructs |= site.is_call and (site.name == "cls" or site.name.lstrip("_")[:1].isupper())
+            if site.name == "cls" and site.is_call and anchor.function.owner:
+                callees.unsure.add(anchor.function.owner.name)
             if resolution is None or resolution.value or site.in_lambda or site.holder is not anchor.function:
                 continue
             (target, *others) = resolution.functions or (None,)

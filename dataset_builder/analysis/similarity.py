@@ -53,8 +53,7 @@ class Embedder:
     def matrix(self, texts: Sequence[str]) -> np.ndarray:
         return np.stack([self.vector(text) for text in texts]).astype(np.float64)
 
-    def rank(self, query: str, matrix: np.ndarray) -> tuple[list[int], list[float]]:
-        """The rows of `matrix` from the most to the least similar, and their cosines."""
-        cosines = np.round(matrix @ self.vector(query).astype(np.float64), 5)
-        order = np.argsort(-cosines, kind="stable")
-        return order.tolist(), cosines[order].tolist()
+    def rank(self, query: str, matrix: np.ndarray) -> list[int]:
+        """The rows of `matrix`, from the most similar to the least."""
+        cosines = (matrix * self.vector(query).astype(np.float64)).sum(axis=1)
+        return np.argsort(-cosines, kind="stable").tolist()

@@ -6,7 +6,8 @@ import argparse
 import importlib
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from lm_eval_longcode import __version__
@@ -37,6 +38,16 @@ def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[s
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LongcodeError(
+            f'{error.name} is not installed. This command needs the `{extra}` extra: pip install ".[{extra}]"'
+        ) from error
 
 
 def positive(text: str) -> int:

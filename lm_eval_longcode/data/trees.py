@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import io
 import json
@@ -21,6 +22,7 @@ SCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 PROSE_SUFFIXES = (".md", ".mdx", ".qmd", ".rst")
 METADATA_FILES = ("PKG-INFO", "METADATA", "package.json", "pyproject.toml")
 MAX_FILE_BYTES = 2_000_000
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LICENCE = re.compile(r"(licen[cs]e|copying|notice)([-.][\w.-]*)?", re.IGNORECASE)
 
 
@@ -39,9 +41,9 @@ def decode(path: str, raw: bytes) -> str:
 
     Python files follow their coding line. What does not decode is read as Windows-1252.
     """
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    encoding = "utf-16" if raw.startswith(_UTF16) else "utf-8-sig"
     try:
-        if path.endswith(PYTHON_SUFFIXES) and encoding != "utf-16":
+        if path.endswith(PYTHON_SUFFIXES) and not raw.startswith((codecs.BOM_UTF8, *_UTF16)):
             encoding = tokenize.detect_encoding(io.BytesIO(raw).readline)[0]
         text = raw.decode(encoding)
     except (SyntaxError, UnicodeError, LookupError):

@@ -1,0 +1,86 @@
+"""The lines that bind each local variable of a function."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from dataset_builder.analysis.python_outline import IMPORTS
+from dataset_builder.analysis.syntax import text_of, walk
+
+_SCOPES = ("function_definition", "class_definition", "lambda")
+_TARGET_GROUPS = ("pattern_list", "tuple_pattern", "list_pattern", "list_splat_pattern", "as_pattern_target")
+_TARGET_GROUPS += ("tuple", "list", "parenthesized_expression", "list_splat")  # type: ignore[assignment]
+_UNCLEAR = (*IMPORTS, "global_statement", "nonlocal_statement", "delete_statement", "case_pattern")
+_MUTATORS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft", "popitem"}
+_MUTATORS |= {"remove", "discard", "clear", "sort", "reverse", "write", "put", "send"}
+
+
+def bindings(function: Node) -> dict[str, list[Node]]:
+    """The binding statements of each variable about which no two readers would disagree."""
+    bound: defaultdict[str, list[Node]] = defaultdict(list)
+    unclear = _identifiers(function.child_by_field_name("parameters"))
+    for node in walk(function.named_children[-1], _SCOPES):
+        if node.type in _SCOPES:
+            unclear |= _identifiers(node.child_by_field_name("name")) | _identifiers(node.child_by_field_name("parameters"))
+            for inner in walk(node):
+                unclear |= _muddied(inner) | {text_of(name) for name in _targets(_target(inner))}
+            continue
+        unclear |= _muddied(node)
+        for name in _targets(_target(node)):
+            statement = _statement(node)
+            is_declaration = node.type == "assignment" and node.child_by_field_name("right") is None
+            if is_declaration or statement.start_point.row != _header_end(statement):
+                unclear.add(text_of(name))
+            bound[text_of(name)].append(statement)
+    return {name: found for name, found in bound.items() if name not in unclear}
+
+
+def _identifiers(node: Node | None) -> set[str]:
+    return {text_of(n) for n in (node, *walk(node)) if n.type == "identifier"} if node else set()
+
+
+def _target(node: Node) -> Node | None:
+    if node.type in ("assignment", "augmented_assignment", "for_statement", "named_expression"):
+        return node.named_children[0]
+    return node if node.type == "as_pattern_target" else None
+
+
+def _targets(node: Node | None, kinds: tuple[str, ...] = ("identifier",)) -> Iterator[Node]:
+    if node is not None and node.type in kinds:
+        yield node
+    elif node is not None and node.type in _TARGET_GROUPS:
+        for child in node.named_children:
+            yield from _targets(child, kinds)
+
+
+def _muddied(node: Node) -> set[str]:
+    """The names that this node changes in place, or binds in a way that the question does not cover."""
+    if node.type in _UNCLEAR:
+        return _identifiers(node)
+    if node.type == "for_in_clause":
+        return _identifiers(node.named_children[0])
+    if node.type == "call" and (method := node.named_children[0]).type == "attribute":
+        holder = node.parent.parent if node.parent and node.parent.type == "await" else node.parent
+        for_effect = holder is not None and holder.type == "expression_statement"
+        return {_root(method)} if for_effect or text_of(method.named_children[-1]) in _MUTATORS else set()
+    return {_root(part) for part in _targets(_target(node), ("attribute", "subscript"))}
+
+
+def _root(node: Node) -> str:
+    while node.type in ("attribute", "subscript", "call"):
+        node = node.named_children[0]
+    return text_of(node)
+
+
+def _statement(node: Node) -> Node:
+    while node.parent and not node.type.endswith("_statement") and node.type not in ("except_clause", "elif_clause", "case_clause", "except_group_clause"):
+        node = node.parent
+    return node
+
+
+def _header_end(statement: Node) -> int:
+    colon = next((child for child in statement.children if child.type == ":"), statement)
+    return colon.end_point.row

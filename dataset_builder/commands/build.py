@@ -1,0 +1,89 @@
+"""Make a dataset from folders, git URLs, packages, or a file that lists them."""
+
+from __future__ import annotations
+
+import argparse
+import datetime
+import json
+import shlex
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dataset_builder.settings import EMBEDDERS, Settings
+from lm_eval_longcode.commands.common import needs_extra, positive
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.tasks import GRAPHCODE_KINDS, KINDS, Task, expand_tasks, parse_lengths
+
+
+def _date(text: str) -> str:
+    try:
+        return datetime.date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2024-06-30") from None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, default = parser.add_argument, Settings()
+    add("sources", nargs="+", metavar="SOURCE", help="a folder, URL[@REF], pkg:pypi/..., pkg:npm/..., or a list file")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--name", help="the dataset's name (default: that of DIR)")
+    add("--tasks", nargs="+", default=["longcodeu", "graphcode"], help="tasks or groups (default: all twelve)")
+    add("--lengths", default="all", help="buckets such as 8k,16k (default: all)")
+    add("--samples", type=positive, default=default.samples, help="for each LongCodeU task and bucket (default: 100)")
+    add("--graph-samples", type=positive, default=default.graph_samples, help="for each GraphCode task (default: 125)")
+    add("--seed", type=int, default=default.seed)
+    add("--created-after", type=_date, metavar="DATE", help="leave out sources first released on or before this day")
+    add("--tokenizer", default=default.tokenizer, help="counts the lengths (default: %(default)s)")
+    add("--embedder", action="append", help=f"makes SRE gold; give it once or twice (default: {' and '.join(EMBEDDERS)})")
+    add("--trust-remote-code", action="store_true", help="let an embedder run the code that it brings")
+
+
+def run(args: argparse.Namespace) -> None:
+    with needs_extra("builder"):
+        from dataset_builder.pipeline import build
+        from dataset_builder.sources.specs import read_specs
+
+    tasks = expand_tasks(f"{Task(name).name}" if name in KINDS else name for name in ",".join(args.tasks).split(","))
+    if any(task.official for task in tasks):
+        raise LongcodeError("The official tasks read their authors' data, and are not built. Leave them out of --tasks.")
+    settings = Settings(
+        tuple(kind for kind in KINDS if Task(kind) in tasks),
+        parse_lengths(args.lengths),
+        args.samples,
+        args.graph_samples,
+        args.seed,
+        args.tokenizer,
+        tuple(args.embedder or EMBEDDERS),
+        args.trust_remote_code,
+    )
+    out = args.out.resolve()
+    info = build(read_specs(args.sources), settings, out, args.name or out.name, args.created_after)
+    _summarise(info.build, settings)
+    made = [task for task, cells in info.build["samples"].items() if cells]
+    for group in ("longcodeu", "graphcode"):
+        members = [task.name for task in expand_tasks([group])]
+        if set(members) <= set(made):
+            made = [*(task for task in made if task not in members), group]
+    print(f"\nWrote {info.name} ({info.hash}). To run it:")
+    print(
+        f"lm_eval --tasks {','.join(made)} --metadata {shlex.quote(json.dumps({'dataset': str(out)}))} "
+        "--model vllm --model_args pretrained=MODEL --batch_size auto"
+    )
+
+
+def _summarise(account: Mapping[str, Any], settings: Settings) -> None:
+    skipped = sum(map(Counter, account["skipped_files"].values()), Counter[str]())
+    for title, counts in (("Skipped files", skipped), *((f"Dropped in {k}", v) for k, v in account["dropped"].items())):
+        print(f"{title}:", *(f"{n:>8}  {reason}" for reason, n in counts.items()), sep="\n")
+    print("Samples:")
+    for kind in settings.kinds:
+        cells = account["samples"][Task(kind).name]
+        if kind in GRAPHCODE_KINDS:
+            short = settings.graph_samples - sum(cells.values())
+        else:
+            cells = {length: cells.get(length, 0) for length in settings.lengths}
+            short = settings.samples * len(cells) - sum(cells.values())
+        listed = "  ".join(f"{cell}: {n}" for cell, n in cells.items())
+        print(f"  {Task(kind).name:<26} {listed}" + (f"  (short by {short}: add sources)" if short else ""))

@@ -1,0 +1,51 @@
+"""The LongCodeU part of a recipe."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+from dataset_builder.analysis.similarity import Embedder
+from dataset_builder.analysis.tokens import TokenCounter
+from dataset_builder.longcodeu import ldu
+from dataset_builder.longcodeu.composer import Composer
+from dataset_builder.longcodeu.corpus import Corpus
+from dataset_builder.longcodeu.ledger import Ledger
+from dataset_builder.longcodeu.pages import read_pages
+from dataset_builder.longcodeu.writer import Writer
+from dataset_builder.settings import Settings
+from dataset_builder.sources.project import Project
+from lm_eval_longcode.tasks import LONGCODEU_KINDS
+
+
+def build_longcodeu(projects: Sequence[Project], settings: Settings) -> dict[str, Any]:
+    kinds = [kind for kind in LONGCODEU_KINDS if kind in settings.kinds]
+    count = TokenCounter(settings.tokenizer)
+    corpora = [Corpus(project, count) for project in tqdm(projects, "Reading functions", unit="project")]
+    embedders = [Embedder(name, settings.trust_remote_code) for name in settings.embedders]
+    library = {corpus: read_pages(corpus, count) for corpus in corpora if "ldu" in kinds}
+    writer, asked = Writer(count), set[Hashable]()
+    dropped = Counter[str]()
+    for corpus in corpora:
+        dropped.update({f"anchor: {reason}": n for reason, n in corpus.dropped.items()})
+
+    # The buckets take turns, so that the first does not use up a small project's anchors.
+    turns: deque[Iterator[int]] = deque()
+    for length in settings.lengths:
+        ledger = Ledger(length, settings.samples, asked, dropped)
+        turns += [Composer(corpora, settings, embedders, ledger, writer).contexts()]
+        turns += [ldu.contexts(library, settings, ledger, writer)]
+    with tqdm(desc="Composing", total=len(kinds) * len(settings.lengths) * settings.samples, unit="sample") as bar:
+        while turns:
+            if written := next(turns[0], 0):
+                turns.rotate(-1)
+                bar.update(min(written, bar.total - bar.n))
+            else:
+                turns.popleft()
+    samples = [row for kind in kinds for row in writer.samples(kind)]
+    used = {row["context_id"] for row in samples}
+    contexts = {key: row for key, row in writer.contexts.items() if key in used}
+    return {"samples": samples, "contexts": contexts, "projects": writer.projects, "dropped": dropped}

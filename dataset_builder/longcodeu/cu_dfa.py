@@ -1,0 +1,57 @@
+"""CU_DFA: the lines of one function that bind or rebind one variable."""
+
+from __future__ import annotations
+
+import functools
+import random
+
+from dataset_builder.analysis.dataflow import bindings
+from dataset_builder.analysis.syntax import line_end, line_start
+from dataset_builder.analysis.units import Unit
+from dataset_builder.longcodeu.context import Context, Span
+from dataset_builder.longcodeu.cutting import tree
+from dataset_builder.longcodeu.ledger import Ledger, Question
+from lm_eval_longcode.scoring.lines import normal_line
+
+LONG_FUNCTION = 15  # statements
+TRIED = 60
+
+
+@functools.lru_cache(maxsize=4096)
+def _variables(unit: Unit) -> dict[str, list[Span]]:
+    """The variables with two or more bindings, each on a line of its own and unlike the others."""
+    file, at = unit.file, unit.function.at
+    name = tree(file).descendant_for_byte_range(at, at + 1)
+    assert name is not None and name.parent is not None
+    found = {}
+    for variable, statements in bindings(name.parent).items():
+        starts = [statement.start_byte for statement in statements]
+        spans = [Span(file, line_start(file.data, start), line_end(file.data, start)) for start in starts]
+        lines = {normal_line(file.data[span.start : span.end].decode()) for span in spans}
+        if len(lines) == len(spans) >= 2 and variable.strip("_"):
+            found[variable] = spans
+    return found
+
+
+def ask(context: Context, ledger: Ledger, rng: random.Random) -> Question | None:
+    units = [u for u in context.units if not u.trivial and not u.duplicate and ledger.is_new("cu_dfa", u)]
+    rng.shuffle(units)
+    units.sort(key=lambda unit: unit.function.size < LONG_FUNCTION)
+    candidates = [
+        (unit, variable, spans)
+        for unit in units[:TRIED]
+        if sum(other.function.qualname == unit.function.qualname for other in unit.file.units) == 1
+        for variable, spans in _variables(unit).items()
+    ]
+    if not candidates:
+        ledger.drop("cu_dfa", "no variable with two clear bindings")
+        return None
+
+    def cost(candidate: tuple[Unit, str, list[Span]]) -> int:
+        unit, _, spans = candidate
+        plainness = 4 * (len(spans) < 3) + 2 * (unit.function.size < LONG_FUNCTION)
+        return plainness + ledger.crowding("cu_dfa", context.rough_depth(spans))
+
+    unit, variable, spans = min(candidates, key=cost)
+    anchor = {"path": unit.file.path, "qualname": unit.function.qualname, "variable": variable}
+    return Question("cu_dfa", unit, anchor, spans)

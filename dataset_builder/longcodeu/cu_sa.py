@@ -1,0 +1,85 @@
+"""CU_SA: the function that a removed docstring describes."""
+
+from __future__ import annotations
+
+import functools
+import random
+import re
+from collections import Counter
+
+from rapidfuzz import fuzz, process
+
+from dataset_builder.analysis.descriptions import description_span
+from dataset_builder.analysis.units import Unit
+from dataset_builder.longcodeu.context import Context, Span
+from dataset_builder.longcodeu.ledger import Ledger, Question
+from lm_eval_longcode.data.splice import clean_doc, mask
+from lm_eval_longcode.words import BM25, content_words
+
+MIN_WORDS, MAX_WORDS = 10, 150
+MIN_CONTENT_WORDS = 5
+SHARED_RUN = 5  # words
+SIMILAR = 75  # rapidfuzz ratio of two descriptions
+WORST_RANK = 20  # a description that BM25 ranks lower has too little to do with its code
+MAX_CHARACTERS = 4500
+TRIED = 40
+
+
+@functools.lru_cache(maxsize=16384)
+def _description(unit: Unit) -> str:
+    return mask(clean_doc(unit.file.data[slice(*description_span(unit))].decode()), unit.name)
+
+
+@functools.lru_cache(maxsize=16384)
+def _bag(unit: Unit) -> Counter[str]:
+    return Counter(content_words(unit.text))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _is_telling(unit: Unit) -> bool:
+    text = _description(unit)
+    sized = MIN_WORDS <= len(text.split()) <= MAX_WORDS and len(unit.text) <= MAX_CHARACTERS
+    return sized and len(set(content_words(text))) >= MIN_CONTENT_WORDS
+
+
+def _fault(context: Context, unit: Unit, context_words: str) -> str | None:
+    text = _description(unit)
+    words = _words(text)
+    runs = (" ".join(words[n : n + SHARED_RUN]) for n in range(len(words) - SHARED_RUN + 1))
+    if any(f" {run} " in context_words for run in runs):
+        return "description shares 5 words in a row with the context"
+    if not unit.name.isalpha() and unit.name.lower() in text.lower():
+        return "description holds the name"
+    others = [_description(other) for other in context.units if other is not unit]
+    if process.extractOne(text, others, scorer=fuzz.ratio, score_cutoff=SIMILAR):
+        return "description is not unique"
+    return context.twin_fault(unit)
+
+
+def ask(context: Context, ledger: Ledger, rng: random.Random) -> Question | None:
+    documented = set(context.corpus.anchors)
+    units = [u for u in context.units if u in documented and ledger.is_new("cu_sa", u) and _is_telling(u)]
+    index = BM25([_bag(unit) for unit in context.units])
+    ranks = {
+        unit: index.rank(_description(unit)).index(context.units.index(unit))
+        for unit in rng.sample(units, min(TRIED, len(units)))
+    }
+    context_words = f" {' '.join(_words(' '.join(f'{f.path} {t}' for f, t in context.texts.items())))} "
+
+    def cost(unit: Unit) -> tuple[bool, int]:
+        off_balance = (ranks[unit] > 0) != ledger.wants_marked("cu_sa")
+        # Second place is so near to first that another tokeniser would swap them.
+        return off_balance, ledger.crowding("cu_sa", context.rough_depth([Span.of(unit)])) + 2 * (ranks[unit] == 1)
+
+    for unit in sorted(ranks, key=cost):
+        if ranks[unit] < WORST_RANK and ledger.allows("cu_sa", ranks[unit] > 0):
+            if fault := _fault(context, unit, context_words):
+                ledger.drop("cu_sa", fault)
+                continue
+            anchor = {"path": unit.file.path, "name": unit.name, "span": list(description_span(unit))}
+            return Question("cu_sa", unit, anchor, [Span.of(unit)], marked=ranks[unit] > 0)
+    ledger.drop("cu_sa", "no usable description")
+    return None

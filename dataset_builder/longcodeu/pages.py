@@ -1,0 +1,66 @@
+"""A project's documentation as pages: an API reference rendered from its docstrings, and its prose."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dataset_builder.analysis.imports import module_names
+from dataset_builder.analysis.outline import Class, Function
+from dataset_builder.analysis.tokens import TokenCounter
+from dataset_builder.longcodeu.corpus import Corpus
+from lm_eval_longcode.data.recipe_rows import page_text, render_page
+from lm_eval_longcode.prompts.contexts import SEPARATOR
+
+MIN_PROSE, MAX_PAGE = 600, 12_000  # bytes
+_LANDMARK = re.compile(rb"^(?:(```)|#{1,3} |[^\n]+\n(?:={3,}|-{3,})$)", re.MULTILINE)
+
+
+@dataclass(eq=False)
+class Page:
+    row: dict[str, Any]
+    text: str
+    block: str
+    tokens: int
+
+    @property
+    def is_entry(self) -> bool:
+        return str(self.row["path"]).endswith(".py")
+
+
+def read_pages(corpus: Corpus, count: TokenCounter) -> list[Page]:
+    rows = [*_entries(corpus), *_sections(corpus)]
+    titles = Counter(row["title"] for row, _ in rows)
+    pages = []
+    for row, data in rows:
+        text, block = page_text(row, data), render_page(100, row, data)
+        clear = text and "<BEGIN>" not in text and "<END>" not in text and len(block) <= MAX_PAGE
+        if clear and titles[row["title"]] == 1:
+            pages.append(Page(row, text, block, count(SEPARATOR + block)))
+    return pages
+
+
+def _entries(corpus: Corpus) -> Iterator[tuple[dict[str, Any], bytes]]:
+    modules = module_names(corpus.files)
+    for path, file in corpus.files.items():
+        inner = tuple(f"{function.qualname}." for function in file.outline.functions)
+        found: list[Function | Class] = [*file.outline.classes, *(unit.function for unit in file.units)]
+        for item in sorted(found, key=lambda item: item.at):
+            public = not re.search(r"(^|\.)_(?!_init__$|_call__$)", item.qualname)
+            if item.doc and public and not item.qualname.startswith(inner) and not file.outline.misread:
+                row = {"path": path, "title": f"{modules[path]}.{item.qualname}", "span": list(item.doc)}
+                yield row | ({"signature": list(item.signature)} if isinstance(item, Function) else {}), file.data
+
+
+def _sections(corpus: Corpus) -> Iterator[tuple[dict[str, Any], bytes]]:
+    for path, text in corpus.project.prose.items():
+        data, starts, in_fence = text.encode(), [0], False
+        for mark in _LANDMARK.finditer(data):
+            in_fence ^= bool(mark[1])
+            if not mark[1] and not in_fence and mark.start() - starts[-1] >= MIN_PROSE:
+                starts.append(mark.start())
+        for part, (start, end) in enumerate(zip(starts, [*starts[1:], len(data)], strict=True), 1):
+            yield {"path": path, "title": f"{path}, part {part}", "span": [start, end]}, data

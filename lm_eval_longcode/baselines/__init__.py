@@ -1,0 +1,1 @@
+"""Replies made without a model. They show what a score means, and where a task can be gamed."""
