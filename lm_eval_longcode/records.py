@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from lm_eval_longcode.data.sample import Entry, Sample
+from lm_eval_longcode import __version__
+from lm_eval_longcode.data.sample import DatasetInfo, Entry, Sample
+from lm_eval_longcode.options import Options
 from lm_eval_longcode.tasks import GRAPHCODE_KINDS, WINDOWS, Task
 
 RECORD_VERSION = 1
+TASK_VERSION = 1.0
 STATUSES = ("ok", "unparsed", "too_long", "error")
 SCORED = ("ok", "unparsed")
 LENGTH_KEYS = {name: f"score_{name:0>4}" for name in WINDOWS}
@@ -38,6 +41,7 @@ class Record:
     detail: str = ""  # why the status is too_long or error
     reply: str = ""  # an agent's last reply; empty if it did not answer
     finish_reason: str | None = None  # "length" if the budget cut the reply off
+    cut_off: int = 0  # how many replies the budget cut off
     usage: dict[str, int] = field(default_factory=dict)
     turns: int | None = None
     transcript: list[dict[str, Any]] = field(default_factory=list)  # chat messages, agent tasks only
@@ -105,6 +109,19 @@ def mean(values: Iterable[float | None]) -> float:
     return statistics.fmean(present) if present else math.nan
 
 
-def stderr(values: Iterable[float | None]) -> float:
+def stderr(values: Iterable[float | None]) -> float | str:
+    """A standard error that does not exist is "N/A", as the harness writes it."""
     present = [value for value in values if value is not None]
-    return statistics.stdev(present) / math.sqrt(len(present)) if len(present) > 1 else math.nan
+    return statistics.stdev(present) / math.sqrt(len(present)) if len(present) > 1 else "N/A"
+
+
+def provenance(task: Task, info: DatasetInfo, options: Options) -> dict[str, Any]:
+    """What the results record of a task, under `configs.<task>.metadata.longcode`."""
+    return {
+        "task": task.name,
+        "plugin_version": __version__,
+        "dataset_name": info.name,
+        "dataset_hash": info.hash,
+        "prompt_version": info.prompt_version,
+        "options": asdict(options),
+    }

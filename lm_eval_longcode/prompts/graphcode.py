@@ -17,7 +17,7 @@ TOOLS = {
 NO_TOOLS = f"You cannot see the repository. Answer from what you know of it, at once, as {ANSWER_FORM}.\n\n"
 REMINDER = f"Your reply had neither a tool call nor an answer. Call a tool, or answer as {ANSWER_FORM}."
 LAST_TURN = f"This is your last reply, and no tool will run. Give your answer now, as {ANSWER_FORM}."
-LEFT_OUT = "[This result is left out, because the conversation is too long.]"
+WINDOW_FULL = "The conversation is too long to go on."
 
 _TEXT_CALLS = (
     "The tools:\n"

@@ -1,0 +1,1 @@
+"""The only code that imports lm_eval: registration, the task class, the runner and the backend adapters."""

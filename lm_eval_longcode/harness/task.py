@@ -1,0 +1,150 @@
+"""The task class behind every YAML file, and the request type that it emits."""
+
+from __future__ import annotations
+
+import difflib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.model import LM
+from lm_eval.api.task import ConfigurableTask
+
+from lm_eval_longcode.agent.episodes import Setup
+from lm_eval_longcode.data import select_entries, task_dataset
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness.account import close_account
+from lm_eval_longcode.harness.backends import open_backend
+from lm_eval_longcode.harness.reply_cache import ReplyCache
+from lm_eval_longcode.harness.runner import Job, run_jobs
+from lm_eval_longcode.options import Options
+from lm_eval_longcode.records import TASK_VERSION, judge, mean, provenance, result_keys, result_values, stderr
+from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.tasks import parse_task
+
+log = logging.getLogger("lm_eval.longcode")
+REQUEST_TYPE = "longcode_episodes"
+_BUDGET_KEYS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+
+
+class _Docs(list[dict[str, Any]]):
+    """A list, so that a doc can take its sample's record. `ConfigurableTask` reads `features` of its docs."""
+
+    features: Mapping[str, Any] = {}
+
+
+class EpisodeRequest(Instance):
+    job: Job
+    task: LongcodeTask
+
+
+class LongcodeTask(ConfigurableTask):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        # The harness leaves `class` in the config, and mixes --model_args, keys included, into `metadata`.
+        config = {key: value for key, value in config.items() if key != "class"}
+        self.task = parse_task(str(config.get("dataset_name")))
+        self.options = Options.from_metadata(config.get("metadata") or {})
+        _check_config(config)
+        self.source = task_dataset(self.task, self.options)
+        self._entries = {entry.id: entry for entry in select_entries(self.task, self.options)}
+        self._docs = _Docs(map(asdict, self._entries.values()))
+        self._predict_only = False
+        self._jobs: dict[str, Job] = {}
+        decoding = {"until": [], **(config.get("generation_kwargs") or {})}
+        metadata = {"version": TASK_VERSION, "longcode": provenance(self.task, self.source.info, self.options)}
+        super().__init__(config=config | {"generation_kwargs": decoding, "metadata": metadata, "metric_list": []})
+        # A metric with its own aggregation gets no standard error, unless a `_stderr` metric follows it.
+        for key in result_keys(self.task):
+            self._aggregation_list |= {key: mean, f"{key}_stderr": stderr}
+            self._higher_is_better[key] = key not in ("unparsed", "turns")
+
+    def download(self, *args: Any, **kwargs: Any) -> None:
+        """Sources are fetched once the samples are chosen."""
+
+    def has_test_docs(self) -> bool:
+        return True
+
+    def test_docs(self) -> _Docs:
+        return self._docs
+
+    def fewshot_docs(self) -> None:
+        return None
+
+    def doc_to_text(self, doc: Mapping[str, Any], *args: Any) -> str:
+        return f"{self.source.info.hash}/{doc['id']}"
+
+    def doc_to_target(self, doc: Mapping[str, Any], *args: Any) -> str:
+        return "doc.gold"
+
+    def fewshot_context(self, doc: Mapping[str, Any], *args: Any, **kwargs: Any) -> str:
+        return self.doc_to_text(doc)
+
+    def override_metric(self, metric_name: str) -> None:
+        super().override_metric(metric_name)
+        self._predict_only = metric_name == "bypass"
+
+    def build_all_requests(self, **kwargs: Any) -> None:
+        decoding = dict(self.config.generation_kwargs)
+        budgets = [decoding.pop(key) for key in _BUDGET_KEYS if key in decoding]
+        if budgets and not (str(budgets[0]).isdecimal() and int(budgets[0]) > 0):
+            raise LongcodeError(f"Wrong max_gen_toks {budgets[0]!r}. Give a whole number, 1 or more.")
+        budget = int(budgets[0]) if budgets else None
+        self._setup = Setup(self.options, self.task.official, kwargs.get("system_instruction"), budget, decoding)
+        self._jobs = {}
+        # The key of the harness's request cache ignores our options. Requests hold only ids, so skip it.
+        super().build_all_requests(**kwargs | {"cache_requests": False})
+        self.source.fetch([job.entry for job in self._jobs.values()])
+
+    def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
+        request = EpisodeRequest(REQUEST_TYPE, doc, (ctx,), 0, metadata)
+        request.job = self._jobs[doc["id"]] = Job(self.source, self._entries[doc["id"]], self._setup)
+        request.task = self
+        return request
+
+    def apply_filters(self) -> None:
+        for request in self.instances:
+            record = request.job.record
+            if not self._predict_only:
+                record = judge(record)
+            elif record.status == "ok" and not final_text(record.reply).strip():
+                record = replace(record, status="unparsed")
+            request.job.record = record
+            # Long answers stand in `doc` already.
+            request.filtered_resps["none"] = record.status
+
+    def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, Any]:
+        record = self._jobs[doc["id"]].record
+        doc.update(vars(record))  # The harness logs the doc after this call.
+        if self._predict_only:
+            return {"bypass": None}
+        # Every doc gives every key: with several ranks, the harness loses a key that only some have.
+        return {name: value for key, value in result_values(record).items() for name in (key, f"{key}_stderr")}
+
+
+def _check_config(config: Mapping[str, Any]) -> None:
+    for key, usual in (("num_fewshot", 0), ("repeats", 1), ("filter_list", None)):
+        if config.get(key) not in (None, usual):
+            raise LongcodeError(f"{config.get('task')} does not take `{key}: {config[key]}`. Remove it from the YAML.")
+    ours = [field.name for field in fields(Options)]
+    for key in config.get("metadata") or {}:
+        if key not in ours and (meant := difflib.get_close_matches(str(key), ours, 1, 0.85)):
+            log.warning("The option `%s` is ignored. Did you mean `%s`?", key, meant[0])
+
+
+def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
+    backend = open_backend(lm)
+    for task, job in {request.task: request.job for request in requests}.items():
+        task.config.metadata["longcode"] |= backend.check(job.setup, task.task)
+    jobs = [request.job for request in requests]
+    run_jobs(jobs, backend, ReplyCache.of(lm, backend), progress=lm.rank == 0)
+    for task in {request.task for request in requests}:
+        task.config.metadata["longcode"]["window"] = backend.window if backend.was_used else None
+    close_account([job.record for job in jobs], lm)
+    return [job.record.reply for job in jobs]
+
+
+# `evaluate` calls the model's method that is named by the request type. This one gets the live backend
+# and the requests of all our tasks at once, which a loop of several turns and shared contexts both need.
+setattr(LM, REQUEST_TYPE, _run_episodes)
