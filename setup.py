@@ -12,9 +12,7 @@ class HookDistribution(Distribution):
 setup(
     distclass=HookDistribution,
     packages=[
-        *find_namespace_packages(
-            include=["lm_eval_longcode*", "dataset_builder*"], exclude=["*.__pycache__"]
-        ),
+        *find_namespace_packages(include=["lm_eval_longcode*", "dataset_builder*"], exclude=["*.__pycache__"]),
         "lm_eval_longcode.task_yamls",
     ],
     package_dir={"lm_eval_longcode.task_yamls": "task_yamls"},

@@ -34,7 +34,9 @@ from lm_eval_longcode.tasks import Task
 _OWN = (recipe.MANIFEST, recipe.ROWS, recipe.SNAPSHOTS)
 
 
-def build(specs: Sequence[Spec], settings: Settings, out: Path, name: str, created_after: str | None = None) -> DatasetInfo:
+def build(
+    specs: Sequence[Spec], settings: Settings, out: Path, name: str, created_after: str | None = None
+) -> DatasetInfo:
     check_output(out, recipe.MANIFEST, _OWN)
     projects = _projects(specs, created_after)
     rows: dict[str, Any] = {"samples": []}
@@ -94,7 +96,9 @@ def _projects(specs: Sequence[Spec], created_after: str | None) -> list[Project]
         elif not project.python and not project.scripts:
             tqdm.write(f"Leaving out {source.name}: no usable code. Skipped: {dict(+project.skipped)}", file=sys.stderr)
         elif projects.setdefault(source.name, project) != project:
-            raise LongcodeError(f"Two sources are named {source.name}. Add name=OTHER after one of them, in a list file.")
+            raise LongcodeError(
+                f"Two sources are named {source.name}. Add name=OTHER after one of them, in a list file."
+            )
     if not projects:
         raise LongcodeError(
             "No source is left. Give one that has Python, TypeScript or JavaScript code outside its tests"

@@ -15,6 +15,7 @@ from lm_eval_longcode.tasks import GRAPHCODE_KINDS, WINDOWS, Task
 
 RECORD_VERSION = 1
 TASK_VERSION = 1.0
+MAX_QUESTION = 12_000  # characters that are logged
 STATUSES = ("ok", "unparsed", "too_long", "error")
 SCORED = ("ok", "unparsed")
 LENGTH_KEYS = {name: f"score_{name:0>4}" for name in WINDOWS}
@@ -32,7 +33,7 @@ class Record:
     prompt_tokens: int | None = None
     depth: float | None = None
     official: bool = False
-    anchor: str = ""
+    question: str = ""  # what follows the context
     gold: list[str] = field(default_factory=list)
     neutral: list[str] = field(default_factory=list)
     hops: list[list[str]] = field(default_factory=list)  # GraphCode gold, hop by hop
@@ -53,16 +54,16 @@ class Record:
     record_version: int = RECORD_VERSION
 
     @classmethod
-    def of_entry(cls, entry: Entry, official: bool = False) -> Record:
-        return cls(**asdict(entry), official=official)
+    def of_error(cls, entry: Entry, official: bool, error: Exception) -> Record:
+        return cls(**asdict(entry), official=official, status="error", detail=str(error))
 
     @classmethod
     def of_sample(cls, sample: Sample, official: bool = False) -> Record:
-        record = cls.of_entry(sample.entry, official)
         hops = sample.details.get("gold", {})
-        return replace(
-            record,
-            anchor=sample.anchor,
+        return cls(
+            **asdict(sample.entry),
+            official=official,
+            question=sample.question.strip()[-MAX_QUESTION:],
             gold=list(sample.gold),
             neutral=list(sample.neutral),
             hops=[list(hops[key]) for key in ("hop_1", "hop_2") if hops.get(key)],

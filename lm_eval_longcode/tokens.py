@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +40,11 @@ def seam(head: str) -> int:
     return max(0, len(head) - OVERLAP)
 
 
+def common_length(first: list[int], second: list[int]) -> int:
+    pairs = zip(first, second, strict=False)
+    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+
+
 class PrefixEncoder:
     """Gives `encode(text)`, but pays only once for the beginning that texts share."""
 
@@ -59,7 +63,7 @@ class PrefixEncoder:
             whole, known_tail = self._seen[head]
             # The first tokens of a tail are spoilt by the cut, and the last that two tails share by what
             # follows them. The splice is made in between, if the whole text's tokens agree there.
-            middle = len(os.path.commonprefix([tail, known_tail])[: OVERLAP // 8]) // 2  # type: ignore[arg-type]
+            middle = min(common_length(tail, known_tail), OVERLAP // 8) // 2
             rest = known_tail[middle:]
             if middle >= 8 and whole[-len(rest) :] == rest:
                 return whole[: -len(rest)] + tail[middle:]

@@ -24,7 +24,9 @@ def bindings(function: Node) -> dict[str, list[Node]]:
     unclear = _identifiers(function.child_by_field_name("parameters"))
     for node in walk(function.named_children[-1], _SCOPES):
         if node.type in _SCOPES:
-            unclear |= _identifiers(node.child_by_field_name("name")) | _identifiers(node.child_by_field_name("parameters"))
+            unclear |= _identifiers(node.child_by_field_name("name")) | _identifiers(
+                node.child_by_field_name("parameters")
+            )
             for inner in walk(node):
                 unclear |= _muddied(inner) | {text_of(name) for name in _targets(_target(inner))}
             continue
@@ -76,7 +78,11 @@ def _root(node: Node) -> str:
 
 
 def _statement(node: Node) -> Node:
-    while node.parent and not node.type.endswith("_statement") and node.type not in ("except_clause", "elif_clause", "case_clause", "except_group_clause"):
+    while (
+        node.parent
+        and not node.type.endswith("_statement")
+        and node.type not in ("except_clause", "elif_clause", "case_clause", "except_group_clause")
+    ):
         node = node.parent
     return node
 

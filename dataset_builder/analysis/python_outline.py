@@ -144,5 +144,7 @@ def _function(node: Node, scope: Scope, path: str, data: bytes) -> Function:
         misread=node.has_error,
         doc=doc,
         doc_end=doc_end,
-        size=sum(n.type.endswith("_statement") and not is_bare_string(n) for n in walk(block, ("expression_statement",))),
+        size=sum(
+            n.type.endswith("_statement") and not is_bare_string(n) for n in walk(block, ("expression_statement",))
+        ),
     )

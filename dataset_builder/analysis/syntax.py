@@ -12,7 +12,6 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
 
-
 @functools.cache
 def _parser(grammar: str) -> Parser:
     grammars = {

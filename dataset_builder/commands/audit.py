@@ -1,3 +1,30 @@
-"""x"""
-def add_arguments(p): pass
-def run(a): pass
+"""Check a dataset's gold against its rendered prompts. Exits with 1 if it finds a fault."""
+
+from __future__ import annotations
+
+import argparse
+
+from dataset_builder.commands import add_dataset
+from lm_eval_longcode.commands.common import needs_extra
+
+SHOWN_FAULTS = 50
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from lm_eval_longcode.data import open_dataset
+
+    with needs_extra("builder"):
+        from dataset_builder.audit import audit, count_tables
+
+    dataset = open_dataset(args.dataset, args.revision)
+    entries = [entry for kind in dataset.kinds() for entry in dataset.entries(kind)]
+    faults = audit(dataset, entries)
+    print(count_tables(entries))
+    for sample_id, fault in faults[:SHOWN_FAULTS]:
+        print(f"FAULT {sample_id}: {fault}")
+    print(f"{dataset.info.name} ({dataset.info.hash}): {len(entries)} samples, {len(faults)} faults")
+    return int(bool(faults))

@@ -36,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=default.seed)
     add("--created-after", type=_date, metavar="DATE", help="leave out sources first released on or before this day")
     add("--tokenizer", default=default.tokenizer, help="counts the lengths (default: %(default)s)")
-    add("--embedder", action="append", help=f"makes SRE gold; give it once or twice (default: {' and '.join(EMBEDDERS)})")
+    add(
+        "--embedder",
+        action="append",
+        help=f"makes SRE gold; give it once or twice (default: {' and '.join(EMBEDDERS)})",
+    )
     add("--trust-remote-code", action="store_true", help="let an embedder run the code that it brings")
 
 
@@ -47,7 +51,9 @@ def run(args: argparse.Namespace) -> None:
 
     tasks = expand_tasks(f"{Task(name).name}" if name in KINDS else name for name in ",".join(args.tasks).split(","))
     if any(task.official for task in tasks):
-        raise LongcodeError("The official tasks read their authors' data, and are not built. Leave them out of --tasks.")
+        raise LongcodeError(
+            "The official tasks read their authors' data, and are not built. Leave them out of --tasks."
+        )
     settings = Settings(
         tuple(kind for kind in KINDS if Task(kind) in tasks),
         parse_lengths(args.lengths),

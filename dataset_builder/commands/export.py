@@ -1,3 +1,22 @@
-"""x"""
-def add_arguments(p): pass
-def run(a): pass
+"""Write a dataset as Parquet that needs neither its sources nor this package."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from dataset_builder.commands import add_dataset
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+
+def run(args: argparse.Namespace) -> None:
+    from dataset_builder.export import export
+    from lm_eval_longcode.data import open_dataset
+
+    for config, count in export(open_dataset(args.dataset, args.revision), args.out).items():
+        print(f"{config}: {count} rows")
+    print(f"Wrote {args.out}")

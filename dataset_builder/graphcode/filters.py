@@ -11,7 +11,14 @@ from dataset_builder.graphcode.questions import Question
 
 MIN_GOLD, MAX_GOLD = 2, 20
 MAX_ANCHOR_CHARACTERS = 6000
-_BUILTINS = {name for name in dir(builtins) if name.islower()} - {"help", "exit", "quit", "credits", "license", "copyright"}
+_BUILTINS = {name for name in dir(builtins) if name.islower()} - {
+    "help",
+    "exit",
+    "quit",
+    "credits",
+    "license",
+    "copyright",
+}
 _BUILTINS |= {"toString", "toJSON", "valueOf", "then", "catch", "finally", "forEach", "require"}
 _GENERIC = {"main", "run", "get", "call", "inner", "wrapper", "wrapped", "decorator", "callback", "func", "fn"}
 _GENERIC |= {"handler", "helper", "init", "default", "execute", "process", "handle"}

@@ -30,7 +30,12 @@ CHARACTERS_PER_TOKEN = 4
 
 class Composer:
     def __init__(
-        self, corpora: Sequence[Corpus], settings: Settings, embedders: Sequence[Embedder], ledger: Ledger, writer: Writer
+        self,
+        corpora: Sequence[Corpus],
+        settings: Settings,
+        embedders: Sequence[Embedder],
+        ledger: Ledger,
+        writer: Writer,
     ) -> None:
         self._settings, self._embedders, self._ledger, self._writer = settings, embedders, ledger, writer
         self._rng = settings.random("code", ledger.length)

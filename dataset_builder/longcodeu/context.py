@@ -40,10 +40,13 @@ def grow(corpus: Corpus, core: Sequence[File], limit: int, rng: random.Random, d
     With `dense`, files that hold few functions for their size are passed over.
     """
     chosen, size = list(core), sum(map(corpus.tokens, core))
-    seen = {file.path for file in core}
+    seen: set[str] = set()
     frontier = [(0.0, file.path) for file in core]
     while frontier and limit - size > 100:
         distance, path = heapq.heappop(frontier)
+        if path in seen:
+            continue
+        seen.add(path)
         file = corpus.files[path]
         missing = MIN_FUNCTIONS + 2 - sum(len(f.units) for f in chosen) if dense else 0
         if file not in core and file.units and not file.outline.misread:
@@ -51,10 +54,11 @@ def grow(corpus: Corpus, core: Sequence[File], limit: int, rng: random.Random, d
             if size + tokens <= limit and tokens * missing <= 1.15 * len(file.units) * (limit - size):
                 chosen.append(file)
                 size += tokens
+        # A file that is linked only through one that was left out comes after those that are linked directly.
+        detour = 0 if file in chosen else 1 if path.endswith("__init__.py") else 100
         for neighbour in corpus.neighbours[path]:
             if neighbour not in seen:
-                seen.add(neighbour)
-                heapq.heappush(frontier, (distance + rng.uniform(0.5, 1.5), neighbour))
+                heapq.heappush(frontier, (distance + detour + rng.uniform(0.5, 1.5), neighbour))
     return chosen
 
 

@@ -17,7 +17,12 @@ TRIED = 25
 
 
 def ask(
-    context: Context, spared: Collection[Unit], embedders: Sequence[Embedder], room: int, ledger: Ledger, rng: random.Random
+    context: Context,
+    spared: Collection[Unit],
+    embedders: Sequence[Embedder],
+    room: int,
+    ledger: Ledger,
+    rng: random.Random,
 ) -> tuple[Unit, list[Question]] | None:
     """An anchor to cut out, with its two questions. `room` is the characters that the five answers may take."""
     documented = set(context.corpus.anchors)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from lm_eval_longcode.data.folders import read_folder
 from lm_eval_longcode.data.git import git, mirror, read_commit
-from lm_eval_longcode.data.trees import MAX_FILE_BYTES, decode, is_wanted
+from lm_eval_longcode.data.trees import decode
 from lm_eval_longcode.errors import LongcodeError
-
-_ENVIRONMENTS = {"node_modules", "site-packages", "__pycache__", "bower_components"}
 
 
 @dataclass
@@ -26,40 +25,14 @@ class Checkout:
     date: str | None = None
 
 
-def read_folder(root: Path) -> Checkout:
+def read_working_copy(root: Path) -> Checkout:
     """The folder as it is now, with uncommitted changes."""
-    checkout = Checkout(root.name, root.name, {}, Counter())
-    for folder, subfolders, names in os.walk(root):
-        for name in list(subfolders):
-            if reason := _folder_fault(Path(folder, name)):
-                subfolders.remove(name)
-                checkout.skipped[reason] += name != ".git"
-        for path in (Path(folder, name) for name in names if is_wanted(name)):
-            relative = path.relative_to(root).as_posix()
-            if path.is_symlink() or not path.is_file():
-                checkout.skipped["link"] += 1
-            elif not relative.isprintable():
-                checkout.skipped["unprintable name"] += 1
-            elif path.stat().st_size > MAX_FILE_BYTES:
-                checkout.skipped["too large"] += 1
-            elif not os.access(path, os.R_OK):
-                checkout.skipped["unreadable"] += 1
-            else:
-                checkout.files[relative] = decode(relative, path.read_bytes())
+    files, skipped = read_folder(root)
+    checkout = Checkout(root.name, root.name, {path: decode(path, raw) for path, raw in files.items()}, skipped)
     if (root / ".git").exists():
-        try:
+        with contextlib.suppress(LongcodeError):  # no commit yet, or no git on this machine
             _add_history(checkout, root, "HEAD")
-        except LongcodeError:  # no commit yet, or no git on this machine
-            checkout.commit = None
     return checkout
-
-
-def _folder_fault(path: Path) -> str | None:
-    if path.is_symlink():
-        return "link"
-    if path.name in _ENVIRONMENTS or os.path.exists(path / "pyvenv.cfg") or os.path.isdir(path / "conda-meta"):
-        return "environment folder"
-    return "hidden folder" if path.name.startswith(".") else None
 
 
 def read_git(location: str) -> Checkout:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from dataset_builder.sources.checkouts import read_folder, read_git
+from dataset_builder.sources.checkouts import read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
 from dataset_builder.sources.packages import parse_purl, pin_package
 from dataset_builder.sources.project import Project
@@ -28,7 +28,7 @@ def pin(spec: Spec) -> Project:
             source = pin_package(purl)
         files, skipped = open_source(source), Counter[str]()
     else:
-        found = read_git(spec.location) if spec.kind == "git" else read_folder(Path(spec.location))
+        found = read_git(spec.location) if spec.kind == "git" else read_working_copy(Path(spec.location))
         files, skipped = found.files, found.skipped
         source = Source(found.name, found.url, "", None, found.commit, "", found.first_release, found.date)
     project = Project(source, skipped=skipped, benchmarks=spec.benchmarks)

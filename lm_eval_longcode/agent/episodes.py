@@ -11,6 +11,7 @@ from lm_eval_longcode.agent.exchange import Message, Reply, Request
 from lm_eval_longcode.agent.protocols import PROTOCOLS
 from lm_eval_longcode.agent.tools import Toolbox
 from lm_eval_longcode.data.sample import Sample
+from lm_eval_longcode.errors import SampleError
 from lm_eval_longcode.options import Options
 from lm_eval_longcode.prompts import graphcode, longcodeu
 from lm_eval_longcode.records import Record
@@ -49,7 +50,9 @@ class Episode:
     def _first_request(self, sample: Sample) -> Request:
         entry = sample.entry
         if self._setup.options.context == "none":
-            prompt = sample.preamble + longcodeu.NO_CONTEXT.format(repo=entry.repo) + sample.question
+            if not sample.context:
+                raise SampleError("The prompt's layout is unknown, so its context cannot be taken out.")
+            prompt = sample.preamble + longcodeu.no_context(entry.repo) + sample.question
             return self._ask([*self._messages, {"role": "user", "content": prompt}])
         shared = {"group": entry.context_id, "unshared": len(sample.question), "known_tokens": entry.prompt_tokens}
         return self._ask([*self._messages, {"role": "user", "content": sample.prompt}], **shared)
@@ -121,5 +124,7 @@ class AgentEpisode(Episode):
         if self._squeezes == 1:
             self.record.transcript.append(ask)
         # Some templates refuse two user messages in a row.
-        ending = [last, ask] if last["role"] == "tool" else [ask | {"content": f"{last['content']}\n\n{ask['content']}"}]
+        ending = (
+            [last, ask] if last["role"] == "tool" else [ask | {"content": f"{last['content']}\n\n{ask['content']}"}]
+        )
         self.request = self._ask(kept + ending, _LAST_TURN_TOKENS, tools=self._schemas)

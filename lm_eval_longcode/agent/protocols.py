@@ -86,7 +86,9 @@ def _written_calls(text: str) -> tuple[list[Call], str]:
 
 
 def _excess(calls: Sequence[Call]) -> str:
-    return f"Error: only {MAX_CALLS} calls run in a turn, so {len(calls) - MAX_CALLS} did not." * (len(calls) > MAX_CALLS)
+    return f"Error: only {MAX_CALLS} calls run in a turn, so {len(calls) - MAX_CALLS} did not." * (
+        len(calls) > MAX_CALLS
+    )
 
 
 class TextProtocol:
@@ -95,7 +97,9 @@ class TextProtocol:
     def read(self, text: str, native_calls: Sequence[Mapping[str, Any]]) -> Turn:
         # Some servers lift the tags out of the text even when they were given no tools.
         lifted = ({"name": call["name"], "arguments": call["arguments"]} for call in native_calls)
-        calls, replayed = _written_calls(text + "".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in lifted))
+        calls, replayed = _written_calls(
+            text + "".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in lifted)
+        )
         return Turn({"role": "assistant", "content": replayed or "(empty)"}, calls[:MAX_CALLS], _excess(calls))
 
     def answer(self, calls: Sequence[Call], results: Sequence[str], note: str) -> list[Message]:

@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from lm_eval_longcode import __version__
@@ -82,5 +83,7 @@ def chosen_samples(args: argparse.Namespace) -> list[tuple[Task, Dataset, list[E
     options = chosen_options(args)
     tasks = expand_tasks(args.tasks or ["longcodeu", "graphcode"])
     if not args.tasks:
-        tasks = [task for task in tasks if task_dataset(task, options).entries(task.kind)] or tasks
-    return [(task, task_dataset(task, options), select_entries(task, options)[: args.limit]) for task in tasks]
+        tasks = [task for task in tasks if task.kind in task_dataset(task, options).kinds()]
+    return [
+        (task, task_dataset(task, options), list(islice(select_entries(task, options), args.limit))) for task in tasks
+    ]

@@ -20,9 +20,7 @@ from lm_eval_longcode.errors import LongcodeError
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     command = ["git", "-C", str(folder), "-c", "log.showSignature=false", *arguments]
     try:
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"}
-        )
+        done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"})
     except FileNotFoundError:
         raise LongcodeError("git is needed to read a git repository. Install it.") from None
     if done.returncode:
@@ -59,8 +57,8 @@ def read_commit(repository: Path, commit: str) -> tuple[dict[str, bytes], Counte
             skipped["link"] += 1
         elif not is_wanted(path):
             continue
-        elif not path.isprintable() or ".." in path.split("/"):
-            skipped["unprintable name"] += 1
+        elif not path.isprintable() or ".." in path.split("/") or "\\" in path:
+            skipped["odd name"] += 1
         elif int(size) > MAX_FILE_BYTES:
             skipped["too large"] += 1
         else:

@@ -65,6 +65,9 @@ class Recipe:
         rows["samples"] = {row["id"]: row for row in rows["samples"]}
         return rows
 
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(row["kind"] for row in self._rows["samples"].values()))
+
     def entries(self, kind: str) -> list[Entry]:
         return [entry_of(row) for row in self._rows["samples"].values() if row["kind"] == kind]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -27,7 +27,7 @@ class Sample:
     """One question, with its text.
 
     For GraphCode `context` is the manual of the tools under the default options, `files` is the
-    tree that they show, and `details` is the published record.
+    tree that they show, and `details` is the published record. For DRA `details` may name the calls that are `resolved_elsewhere`.
     """
 
     entry: Entry
@@ -58,14 +58,17 @@ class DatasetInfo:
 class Dataset(Protocol):
     info: DatasetInfo
 
-    def entries(self, kind: str) -> Sequence[Entry]:
-        """A task's samples in their published order; empty if it has none."""
+    def kinds(self) -> Sequence[str]:
+        """Those that have samples."""
+
+    def entries(self, kind: str) -> Iterable[Entry]:
+        """A task's samples in their published order."""
 
     def fetch(self, entries: Sequence[Entry]) -> None:
         """Download what `load` will need for these."""
 
     def load(self, entry: Entry) -> Sample:
-        """The whole sample; its `entry` may know more than the one given. May raise `SampleError`."""
+        """May raise `SampleError`."""
 
     def licence_texts(self) -> Mapping[str, str]:
         """The sources' licence files, by `<source name>/<file name>`."""

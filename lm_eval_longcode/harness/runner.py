@@ -78,8 +78,7 @@ def run_jobs(jobs: Sequence[Job], backend: Generator, cache: ReplyCache | None =
                     live.append((job, start(job.dataset.load(job.entry), job.setup)))
                     job.record = live[-1][1].record
                 except SampleError as error:
-                    job.record = Record.of_entry(job.entry, job.setup.official)
-                    job.record.status, job.record.detail = "error", str(error)
+                    job.record = Record.of_error(job.entry, job.setup.official, error)
                     bar.update(job.tokens)
             while live:
                 requests = [episode.request for _, episode in live if episode.request]

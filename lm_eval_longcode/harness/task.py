@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import difflib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
+from itertools import islice
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -13,7 +14,8 @@ from lm_eval.api.model import LM
 from lm_eval.api.task import ConfigurableTask
 
 from lm_eval_longcode.agent.episodes import Setup
-from lm_eval_longcode.data import select_entries, task_dataset
+from lm_eval_longcode.data import Entry, select_entries, task_dataset
+from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness.account import close_account
 from lm_eval_longcode.harness.backends import open_backend
@@ -29,10 +31,25 @@ REQUEST_TYPE = "longcode_episodes"
 _BUDGET_KEYS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
 
-class _Docs(list[dict[str, Any]]):
-    """A list, so that a doc can take its sample's record. `ConfigurableTask` reads `features` of its docs."""
+class _Docs:
+    """The harness's view of a task's entries. They are taken only as needed, since one may cost a download."""
 
-    features: Mapping[str, Any] = {}
+    features: Mapping[str, Any] = {}  # `ConfigurableTask` reads this
+
+    def __init__(self, entries: Iterator[Entry]) -> None:
+        self._pending = entries
+        self._docs: list[dict[str, Any]] = []
+        self.entries: dict[str, Entry] = {}
+        self.estimate: int | None = None  # stands for the length where finding it is not worth the downloads
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        for entry in islice(self._pending, max(0, index + 1 - len(self._docs))):
+            self.entries[entry.id] = entry
+            self._docs.append(asdict(entry))
+        return self._docs[index]
+
+    def __len__(self) -> int:
+        return self.estimate or sum(1 for _ in iter(self))
 
 
 class EpisodeRequest(Instance):
@@ -48,8 +65,7 @@ class LongcodeTask(ConfigurableTask):
         self.options = Options.from_metadata(config.get("metadata") or {})
         _check_config(config)
         self.source = task_dataset(self.task, self.options)
-        self._entries = {entry.id: entry for entry in select_entries(self.task, self.options)}
-        self._docs = _Docs(map(asdict, self._entries.values()))
+        self._docs = _Docs(select_entries(self.task, self.options))
         self._predict_only = False
         self._jobs: dict[str, Job] = {}
         decoding = {"until": [], **(config.get("generation_kwargs") or {})}
@@ -92,14 +108,16 @@ class LongcodeTask(ConfigurableTask):
             raise LongcodeError(f"Wrong max_gen_toks {budgets[0]!r}. Give a whole number, 1 or more.")
         budget = int(budgets[0]) if budgets else None
         self._setup = Setup(self.options, self.task.official, kwargs.get("system_instruction"), budget, decoding)
-        self._jobs = {}
+        self._jobs, self._docs.estimate = {}, None
         # The key of the harness's request cache ignores our options. Requests hold only ids, so skip it.
         super().build_all_requests(**kwargs | {"cache_requests": False})
         self.source.fetch([job.entry for job in self._jobs.values()])
+        if kwargs.get("limit") and isinstance(self.source, OfficialLongCodeU):
+            self._docs.estimate = self.source.file_count(self.task.kind)
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         request = EpisodeRequest(REQUEST_TYPE, doc, (ctx,), 0, metadata)
-        request.job = self._jobs[doc["id"]] = Job(self.source, self._entries[doc["id"]], self._setup)
+        request.job = self._jobs[doc["id"]] = Job(self.source, self._docs.entries[doc["id"]], self._setup)
         request.task = self
         return request
 

@@ -35,8 +35,13 @@ _RULES = (
     "Count only functions and methods that are defined in the repository's source: no builtins, libraries, tests "
     "or module-level code. Follow the calls that can be resolved without running the code. A call inside a lambda "
     "or an anonymous callback belongs to the named function around it, and a function that is assigned to a "
-    "variable or property has that name. Overrides, constructors, properties, and calls whose target cannot be "
-    "resolved neither earn nor cost. Give bare names, without class or file."
+    "variable or a field has that name. Overrides, constructors, properties (getters and setters), and calls whose "
+    "target cannot be resolved neither earn nor cost. Give bare names, without class or file."
+)
+# The official records have no neutral names, and their filters are not published.
+OFFICIAL_RULES = (
+    "Count only functions and methods that are defined in the repository: no builtins or libraries. "
+    "Give bare names, without class or file."
 )
 
 
@@ -50,10 +55,10 @@ def manual(protocol: str = "text", max_turns: int = 10) -> str:
     )
 
 
-def question(kind: str, repo: str, language: str, name: str, path: str, source: str) -> str:
+def question(kind: str, repo: str, language: str, name: str, path: str, source: str, rules: str = _RULES) -> str:
     return (
         f"Repository: {repo}\nFunction: `{name}`, in {path}\n\n{fenced(source, language)}\n\n"
-        f"Question: {_ASKED[kind].format(name=name)}\n\n{_RULES}\n"
+        f"Question: {_ASKED[kind].format(name=name)}\n\n{rules}\n"
     )
 
 

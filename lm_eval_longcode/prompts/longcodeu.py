@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from lm_eval_longcode.prompts.contexts import SEPARATOR, fenced
 
 PREAMBLE = "Read the following material from one Python project. A question about it comes at the end.\n\n"
-NO_CONTEXT = "(The material is not shown. Answer from what you know of the project {repo}.)"
 
 _CUT = "The function `{qualname}` was cut out of {path}."
 _SOURCE = f"{_CUT} This is its source:\n\n{{block}}\n\n"
@@ -48,6 +47,11 @@ _QUESTIONS = {
         "and with nothing else:\n\n# The sequence number\n<number>\n\n# The complete documentation\n<text>"
     ),
 }
+
+
+def no_context(repo: str) -> str:
+    """Stands in for the context in the memorisation check."""
+    return f"(The material is not shown. Answer from what you know{f' of the project {repo}' if repo else ''}.)"
 
 
 def question(kind: str, anchor: str = "", path: str = "", qualname: str = "", variable: str = "") -> str:

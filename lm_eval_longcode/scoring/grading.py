@@ -38,7 +38,11 @@ def grade(
 
 def _scores(matched: float, said: int, gold: int) -> dict[str, float]:
     # With recall m/g and precision m/s, F1 is 2m/(g+s); in this form a score of one half is exact.
-    return {"score": 2 * matched / (said + gold), "recall": matched / gold, "precision": matched / said if said else 0.0}
+    return {
+        "score": 2 * matched / (said + gold),
+        "recall": matched / gold,
+        "precision": matched / said if said else 0.0,
+    }
 
 
 def _counted(said: Sequence[str] | None, gold: Collection[str], neutral: Collection[str]) -> list[str]:

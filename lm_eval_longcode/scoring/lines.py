@@ -10,7 +10,9 @@ from lm_eval_longcode.scoring.replies import FENCE
 
 _HEADING = re.compile(r"[ \t*]*#+[ *]*(?:the )?(extracted code line|line number)", re.IGNORECASE)
 _PREFIX = re.compile(r"(?:[-*+•] +|(?:line )?\d+ ?[.:)|] +)+", re.IGNORECASE)
-_BINDS = re.compile(r"[\w.,*()\[\] ]{1,200}(?::[^=]{1,200})?[-+*/|&^%@<>]{0,2}=(?!=)|(?:async )?(?:for|with|except) |.*:=")
+_BINDS = re.compile(
+    r"[\w.,*()\[\] ]{1,200}(?::[^=]{1,200})?[-+*/|&^%@<>]{0,2}=(?!=)|(?:async )?(?:for|with|except) |.*:="
+)
 
 
 @functools.lru_cache(maxsize=4096)

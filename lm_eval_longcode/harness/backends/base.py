@@ -50,7 +50,10 @@ class Backend(abc.ABC):
     def identity(self) -> dict[str, Any]:
         """All that decides a reply besides the request. It holds no secret."""
         template = [self.template, *(getattr(self.lm, key, None) for key in ("chat_template_args", "enable_thinking"))]
-        tokenizer = [getattr(getattr(self.lm, "tokenizer", None), "name_or_path", None), getattr(self.lm, "add_bos_token", None)]
+        tokenizer = [
+            getattr(getattr(self.lm, "tokenizer", None), "name_or_path", None),
+            getattr(self.lm, "add_bos_token", None),
+        ]
         shared = {"class": type(self.lm).__name__, "template": template, "tokenizer": tokenizer}
         return shared | {"think_end": self.think_end} | self._identity()
 

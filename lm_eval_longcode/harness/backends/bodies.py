@@ -40,7 +40,8 @@ def _usage(usage: dict[str, Any]) -> dict[str, int]:
     return {
         "prompt_tokens": prompt,
         "completion_tokens": count("completion_tokens") or count("output_tokens"),
-        "cached_tokens": count("cached_tokens", within=usage.get("prompt_tokens_details")) or count("cache_read_input_tokens"),
+        "cached_tokens": count("cached_tokens", within=usage.get("prompt_tokens_details"))
+        or count("cache_read_input_tokens"),
     }
 
 

@@ -62,7 +62,10 @@ class _Engine(Backend):
                 yield index, self.too_long(request, len(ids))
             if batch and (len(batch) >= self.batch_size or index == len(requests) - 1):
                 for prompt, reply in zip(batch, self._run(batch), strict=True):
-                    yield prompt.position, replace(reply, text=self.after_thought(reply.text, reply.finish_reason, prompt.text))
+                    yield (
+                        prompt.position,
+                        replace(reply, text=self.after_thought(reply.text, reply.finish_reason, prompt.text)),
+                    )
                 batch = []
 
     def _generate_until(self, batch: Sequence[_Prompt]) -> list[str]:
@@ -84,7 +87,9 @@ class VllmBackend(_Engine):
 
     def check(self, setup: Setup, task: Task) -> dict[str, Any]:
         if self.batch_size == 1:
-            self.warn("vLLM is at the harness's batch size of 1, and answers one prompt at a time. Add --batch_size auto.")
+            self.warn(
+                "vLLM is at the harness's batch size of 1, and answers one prompt at a time. Add --batch_size auto."
+            )
         if self.lm.data_parallel_size > 1:
             self.warn(
                 "With data_parallel_size the harness rebuilds vLLM's engines at every call. So all samples go in one "
@@ -159,7 +164,11 @@ class HfBackend(_Engine):
 
     def _run(self, batch: Sequence[_Prompt]) -> list[Reply]:
         configured = getattr(getattr(self.lm.model, "generation_config", None), "eos_token_id", None)
-        ends = {self.lm.eot_token_id, self.lm.tokenizer.pad_token_id, *(configured if isinstance(configured, list) else [configured])}
+        ends = {
+            self.lm.eot_token_id,
+            self.lm.tokenizer.pad_token_id,
+            *(configured if isinstance(configured, list) else [configured]),
+        }
         self._made.clear()
         replies = []
         for prompt, text in zip(batch, self._generate_until(batch), strict=True):
@@ -192,12 +201,16 @@ class PlainBackend(_Engine):
         names = [getattr(self.lm, key, None) for key in ("model", "pretrained", "model_name")]
         names = [name for name in (*names, arguments.get("model_path")) if isinstance(name, str)]
         if not names:
-            raise LongcodeError(f"{type(self.lm).__name__} does not name its model, so replies cannot be cached. Drop --use_cache.")
+            raise LongcodeError(
+                f"{type(self.lm).__name__} does not name its model, so replies cannot be cached. Drop --use_cache."
+            )
         return {"model": names}
 
     def _run(self, batch: Sequence[_Prompt]) -> list[Reply]:
         replies = []
         for prompt, text in zip(batch, self._generate_until(batch), strict=True):
             usage = {"prompt_tokens": len(prompt.ids), "completion_tokens": len(self._encode(text))}
-            replies.append(Reply(text, "length" if usage["completion_tokens"] >= prompt.request.max_tokens else "stop", usage))
+            replies.append(
+                Reply(text, "length" if usage["completion_tokens"] >= prompt.request.max_tokens else "stop", usage)
+            )
         return replies

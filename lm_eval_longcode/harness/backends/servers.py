@@ -56,7 +56,9 @@ class _Server(Backend):
         payload = self.lm._create_payload(prompt, generate=True, gen_kwargs=decoding, seed=self.lm._seed, eos=eos)
         # The harness sends an empty list of stops, or [None], which strict servers refuse.
         stops = [key for key in ("stop", "stop_sequences") if key in payload and not any(payload[key] or ())]
-        return {k: v for k, v in payload.items() if k not in stops} | ({"tools": request.tools} if request.tools else {})
+        return {k: v for k, v in payload.items() if k not in stops} | (
+            {"tools": request.tools} if request.tools else {}
+        )
 
     def check(self, setup: Setup, task: Task) -> dict[str, Any]:
         facts = super().check(setup, task)
@@ -76,7 +78,9 @@ class _Server(Backend):
                 if reply.failure == "error" and not self.has_answered:
                     self._failed.add(requests[index].group or hash(requests[index].messages[-1]["content"]))
                     if len(self._failed) >= FAILED_CONTEXTS:
-                        raise LongcodeError(f"Every request to {self.transport.url} fails. Mend this and rerun: {reply.detail}")
+                        raise LongcodeError(
+                            f"Every request to {self.transport.url} fails. Mend this and rerun: {reply.detail}"
+                        )
                 yield index, reply
         except BaseException:
             self.transport.stopped.set()
@@ -161,7 +165,9 @@ class CompletionsBackend(_Server):
     def _prompt(self, request: Request) -> tuple[Any, str, int | None]:
         if self.lm.tokenizer_backend == "remote":
             chat = request.templated and self.template
-            asked = {"messages": request.messages} if chat else {"prompt": self.render(replace(request, templated=False))}
+            asked = (
+                {"messages": request.messages} if chat else {"prompt": self.render(replace(request, templated=False))}
+            )
             url = f"{self.lm.tokenizer.base_url}/tokenize"
             ids = self.transport.post({"model": self.lm.model} | asked, lambda body: list(body["tokens"]), url)
             return ids, self._remote_ending(tuple(ids[-4:])), len(ids)

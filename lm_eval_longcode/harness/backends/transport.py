@@ -49,7 +49,9 @@ class Transport:
 
     def __init__(self, lm: Any) -> None:
         if not lm.base_url or not str(lm.base_url).startswith(("http://", "https://")):
-            raise LongcodeError("Give the server's address, such as base_url=http://localhost:8000/v1/chat/completions.")
+            raise LongcodeError(
+                "Give the server's address, such as base_url=http://localhost:8000/v1/chat/completions."
+            )
         self._lm, self.url = lm, public_url(lm.base_url)
         self._headers = {key: value.strip() for key, value in lm.header.items()}
         self._verify = lm.verify_certificate and (lm.ca_cert_path or True)
@@ -81,7 +83,11 @@ class Transport:
             except (LookupError, TypeError, ValueError, AttributeError):
                 cause = f"The server's answer cannot be read. {cause}"
             except requests.RequestException as error:
-                cause = "No answer in time; raise `timeout`." if isinstance(error, requests.Timeout) else "The connection broke."
+                cause = (
+                    "No answer in time; raise `timeout`."
+                    if isinstance(error, requests.Timeout)
+                    else "The connection broke."
+                )
                 if _never_connected(error):
                     self._note_down(DOWN_SECONDS, type(error).__name__)
                     attempt, wait = attempt - 1, 2 * FIRST_WAIT
@@ -96,9 +102,13 @@ class Transport:
             session = requests.Session()
         headers = {"Content-Type": "application/json"} | self._headers
         try:
-            return session.post(url, body, headers=headers, verify=self._verify, timeout=(CONNECT_SECONDS, self._lm.timeout))
+            return session.post(
+                url, body, headers=headers, verify=self._verify, timeout=(CONNECT_SECONDS, self._lm.timeout)
+            )
         except (requests.exceptions.InvalidURL, requests.exceptions.InvalidHeader) as error:
-            raise LongcodeError(f"Cannot send to {self.url} ({type(error).__name__}). Check base_url and the key.") from None
+            raise LongcodeError(
+                f"Cannot send to {self.url} ({type(error).__name__}). Check base_url and the key."
+            ) from None
         finally:
             self._sessions.append(session)
 
@@ -110,7 +120,9 @@ class Transport:
             return
         self._down_since = None
         if status in (401, 402) or _WRONG_KEY.search(said) or (status == 403 and not self._has_answered):
-            raise LongcodeError(f"{self.url} refuses the API key. {cause} Check the key (OPENAI_API_KEY) and its quota.")
+            raise LongcodeError(
+                f"{self.url} refuses the API key. {cause} Check the key (OPENAI_API_KEY) and its quota."
+            )
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
             raise Failure("too_long", cause)
         if status in (404, 405) or (status < 500 and status != 429 and _WRONG_MODEL.search(said)):

@@ -1,0 +1,32 @@
+"""The checks of a GraphCode sample."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from dataset_builder.analysis.script_outline import script_outline
+from dataset_builder.audit.reading import functions_of, squeeze
+from lm_eval_longcode.data import Sample
+
+
+@functools.lru_cache(maxsize=2048)
+def _defined(path: str, text: str) -> frozenset[str]:
+    if path.endswith(".py"):
+        return frozenset(function.name for function in functions_of(text) or ())
+    return frozenset(function.name for function in script_outline(path, text.encode()).functions)
+
+
+def faults(sample: Sample) -> Iterator[str]:
+    files, metadata, hops = sample.files, sample.details["metadata"], sample.details["gold"]
+    path = metadata["anchor_file"]
+    text = files.get(path, "")
+    if metadata["anchor"] not in _defined(path, text) or squeeze(sample.anchor) not in squeeze(text):
+        yield f"the anchor {metadata['anchor']} is not defined in {path}"
+    for hop in ("hop_1", "hop_2"):
+        defined = {name for path in hops[f"{hop}_files"] for name in _defined(path, files.get(path, ""))}
+        for name in hops[hop]:
+            if name not in defined:
+                yield f"the gold name {name} is not defined in the tree's {hop}_files"
+    if both := set(sample.gold) & set(sample.neutral):
+        yield f"{min(both)} is both gold and neutral"

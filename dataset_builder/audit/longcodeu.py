@@ -1,0 +1,113 @@
+"""The checks of a LongCodeU sample."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from dataset_builder.analysis.syntax import parse_ast
+from dataset_builder.audit.reading import (
+    Def,
+    Function,
+    binding_lines,
+    called_names,
+    definitions,
+    functions_of,
+    own_nodes,
+    squeeze,
+)
+from lm_eval_longcode.data import Sample
+from lm_eval_longcode.prompts.contexts import split_files, split_pages
+from lm_eval_longcode.tasks import WINDOWS
+
+_DEF_NAME = re.compile(r"def\s+(\w+)")
+
+
+def faults(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
+    """`siblings` are the samples that share its context."""
+    entry = sample.entry
+    window, needed = WINDOWS[entry.length or "8k"], (entry.prompt_tokens or 0) + entry.max_gen_toks
+    if not window / 2 < needed <= 0.97 * window:
+        yield f"prompt and budget are {needed} tokens, which is outside its bucket"
+    if entry.kind != "cu_dfa" and sample.anchor not in sample.question:
+        yield "the question does not show the anchor"
+    if entry.kind == "ldu":
+        pages = [text for _, title, text in split_pages(sample.context) if title.partition("(")[0] == sample.anchor]
+        if pages != list(sample.gold):
+            yield "gold is not the one page of that name"
+        return
+    files = dict(split_files(sample.context))
+    read = {path: functions_of(text) for path, text in files.items()}
+    if broken := [path for path, found in read.items() if found is None]:
+        yield f"{broken[0]} does not parse"
+        return
+    functions = [function for found in read.values() for function in found or ()]
+    if len(functions) < 30:
+        yield f"the context holds only {len(functions)} functions"
+    if any(function.has_docstring for function in functions):
+        yield "a function of the context has a docstring"
+    if entry.kind == "cu_p":
+        if [f.name for f in functions if f.qualname == f.name] != list(sample.gold):
+            yield "gold is not the list of functions outside classes and functions"
+    elif entry.kind == "cu_dfa":
+        yield from _data_flow(sample, files)
+    else:
+        yield from _function_gold(sample, functions, siblings)
+
+
+def _data_flow(sample: Sample, files: dict[str, str]) -> Iterator[str]:
+    asked = re.search(r"function `(.+?)` of (.+), which lines .*? variable `(\w+)`", sample.question)
+    qualname, path, variable = asked.groups() if asked else ("", "", "")
+    text = files.get(path, "")
+    found = [node for name, _, node in definitions(parse_ast(text) or ast.Pass()) if name == qualname]
+    found = [node for node in found if binding_lines(node, variable)]
+    if len(found) != 1:
+        yield "the context does not hold exactly one such function that binds the variable"
+        return
+    lines = [text.split("\n")[number - 1].strip() for number in binding_lines(found[0], variable)]
+    if lines != [line.strip() for line in sample.gold] or len(set(lines)) < max(2, len(lines)):
+        yield "gold is not the two or more distinct lines that bind the variable"
+    if any(isinstance(node, ast.arg) and node.arg == variable for node in ast.walk(found[0])):
+        yield "the variable is a parameter"
+
+
+def _name(source: str) -> str:
+    found = _DEF_NAME.search(source)
+    return found[1] if found else ""
+
+
+def _function_gold(sample: Sample, functions: Sequence[Function], siblings: Sequence[Sample]) -> Iterator[str]:
+    kind, sources = sample.entry.kind, {function.squeezed for function in functions}
+    for item in (*sample.gold, *sample.neutral):
+        if squeeze(item) not in sources:
+            yield f"{_name(item) or 'an answer'} does not stand in the context"
+    if kind == "cu_sa":
+        words, context = (" ".join(re.findall(r"\w+", text.lower())) for text in (sample.anchor, sample.context))
+        runs = re.findall(r"(?=\b((?:\w+ ){4}\w+))", words) or [words]
+        if any(f" {run} " in f" {context} " for run in runs):
+            yield "five words in a row of the description stand in the context"
+        return
+    if any(function.name == _name(sample.anchor) for function in functions):
+        yield "the anchor, or a namesake, stands in the context"
+    # T2 hides the body, which the T1 question on the same context shows.
+    shown = [s for s in siblings if s.entry.kind == "dra_t1" and _name(s.anchor) == _name(sample.anchor)]
+    if kind.startswith("dra") and shown:
+        yield from _calls(sample, shown[0].anchor, functions)
+
+
+def _calls(sample: Sample, source: str, functions: Sequence[Function]) -> Iterator[str]:
+    tree = parse_ast(source)
+    if tree is None or not tree.body or not isinstance(anchor := tree.body[0], Def):
+        yield "the anchor does not parse as a function"
+        return
+    direct, anywhere = called_names(own_nodes(anchor)), called_names(ast.walk(anchor))
+    for item in sample.gold:
+        if _name(item) not in direct:
+            yield f"the anchor does not call {_name(item)}"
+    accounted = {squeeze(item) for item in (*sample.gold, *sample.neutral)}
+    for function in functions:
+        is_called = function.name in anywhere and not function.nested and not function.overload
+        elsewhere = function.name in sample.details.get("resolved_elsewhere", ())
+        if is_called and function.squeezed not in accounted and not elsewhere:
+            yield f"the anchor calls the name of {function.qualname}, which is not gold, neutral or resolved elsewhere"

@@ -1,0 +1,100 @@
+"""Reads an export: flat Parquet, a few rows at a time. docs/formats.md describes it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lm_eval_longcode.data.manifest import read_manifest
+from lm_eval_longcode.data.sample import Entry, Sample
+from lm_eval_longcode.data.stores import Store
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.tasks import GRAPHCODE_KINDS, Task
+
+MANIFEST, FILES, LICENCES = "longcode.json", "files", "licences"
+FORMAT, FORMAT_VERSION = "longcode-export", 1
+_INDEX = ("id", "sample_id", "repo", "language", "context_id", "max_gen_toks", "length", "prompt_tokens", "depth")
+_RECORD = ("question_type", "hop_depth", "gold", "metadata")
+
+
+def table_name(config: str) -> str:
+    return f"{config}/test-00000-of-00001.parquet"
+
+
+class Export:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.info, manifest = read_manifest(store.path(MANIFEST), FORMAT, FORMAT_VERSION)
+        self._counts: dict[str, int] = manifest["rows"]
+        self._places: dict[str, tuple[int, int]] = {}  # a sample's row group, and its row in it
+        self._table = functools.cache(self._open_table)
+        self._entries = functools.cache(self._read_entries)
+        self._tree = functools.lru_cache(maxsize=32)(self._read_tree)
+
+    @contextmanager
+    def _reading(self, config: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            raise LongcodeError(
+                f"{table_name(config)} of {self._store.name} is missing or damaged. Copy or export the dataset again."
+            ) from error
+
+    def _open_table(self, config: str) -> pq.ParquetFile:
+        table = pq.ParquetFile(self._store.path(table_name(config)), pre_buffer=False, page_checksum_verification=True)
+        if table.metadata.num_rows != self._counts[config]:
+            raise OSError("not the number of rows that the manifest gives")
+        return table
+
+    def _read_entries(self, kind: str) -> list[Entry]:
+        config, entries = Task(kind).name, []
+        if self._counts.get(config):
+            with self._reading(config):
+                table = self._table(config)
+                columns = [name for name in _INDEX if name in table.schema_arrow.names]
+                for group in range(table.num_row_groups):
+                    for offset, row in enumerate(table.read_row_group(group, columns, use_threads=False).to_pylist()):
+                        entries.append(Entry(row.pop("id", None) or row.pop("sample_id"), kind, **row))
+                        self._places[entries[-1].id] = (group, offset)
+        return entries
+
+    def entries(self, kind: str) -> list[Entry]:
+        return self._entries(kind)
+
+    def kinds(self) -> list[str]:
+        return [name.partition("_")[2] for name in self._counts if name != FILES]
+
+    def fetch(self, entries: Sequence[Entry]) -> None:
+        if any(entry.kind in GRAPHCODE_KINDS for entry in entries):
+            with self._reading(FILES):
+                self._table(FILES)
+
+    def load(self, entry: Entry) -> Sample:
+        config = Task(entry.kind).name
+        group, offset = self._places[entry.id]
+        with self._reading(config):
+            row = self._table(config).read_row_group(group, use_threads=False).slice(offset, 1).to_pylist()[0]
+        prompt, start, end = row["prompt"], row["context_start"], row["context_end"]
+        texts = (prompt[:start], prompt[start:end], prompt[end:])
+        if entry.kind in GRAPHCODE_KINDS:
+            anchor, gold = row["metadata"]["anchor_source"], (*row["gold"]["hop_1"], *row["gold"]["hop_2"])
+            files, details = self._tree(entry.context_id), {key: row[key] for key in _RECORD}
+        else:
+            anchor, gold, files = row["anchor"], tuple(row["gold"]), {}
+            details = {key: row[key] for key in ("resolved_elsewhere",) if row[key]}
+        return Sample(entry, *texts, anchor, gold, tuple(row["neutral"]), row["reference"], files, details)
+
+    def _read_tree(self, context_id: str) -> dict[str, str]:
+        with self._reading(FILES):
+            path = self._store.path(table_name(FILES))
+            rows: list[Mapping[str, Any]] = pq.read_table(path, filters=[("context_id", "=", context_id)]).to_pylist()
+        return {row["path"]: row["text"] for row in rows}
+
+    def licence_texts(self) -> dict[str, str]:
+        names = sorted(name for name in self._store.sizes if name.startswith(f"{LICENCES}/"))
+        return {name.partition("/")[2]: self._store.path(name).read_bytes().decode() for name in names}

@@ -1,0 +1,1 @@
+"""Readers for the datasets that the two benchmarks' authors published."""

@@ -1,0 +1,89 @@
+import functools
+import itertools
+import logging
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from filelock import FileLock
+
+from tests.support.projects import two_projects
+from tests.support.runs import Run, program
+
+BUILD_OPTIONS = ["--lengths", "8k,128k", "--samples", "4", "--graph-samples", "6", "--name", "toy"]
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A folder that all the test processes share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+
+def cold_build(root, hash_seed):
+    """Builds with an empty cache, then takes the sources away."""
+    command = [program("longcode-builder"), "build", *two_projects(root / "sources"), "--out", root / "toy"]
+    env = os.environ | {"LONGCODE_CACHE": str(root / "cache"), "PYTHONHASHSEED": hash_seed}
+    done = subprocess.run([*command, *BUILD_OPTIONS], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    (root / "printed.txt").write_text(done.stdout)
+    shutil.rmtree(root / "sources")
+    return root / "toy"
+
+
+@pytest.fixture(scope="session")
+def toy(shared):
+    """A recipe that the real builder made from two small projects."""
+    with FileLock(shared / "toy.lock"):
+        return shared / "built/toy" if (shared / "built/printed.txt").exists() else cold_build(shared / "built", "1")
+
+
+@functools.cache
+def _stock_index(build, index, paths):
+    return build(index(), paths)
+
+
+@pytest.fixture
+def lm_eval(tmp_path, monkeypatch, capsys, caplog):
+    """Runs the `lm_eval` command in this process, which spares each test the indexing of the stock tasks."""
+    from lm_eval.__main__ import cli_evaluate
+    from lm_eval.tasks._index import TaskIndex
+
+    from lm_eval_longcode.harness.backends import transport
+
+    build = TaskIndex.build
+
+    def remembering(self, paths):
+        return _stock_index(build, TaskIndex, tuple(paths[:1])) | build(self, paths[1:])
+
+    monkeypatch.setattr(TaskIndex, "build", remembering)
+    monkeypatch.setattr(transport, "FIRST_WAIT", 0.01)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-of-the-test")
+    logging.getLogger("lm_eval.longcode").addHandler(caplog.handler)
+    numbers = itertools.count()
+
+    def run(*arguments):
+        folder = tmp_path / f"run{next(numbers)}"
+        caplog.clear()
+        logs = ["--log_samples", "--output_path", str(folder)]
+        monkeypatch.setattr(sys, "argv", ["lm_eval", *map(str, arguments), *logs])
+        cli_evaluate()
+        return Run(folder, capsys.readouterr().out + caplog.text)
+
+    yield run
+    logging.getLogger("lm_eval.longcode").removeHandler(caplog.handler)
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `longcode` or `longcode-builder`, and gives its exit code and all that it printed."""
+    from dataset_builder.cli import main as builder
+    from lm_eval_longcode.cli import main as longcode
+
+    def run(name, *arguments):
+        code = {"longcode": longcode, "longcode-builder": builder}[name](list(map(str, arguments)))
+        return code, "".join(capsys.readouterr())
+
+    return run

@@ -1,0 +1,58 @@
+"""A scripted HTTP server on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+DROP = object()
+
+
+class Response(NamedTuple):
+    body: object
+    status: int = 200
+    headers: dict = {}  # noqa: RUF012
+
+
+class Server:
+    """Subclasses give `respond(method, path, headers, body)`: a Response, or DROP to break the connection."""
+
+    def __init__(self):
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def handle_any(self):
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                response = outer.respond(self.command, self.path, self.headers, body)
+                if response is DROP:
+                    self.close_connection = True
+                    return
+                data = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+                try:
+                    self.send_response(response.status)
+                    for key, value in ({"Content-Type": "application/json"} | response.headers).items():
+                        self.send_header(key, value)
+                    self.send_header("Content-Length", str(len(data)))
+                    self.end_headers()
+                    self.wfile.write(b"" if self.command == "HEAD" else data)
+                except OSError:
+                    self.close_connection = True
+
+            do_GET = do_HEAD = do_POST = do_PUT = handle_any
+
+            def log_message(self, *args):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *args):
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,58 @@
+"""An OpenAI-style server whose replies a test decides."""
+
+import json
+
+from lm_eval_longcode.data import open_dataset
+from tests.support.http import DROP, Response, Server
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def chat(content, finish="stop", usage=None, **message):
+    choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
+    return Response({"choices": [choice], "usage": usage})
+
+
+def refusal(message, status=400, headers=None):
+    return Response({"error": {"message": message}}, status, headers or {})
+
+
+def first_prompt(payload):
+    return next(message["content"] for message in payload["messages"] if message["role"] == "user")
+
+
+def samples_of(kinds, limit, dataset="v1", length=None):
+    source = open_dataset(str(dataset))
+    entries = ([entry for entry in source.entries(kind) if length in (None, entry.length)][:limit] for kind in kinds)
+    return [source.load(entry) for task in entries for entry in task]
+
+
+def oracle(samples):
+    references = {sample.prompt: sample.reference for sample in samples}
+    return lambda payload: references[first_prompt(payload)]
+
+
+class ModelServer(Server):
+    """`answer(payload)` gives a reply's text, a Response or DROP."""
+
+    def __init__(self, answer, window=None):
+        super().__init__()
+        self.answer, self.window, self.payloads = answer, window, []
+
+    def respond(self, method, path, headers, body):
+        if path == "/v1/models" and self.window:
+            return Response({"data": [{"id": "m", "max_model_len": self.window}]})
+        if method != "POST" or not path.startswith("/v1/"):
+            return refusal("no such page", 404)
+        payload = json.loads(body)
+        self.payloads.append(payload)
+        answer = self.answer(payload)
+        if answer is DROP or isinstance(answer, Response):
+            return answer
+        if path == "/v1/completions":
+            return Response({"choices": [{"index": 0, "text": answer, "finish_reason": "stop"}]})
+        return chat(answer)
+
+    def args(self, more="", backend="local-chat-completions", model="m"):
+        path = {"local-completions": "completions", "anthropic-chat": "messages"}.get(backend, "chat/completions")
+        return ["--model", backend, "--model_args", f"model={model},base_url={self.url}/v1/{path},{more}".rstrip(",")]

@@ -1,0 +1,128 @@
+"""Small invented projects that are rich enough for all twelve tasks."""
+
+import random
+import subprocess
+
+_NOUNS = """apple barrel candle dagger engine falcon garden hammer island jacket kettle ladder magnet needle oyster pillow
+quiver rocket saddle tunnel violin walnut yarrow zipper anchor basket copper donkey feather glacier harbor igloo jungle
+kernel lantern meadow napkin orchard parrot quartz ribbon spider timber umbrella velvet window"""
+NOUNS = _NOUNS.split()
+VERBS = ["weigh", "polish", "carry", "fold", "measure", "stack", "paint", "count", "wrap", "shake", "trim", "rinse"]
+FILLER = ["gently", "before", "after", "every", "spare", "heavy", "small", "until", "beside", "without", "quiet", "old"]
+MODULES, FUNCTIONS = 3, 13
+
+
+def python_files(package, seed):
+    rng = random.Random(seed)
+    nouns = rng.sample(NOUNS, MODULES * FUNCTIONS)
+    names = [f"{rng.choice(VERBS)}_{noun}" for noun in nouns]
+    files = {f"{package}/__init__.py": '"""An invented package."""\n'}
+    for module in range(MODULES):
+        first = module * FUNCTIONS
+        bodies, imports = [], set()
+        for n in range(first, first + FUNCTIONS):
+            pool = range(min(n, 6)) if n % 3 else range(max(0, n - 5), n)
+            callees = rng.sample(pool, 2) if n > 3 else []
+            imports |= {f"from .part{c // FUNCTIONS} import {names[c]}" for c in callees if c < first}
+            bodies.append(_function(names[n], [names[c] for c in callees], rng))
+        files[f"{package}/part{module}.py"] = "\n".join(sorted(imports)) + "\n\n\n" + "\n\n".join(bodies)
+    return files
+
+
+def _function(name, callees, rng):
+    given, kept, other, label = rng.sample(NOUNS, 4)
+    topics = [callee.partition("_")[2] for callee in callees] + [given, other, label]
+    words = [word for _ in range(3) for topic in topics for word in (topic, rng.choice(FILLER), rng.choice(FILLER))]
+    calls = [f"{callee}({kept})" for callee in callees] or [f"abs({kept})"]
+    steps = [
+        f"{kept} = {given} * {rng.randrange(99)}",
+        f"for {other} in range({rng.randrange(9)}):\n        {kept} += {other}",
+        f"if {kept} > {rng.randrange(999)}:\n        {kept} = len('{label}')",
+        f"return {' + '.join(calls)}",
+    ]
+    del steps[rng.choice([1, 2])]
+    return f'def {name}({given}):\n    """{" ".join(words[:27]).capitalize()}."""\n    ' + "\n    ".join(steps) + "\n"
+
+
+SCRIPTS = {
+    "web/shapes.ts": """\
+export function scaleSize(size: number): number;
+export function scaleSize(size: string): string;
+export function scaleSize(size: any): any {
+  return clampSize(size) + roundSize(size);
+}
+export let clampSize = (size: number) => Math.min(size, 9);
+export const roundSize = function (size: number) {
+  return Math.round(size);
+};
+export class Box {
+  constructor(public size: number) {
+    clampSize(size);
+  }
+  growBox = (by: number) => scaleSize(this.size + by);
+  paintBox() {
+    const label = "é😀"; return [1].map((n) => roundSize(n) + clampSize(n) + label);
+  }
+}
+export class Crate extends Box {
+  paintBox() {
+    return [];
+  }
+}
+""",
+    "web/scene.ts": """\
+import { Box, scaleSize as resize, roundSize } from "./shapes";
+export function drawScene(box: Box) {
+  box.growBox(1);
+  box.paintBox();
+  return resize(2);
+}
+export function buildScene() {
+  function innerStep() {
+    return roundSize(3);
+  }
+  drawScene(new Box(1));
+  return innerStep();
+}
+export function applyHook(hook: () => void) {
+  hook();
+  return resize(roundSize(1));
+}
+""",
+}
+MIT = "MIT License\n\nPermission is hereby granted, free of charge, to test with this.\n"
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def commit(root, files, date="2025-01-02T03:04:05+00:00"):
+    write(root, files)
+    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, "PATH": "/usr/bin:/bin:/usr/local/bin"}
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init", "-q", "-b", "main"], ["add", "-A"], ["commit", "-qm", "Add files"]):
+        subprocess.run(["git", *identity, *arguments], cwd=root, env=dates, check=True)
+    return root
+
+
+def two_projects(root):
+    """A git repository with a `src` layout, and an untidy flat folder. Returns their SOURCE arguments."""
+    tidy = commit(root / "orchard", python_files("src/orchard", 1) | {"LICENSE": MIT})
+    files = python_files("harbor", 2)
+    files["harbor/part0.py"] = b"\xef\xbb\xbf" + files["harbor/part0.py"].replace("\n", "\r\n").encode()
+    files["harbor/part1.py"] = ("# coding: latin-1\n# café\n" + files["harbor/part1.py"]).encode("latin-1")
+    files["harbor/größe.py"] = "from .part0 import *\n\n\ndef größe(ü):\n    return 'ß' + ü\n"
+    files["harbor/broken.py"] = "def broken(:\n"
+    files["harbor/table.py"] = "# Generated by a tool. Do not edit.\nROWS = []\n"
+    files["harbor/huge.py"] = "x = 1\n" * 400_000
+    files["tests/test_it.py"] = "def test_it():\n    assert True\n"
+    files |= {"env/pyvenv.cfg": "", "env/lib/thing.py": "x = 1\n", "node_modules/thing/index.js": "var x;\n"}
+    untidy = write(root / "harbor", files | SCRIPTS)
+    (untidy / "harbor/link.py").symlink_to(untidy / "harbor/part2.py")
+    (untidy / "loop").symlink_to(untidy)
+    return [f"file://{tidy}@main", str(untidy)]

@@ -1,0 +1,171 @@
+"""Servers that fail, refuse or cut, and runs that are killed and resumed."""
+
+import itertools
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+
+import pytest
+
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness.backends import transport
+from tests.support.http import DROP, Response
+from tests.support.model_server import ModelServer, chat, first_prompt, oracle, refusal, samples_of
+from tests.support.runs import program
+
+TASK = "longcodeu_cu_sa"
+SHORT = ["--tasks", TASK, "--metadata", '{"lengths": "8k"}']
+SLOW = object()
+FAULTS = {
+    "429": refusal("Slow down.", 429, {"Retry-After": "0"}),
+    "500": refusal("def oops():\n    return 1", 500),
+    "503": refusal("Busy.", 503),
+    "time-out": SLOW,
+    "dropped": DROP,
+    "not JSON": Response(b"<html>"),
+    "no choices": Response({"choices": []}),
+    "an error with 200": Response({"error": {"message": "upstream"}}),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_retried_and_then_becomes_an_error(lm_eval, fault):
+    fine, flaky, broken = samples = samples_of(["cu_sa"], 3, length="8k")
+    right, tries = oracle(samples), Counter()
+
+    def answer(payload):
+        prompt = first_prompt(payload)
+        tries[prompt] += 1
+        if prompt == fine.prompt or (prompt == flaky.prompt and tries[prompt] > 1):
+            return right(payload)
+        return time.sleep(1.3) or "" if FAULTS[fault] is SLOW else FAULTS[fault]
+
+    with ModelServer(answer) as server:
+        run = lm_eval(*SHORT, "--limit", 3, *server.args("timeout=1,max_retries=2,num_concurrent=3"))
+    assert [tries[sample.prompt] for sample in samples] == [1, 2, 2]
+    failed = run.docs[broken.entry.id]
+    assert (failed["status"], failed["reply"], failed["scores"]) == ("error", "", {}) and failed["detail"]
+    assert run.value(TASK, "score") == 1 and run.value(TASK, "coverage") == pytest.approx(2 / 3)
+    assert "1 of 3 samples ended in an error" in run.printed
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "This model's maximum context length is 8192 tokens. However, your messages resulted in 12000 tokens.",
+        "Your input exceeds the context window of this model.",
+        "The decoder prompt (length 12000) is longer than the maximum model length of 8192.",
+        "the request exceeds the available context size, try increasing it",
+        "prompt is too long: 210000 tokens > 200000 maximum",
+        "input length and `max_tokens` exceed context limit: 199000 + 2048 > 200000",
+    ],
+)
+def test_a_context_refusal_is_too_long_and_is_not_retried(lm_eval, wording):
+    short, _ = samples_of(["cu_sa"], 2)
+    with ModelServer(lambda p: short.reference if first_prompt(p) == short.prompt else refusal(wording)) as server:
+        run = lm_eval("--tasks", TASK, "--limit", 2, *server.args())
+    assert [doc["status"] for doc in run.docs.values()] == ["ok", "too_long"] and len(server.payloads) == 2
+    assert (run.value(TASK, "score"), run.value(TASK, "coverage")) == (1, 0.5)
+
+
+def test_the_window_is_learnt_from_the_server(lm_eval):
+    samples = samples_of(["cu_sa"], 5)
+    tokens = {sample.prompt: sample.entry.prompt_tokens for sample in samples}
+    with ModelServer(lambda p: chat("", usage={"prompt_tokens": tokens[first_prompt(p)]}), window=16384) as server:
+        run = lm_eval("--tasks", TASK, "--limit", 5, *server.args())
+    assert [doc["status"] for doc in run.docs.values()] == ["unparsed"] * 2 + ["too_long"] * 3
+    assert len(server.payloads) <= 3 and run.facts(TASK)["window"] == 16384
+
+
+def test_a_server_that_cuts_prompts_is_found_out(lm_eval):
+    samples = samples_of(["cu_sa"], 4)
+    by_prompt = {sample.prompt: sample for sample in samples}
+
+    def answer(payload):
+        sample = by_prompt[first_prompt(payload)]
+        return chat(sample.reference, usage={"prompt_tokens": min(7000, int(0.85 * sample.entry.prompt_tokens))})
+
+    with ModelServer(answer) as server:
+        run = lm_eval("--tasks", TASK, "--limit", 4, *server.args())
+    assert [doc["status"] for doc in run.docs.values()] == ["ok"] + ["too_long"] * 3
+    assert "The server is cutting prompts" in run.printed
+
+
+def test_null_content_and_unfinished_reasoning_are_unparsed(lm_eval):
+    samples = samples_of(["cu_sa"], 3, length="8k")
+    replies = [chat(None, reasoning_content="Hm."), chat(f"<think>\n{samples[1].reference}", "length"), chat("\ud83d")]
+    by_prompt = {sample.prompt: reply for sample, reply in zip(samples, replies, strict=True)}
+    with ModelServer(lambda payload: by_prompt[first_prompt(payload)]) as server:
+        run = lm_eval(*SHORT, "--limit", 3, *server.args())
+    assert [run.value(TASK, key) for key in ("score", "unparsed", "coverage")] == [0, 1, 1] and len(run.docs) == 3
+
+
+@pytest.mark.parametrize(
+    ("response", "message", "most"),
+    [
+        (refusal("Incorrect API key provided: sk-secret-of-the-test", 401), "refuses the API key", 1),
+        (refusal("The model `m` does not exist.", 404), "does not serve the model 'm'", 1),
+        (refusal("Invalid model name passed in model=m.", 400), "does not serve the model 'm'", 1),
+        (refusal("Unsupported parameter: seed", 400), "Every request .* fails.*Unsupported parameter", 6),
+    ],
+)
+def test_a_fault_that_no_retry_mends_stops_the_run(lm_eval, response, message, most):
+    with ModelServer(lambda payload: response) as server, pytest.raises(LongcodeError, match=message) as stop:
+        lm_eval(*SHORT, "--limit", 8, *server.args())
+    assert len(server.payloads) == most and "sk-secret" not in str(stop.value)
+
+
+def test_a_server_that_is_down_stops_the_run(lm_eval, monkeypatch):
+    assert transport.DOWN_SECONDS + 2 * transport.CONNECT_SECONDS < 60
+    monkeypatch.setattr(transport, "DOWN_SECONDS", 0.3)
+    with ModelServer(lambda payload: "") as server:
+        arguments = server.args("max_retries=1")
+    with pytest.raises(LongcodeError, match="is down"):
+        lm_eval(*SHORT, "--limit", 2, *arguments)
+
+
+def test_the_cache_is_of_one_model_and_one_setting_and_keeps_no_error(lm_eval, tmp_path):
+    first, second, third = samples_of(["cu_sa"], 3)
+    replies = {first.prompt: first.reference, second.prompt: refusal("?", 500), third.prompt: refusal("", 413)}
+    arguments = ["--tasks", TASK, "--limit", 3, "--use_cache", tmp_path / "cache"]
+    with ModelServer(lambda payload: replies[first_prompt(payload)]) as server:
+
+        def calls(*more, **model):
+            server.payloads.clear()
+            lm_eval(*arguments, *server.args("max_retries=1", **model), *more)
+            return len(server.payloads)
+
+        assert calls() == 3
+        replies[second.prompt] = second.reference
+        assert [calls(), calls()] == [1, 0]
+        assert [calls(model="other"), calls("--gen_kwargs", "top_p=0.5")] == [3, 3]
+        server.window = 100_000
+        assert calls() == 1
+    assert b"sk-secret" not in (tmp_path / "cache_rank0.db").read_bytes()
+
+
+def test_a_killed_run_asks_only_for_what_is_missing(lm_eval, tmp_path):
+    count, reached = itertools.count(1), threading.Event()
+
+    def answer(payload):
+        if next(count) == 9:
+            reached.set()
+            return time.sleep(5) or DROP
+        if len(payload["messages"]) < 5 and "<tool_call>" in first_prompt(payload)[:900]:
+            return '<tool_call>{"name": "list_directory", "arguments": {"path": "."}}</tool_call>'
+        return right.get(first_prompt(payload))
+
+    right = {sample.prompt: sample.reference for sample in samples_of(["cu_sa", "upstream_1hop"], 4)}
+    with ModelServer(answer) as server:
+        plain = ["--tasks", f"{TASK},graphcode_upstream_1hop", "--limit", "4", *server.args()]
+        cached = [*plain, "--use_cache", str(tmp_path / "cache")]
+        with subprocess.Popen([program("lm_eval"), *cached], stderr=subprocess.DEVNULL) as process:
+            assert reached.wait(300)
+            process.send_signal(signal.SIGKILL)
+        resumed = lm_eval(*cached)
+        assert len(server.payloads) == 4 + 4 * 3 + 1  # each turn once, and the one that was in flight twice
+        assert lm_eval(*cached).outcomes() == resumed.outcomes() and len(server.payloads) == 17
+        unbroken = lm_eval(*plain)
+    assert resumed.docs == unbroken.docs and resumed.value("graphcode_upstream_1hop", "f1") == 1
