@@ -16,5 +16,4 @@ setup(
         "lm_eval_longcode.task_yamls",
     ],
     package_dir={"lm_eval_longcode.task_yamls": "task_yamls"},
-    package_data={"lm_eval_longcode.task_yamls": ["*_yaml", "*/*.yaml", "*/*_yaml"]},
 )

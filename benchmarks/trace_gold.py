@@ -75,6 +75,8 @@ def main() -> int:
                 questions, seen, covered = questions + 1, seen + len(ran), covered + len(ran) - len(missed)
                 if missed:
                     print(f"  {direction} of {question.anchor.qualname}: missing {sorted(missed)}")
+    if not seen:
+        raise SystemExit("The tests made no call that a question covers. Install what they need.")
     print(f"{questions} questions; {covered} of {seen} observed names are gold or neutral ({covered / seen:.1%})")
     return int(covered / seen < TARGET)
 

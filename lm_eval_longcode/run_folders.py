@@ -134,5 +134,7 @@ def summary(table: Mapping[str, Mapping[str, Any]]) -> str:
     def cells(row: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
         return [f"{row[f'{key},none']:.4f}" if f"{key},none" in row else "" for key in keys]
 
-    keys = [k for k in ("score", "recall", "precision", "f1", "coverage") if any(f"{k},none" in r for r in table.values())]
+    keys = [
+        k for k in ("score", "recall", "precision", "f1", "coverage") if any(f"{k},none" in r for r in table.values())
+    ]
     return markdown(["task", *keys], [[name, *cells(row, keys)] for name, row in table.items()])

@@ -41,8 +41,8 @@ def toy(shared):
 
 
 @functools.cache
-def _stock_index(build, index, paths):
-    return build(index(), paths)
+def _stock_index(build, folder):
+    return build([folder])
 
 
 @pytest.fixture
@@ -55,10 +55,10 @@ def lm_eval(tmp_path, monkeypatch, capsys, caplog):
 
     build = TaskIndex.build
 
-    def remembering(self, paths):
-        return _stock_index(build, TaskIndex, tuple(paths[:1])) | build(self, paths[1:])
+    def remembering(paths):
+        return _stock_index(build, paths[0]) | build(paths[1:])
 
-    monkeypatch.setattr(TaskIndex, "build", remembering)
+    monkeypatch.setattr(TaskIndex, "build", staticmethod(remembering))
     monkeypatch.setattr(transport, "FIRST_WAIT", 0.01)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-of-the-test")
     logging.getLogger("lm_eval.longcode").addHandler(caplog.handler)

@@ -40,7 +40,9 @@ def explorer(samples, call):
     return answer
 
 
-@pytest.mark.parametrize(("protocol", "call", "recovered"), [("text", written, 0), ("native", native, 0), ("native", written, 3)])
+@pytest.mark.parametrize(
+    ("protocol", "call", "recovered"), [("text", written, 0), ("native", native, 0), ("native", written, 3)]
+)
 def test_an_agent_that_uses_all_three_tools_and_answers(lm_eval, protocol, call, recovered):
     samples = samples_of(GRAPHCODE_KINDS, 2)
     with ModelServer(explorer(samples, call)) as server:
@@ -89,12 +91,17 @@ def test_an_agent_whose_history_fills_the_window_is_asked_for_its_answer(lm_eval
         return call("read_file", {"path": sample.details["metadata"]["anchor_file"]})
 
     with ModelServer(answer) as server:
-        run = lm_eval("--tasks", TASK, "--limit", 1, "--metadata", json.dumps({"tool_protocol": protocol}), *server.args())
+        run = lm_eval(
+            "--tasks", TASK, "--limit", 1, "--metadata", json.dumps({"tool_protocol": protocol}), *server.args()
+        )
     assert [run.value(TASK, key) for key in ("f1", "coverage", "turns")] == [1, 1, 4]
 
 
 def test_a_backend_without_native_tools_says_so_first(lm_eval):
-    with ModelServer(lambda payload: "") as server, pytest.raises(LongcodeError, match="cannot do tool_protocol=native"):
+    with (
+        ModelServer(lambda payload: "") as server,
+        pytest.raises(LongcodeError, match="cannot do tool_protocol=native"),
+    ):
         model = server.args("max_length=8192", "local-completions", SMALL_MODEL)
         lm_eval("--tasks", TASK, "--limit", 1, "--metadata", '{"tool_protocol": "native"}', *model)
     assert server.payloads == []

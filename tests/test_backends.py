@@ -121,13 +121,17 @@ def test_think_end_token_and_replies_cut_off_in_mid_thought(lm_eval):
 
 def test_a_forced_temperature_is_named(lm_eval):
     with ModelServer(lambda payload: "") as server:
-        run = lm_eval("--tasks", "longcodeu_cu_p", "--limit", 1, *server.args("", "openai-chat-completions", "coder-2.5"))
+        run = lm_eval(
+            "--tasks", "longcodeu_cu_p", "--limit", 1, *server.args("", "openai-chat-completions", "coder-2.5")
+        )
     assert "forces temperature 1" in run.printed and run.facts("longcodeu_cu_p")["temperature"] == 1
 
 
 def test_without_context_only_the_question_is_sent(lm_eval):
     with ModelServer(lambda payload: '["a"]') as server:
-        run = lm_eval("--tasks", "longcodeu,graphcode", "--limit", 1, "--metadata", '{"context": "none"}', *server.args())
+        run = lm_eval(
+            "--tasks", "longcodeu,graphcode", "--limit", 1, "--metadata", '{"context": "none"}', *server.args()
+        )
     prompts = [first_prompt(payload) for payload in server.payloads]
     assert len(prompts) == 12 and not any("File: " in p or "<tool_call>" in p or "\n<BEGIN>\n" in p for p in prompts)
     assert all(any(prompt.endswith(sample.question) for prompt in prompts) for sample in samples_of(LONGCODEU_KINDS, 1))
@@ -153,7 +157,9 @@ def test_a_wrong_option_lists_the_right_values(lm_eval, options, message):
 
 def test_renamed_tasks_in_a_users_group_leave_a_few_shot_task_alone(lm_eval, command, tmp_path):
     folder = command("longcode", "path")[1].strip()
-    (tmp_path / "sums.jsonl").write_text("".join(json.dumps({"q": f"{n}+1=", "a": str(n + 1)}) + "\n" for n in range(5)))
+    (tmp_path / "sums.jsonl").write_text(
+        "".join(json.dumps({"q": f"{n}+1=", "a": str(n + 1)}) + "\n" for n in range(5))
+    )
     yamls = {
         "sums": f"task: sums\ndataset_path: json\ndataset_kwargs: {{data_files: {{test: {tmp_path}/sums.jsonl}}}}\n"
         "test_split: test\nfewshot_split: test\ndoc_to_text: q\ndoc_to_target: a\noutput_type: generate_until\n"

@@ -68,7 +68,9 @@ def lexical(sample: Sample) -> str:
         return reply(kind, re.findall(r"^(?:async )?def (\w+)", sample.context, re.MULTILINE))
     if kind == "cu_dfa":
         lines, name = _asked_function(sample)
-        binds = re.compile(rf"^(\w+, )*{name}(, \w+)*(: [^=]+)? \S{{0,2}}= |for [\w, ]*\b{name}\b[\w, ]* in |as {name}\b")
+        binds = re.compile(
+            rf"^(\w+, )*{name}(, \w+)*(: [^=]+)? \S{{0,2}}= |for [\w, ]*\b{name}\b[\w, ]* in |as {name}\b"
+        )
         return reply(kind, [line for line in lines if binds.search(line)])
     functions = _functions(sample.context)
     if kind == "dra_t1":

@@ -19,12 +19,16 @@ def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.run_folders import read_runs, summary, write_run
 
     if args.out.resolve().is_relative_to(args.run.resolve()):
-        raise LongcodeError(f"{args.out} is inside the run, which would then hold each result twice. Give another --out.")
+        raise LongcodeError(
+            f"{args.out} is inside the run, which would then hold each result twice. Give another --out."
+        )
     for saved in read_runs(args.run):
         changed = 0
         for name, records in saved.records.items():
             saved.records[name] = [judge(record) for record in records]
-            changed += sum(old.scores not in ({}, new.scores) for old, new in zip(records, saved.records[name], strict=True))
+            changed += sum(
+                old.scores not in ({}, new.scores) for old, new in zip(records, saved.records[name], strict=True)
+            )
             saved.results["configs"][name]["metadata"]["longcode"]["rescored_by"] = __version__
         print(f"{saved.results.get('model_name')}, {saved.stamp}: {changed} saved scores changed")
         print(summary(write_run(args.out, saved)), end="")

@@ -75,7 +75,9 @@ def memorisation_table(section: Section) -> Table:
     rows = [
         [full.label, blind.label, heading(kind), cell(with_code), cell(without), *_difference(difference)]
         for blind, full in itertools.product(section.runs, section.runs)
-        if not blind.has_context and full.has_context and (full.model, full.is_baseline) == (blind.model, blind.is_baseline)
+        if not blind.has_context
+        and full.has_context
+        and (full.model, full.is_baseline) == (blind.model, blind.is_baseline)
         for kind, with_code, without, difference in paired(full, blind, columns(section))
     ]
     note = "The same questions without the code, or without tools. What a model scores there, it knew or guessed."

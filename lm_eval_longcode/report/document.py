@@ -46,7 +46,9 @@ def write_report(runs: Sequence[Path], out: Path) -> str:
     remarks = list(notes(sections))
     index, chunks = viewer_data(sections)
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     page = templates.get_template("index.html").render(parts=parts, notes=remarks, index=index, chunks=chunks)
     (out / "index.html").write_text(page, encoding="utf-8", errors="replace")

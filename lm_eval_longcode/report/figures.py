@@ -58,7 +58,9 @@ def _styles(runs: Sequence[Run]) -> dict[Run, dict[str, Any]]:
     return styles
 
 
-def _draw(axes: Any, section: Section, data: dict[Run, list[Estimate]], labels: Sequence[str], joined: bool) -> list[Any]:
+def _draw(
+    axes: Any, section: Section, data: dict[Run, list[Estimate]], labels: Sequence[str], joined: bool
+) -> list[Any]:
     handles = []
     for number, (run, style) in enumerate(_styles(section.runs).items()):
         means, margins = (100 * np.array([getattr(e, key) for e in data[run]]) for key in ("mean", "margin"))

@@ -32,7 +32,9 @@ def _run_sentence(run: Run, is_agent: bool) -> str:
     coverage = f"scored {scored} of {len(run.records)} samples (coverage {scored / len(run.records):.1%})"
     if run.is_baseline:
         return f"{run.label} uses no model, and {coverage}."
-    others = [key for key in ("top_p", "top_k", "min_p", "repetition_penalty", "reasoning_effort") if key in facts["decoding"]]
+    others = [
+        key for key in ("top_p", "top_k", "min_p", "repetition_penalty", "reasoning_effort") if key in facts["decoding"]
+    ]
     parts = [
         f"temperature {facts['temperature']:g}" if facts["temperature"] else "greedy decoding",
         *(f"{key} {facts['decoding'][key]}" for key in others),
@@ -40,7 +42,8 @@ def _run_sentence(run: Run, is_agent: bool) -> str:
         "its chat template" if facts["chat_template_applied"] else "no chat template",
         *["a system instruction"] * facts["system_instruction"],
         *[f"a window of {facts.get('window')} tokens"] * bool(facts.get("window")),
-        *[f"the {options['tool_protocol']} tool protocol with up to {options['max_turns']} turns"] * (is_agent and run.has_context),
+        *[f"the {options['tool_protocol']} tool protocol with up to {options['max_turns']} turns"]
+        * (is_agent and run.has_context),
     ]
     return f"{run.label} ran on the {facts['backend']} backend with {', '.join(parts[:-1])} and {parts[-1]}; it {coverage}."
 

@@ -12,7 +12,18 @@ from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.tasks import Task
 
 CHUNK = 50  # samples
-_DETAILS = ("question", "reply", "parsed", "gold", "neutral", "scores", "detail", "cut_off", "transcript", "files_opened")
+_DETAILS = (
+    "question",
+    "reply",
+    "parsed",
+    "gold",
+    "neutral",
+    "scores",
+    "detail",
+    "cut_off",
+    "transcript",
+    "files_opened",
+)
 
 
 def viewer_data(sections: Sequence[Section]) -> tuple[dict[str, Any], list[str]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 MARKER = re.compile(r"[ \t]*(?:\*\*)?#{4,}[^#\n]+#{4,}")
 _ASKED_MARKER = re.compile(r"[ \t]*#{4,} *(?:function|method|top)[-_ ]?\d", re.IGNORECASE)
 _DEF = re.compile(r"[ \t]*(?:async[ \t]+)?def[ \t]+(\w+)[ \t]*[(\[]")
+_METHOD = re.compile(r"(?:async )?def \w+\(\s*(?:self|cls)\b")
 _FENCE = re.compile(r"[ \t]*```+[\w+-]*[ \t]*$")
 _SPECIAL = re.compile(r"""[#"'\\]""")
 _TOKEN = re.compile(r"""#|\"\"\"|'''|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|[()\[\]{}]""")
@@ -69,7 +70,7 @@ def _read_function(lines: list[str], row: int) -> tuple[str, int]:
     margin = _indent(lines[row])
     levels: list[int] = []
     normal: list[str] = []
-    end = row
+    end, stray = row, None
     while row < len(lines):
         line = lines[row]
         code = line.lstrip()
@@ -87,11 +88,15 @@ def _read_function(lines: list[str], row: int) -> tuple[str, int]:
         if not levels or indent > levels[-1]:
             levels.append(indent)
         parts, row = _read_statement(lines, row, margin)
-        end = row
         statement = ("\n" + "    " * len(levels)).join(parts)
+        # Methods without their class, after a function, look nested in it. A real inner function is followed by a use.
+        if len(levels) == 2 and code[0] != "@":
+            stray = (stray or (len(normal), end)) if len(normal) > 1 and _METHOD.match(statement) else None
+        end = row if code[0] != "@" else end
         if code[0] != "@" and not _BARE_STRING.fullmatch(statement):
             normal.append("    " * (len(levels) - 1) + statement)
-    return "\n".join(normal), end
+    kept, end = stray or (len(normal), end)
+    return "\n".join(normal[:kept]), end
 
 
 def _read_statement(lines: list[str], row: int, margin: int) -> tuple[list[str], int]:

@@ -21,7 +21,8 @@ _FILE = re.compile(rf"^[\w./\\@-]+{_SUFFIX}(?::L?\d+(?:-\d+)?)?(?:\s*(?:::?|#|->
 _KEYWORDS = re.compile(r"^(?:(?:async|def|function|new|export|static|const)\s+)+")
 _NAME = re.compile(r"((?:#?[\w$]+(?:\.|::?|#|/))*#?[\w$]+)(\s*$|\s*[:(<@]|\s+(?:[-–—]|in|from|at|via|->)\s)?")
 _NOTHING = {"none", "n/a", "nothing", "null", "etc"}
-_MAX_ITEM = 400
+_MAX_ITEM = 400  # characters
+_MAX_ITEMS = 5000  # lines of a loosely written list that are read; no reply budget holds more
 
 
 def definition_names(text: str) -> list[str] | None:
@@ -74,12 +75,14 @@ def _any_list(text: str) -> list[str] | None:
         names = _json_names(f"[{body}]") if "{" in body else _items(body, strict=True)
         if names:
             return names
-    if bullets := [name for line in _BULLET.findall(plain) for name in _items(line)]:
+    # A bullet holds names alone, or one name and a remark.
+    points = _BULLET.findall(plain)[:_MAX_ITEMS]
+    if bullets := [name for line in points for name in _items(line, strict=True) or _items(line)[:1]]:
         return bullets
     if defined := _DEF.findall(plain):
         return [line.split()[-1] for line in defined]
     blocks = FENCE.split(text)[2::4]
-    lines = (blocks[-1] if blocks else plain).split("\n")
+    lines = (blocks[-1] if blocks else plain).strip().split("\n")[-_MAX_ITEMS:]
     # What follows a label such as `Callers: ` may be the list.
     rows = [_items(line.rpartition(": ")[2], strict=True) for line in lines if not line.rstrip().endswith(":")]
     names = [name for row in rows for name in row] or _quoted(lines[-1])
@@ -114,8 +117,12 @@ def _items(body: str, strict: bool = False) -> list[str]:
     """The names in a list that commas or line ends part. If `strict`, prose gives none."""
     body = _PARENTHESES.sub("()", _COMMENT.sub("", FENCE.sub("", body)))
     items = [item for piece in re.split(r"[,;\n]| and ", body) if (item := piece.strip()) and item != "..."]
-    names = [bare_name(item[:_MAX_ITEM], strict) for item in items]
+    names = [item if _is_plain(item) else bare_name(item[:_MAX_ITEM], strict) for item in items]
     return [] if strict and not all(names) else [name for name in names if name]
+
+
+def _is_plain(item: str) -> bool:
+    return item.isidentifier() and item.lower() not in _NOTHING
 
 
 @functools.lru_cache(maxsize=4096)

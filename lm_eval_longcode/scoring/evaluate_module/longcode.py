@@ -30,7 +30,9 @@ class Longcode(evaluate.Metric):
         self, predictions: list[str], references: list[list[str]], task: str, neutral: list[list[str]] | None = None
     ) -> dict[str, object]:
         if neutral is not None and len(neutral) != len(predictions):
-            raise ValueError(f"`neutral` has {len(neutral)} lists for {len(predictions)} predictions. Give one for each.")
+            raise ValueError(
+                f"`neutral` has {len(neutral)} lists for {len(predictions)} predictions. Give one for each."
+            )
         samples = zip(predictions, references, neutral or [[]] * len(predictions), strict=True)
         rows = [lm_eval_longcode.score(task, reply, gold, free) for reply, gold, free in samples]
         means: dict[str, object] = {key: sum(row[key] for row in rows) / len(rows) for key in rows[0]}

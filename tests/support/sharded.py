@@ -1,0 +1,37 @@
+"""Runs `lm_eval` with an hf backend that shards on a CPU, which the stock one does not."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import lm_eval.models  # noqa: F401
+from accelerate import Accelerator
+from lm_eval.api.registry import register_model
+from lm_eval.models.huggingface import HFLM
+from lm_eval.tasks import TaskManager
+
+from lm_eval_longcode.data.trees import text_hash
+from lm_eval_longcode.harness.registration import yaml_folder
+
+
+@register_model("sharded")
+class Sharded(HFLM):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.accelerator = Accelerator(cpu=True)
+        self._rank, self._world_size = self.accelerator.process_index, self.accelerator.num_processes
+
+    def generate_until(self, requests, **kwargs):
+        with Path(os.environ["ANSWERED"], f"rank{self.rank}").open("a") as log:
+            log.writelines(f"{text_hash(request.args[0])}\n" for request in requests)
+        return super().generate_until(requests, **kwargs)
+
+
+if __name__ == "__main__":
+    arguments = json.loads(sys.argv[1])
+    manager = TaskManager(include_defaults=False, include_path=yaml_folder(), metadata=arguments.pop("metadata"))
+    if results := lm_eval.simple_evaluate("sharded", task_manager=manager, **arguments):
+        Path(os.environ["ANSWERED"], "results.json").write_text(
+            json.dumps({key: results[key] for key in ("results", "samples")})
+        )

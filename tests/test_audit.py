@@ -1,0 +1,50 @@
+"""The audit finds planted faults."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from lm_eval_longcode.tasks import Task
+
+
+def insert(row, text):
+    """Put text at the top of the context's first file."""
+    at = row["prompt"].index("```python\n") + 10
+    row["prompt"] = row["prompt"][:at] + text + row["prompt"][at:]
+    row["context_end"] += len(text)
+
+
+def gold_for_another(row):
+    row["gold"][0] = "def planted(x):\n    return x"
+    insert(row, row["gold"][0] + "\n")
+
+
+PLANTS = [
+    ("cu_p", lambda row: insert(row, "def (:\n"), "does not parse"),
+    ("cu_p", lambda row: insert(row, "if True:\n    async def extra(): ...\n"), "gold is not the list"),
+    ("cu_p", lambda row: row.update(prompt_tokens=9000), "outside its bucket"),
+    ("cu_dfa", lambda row: row["gold"].pop(), "lines that bind"),
+    ("cu_sa", lambda row: insert(row, f"# {row['anchor']}\n"), "description stand in the context"),
+    ("cu_sa", lambda row: row.update(reference="No idea."), "the reference reply scores 0.000"),
+    ("sre_t1", lambda row: row["gold"].append("def ghost():\n    return 1"), "ghost does not stand in the context"),
+    ("sre_t2", lambda row: insert(row, row["anchor"] + "\n"), "the anchor, or a namesake"),
+    ("dra_t2", gold_for_another, "does not call planted"),
+    ("dra_t1", lambda row: row["gold"].pop(), "not gold, neutral or resolved elsewhere"),
+    ("ldu", lambda row: row.update(gold=["Another page."]), "not the one page"),
+    ("upstream_1hop", lambda row: row["gold"]["hop_1"].append("ghost"), "gold name ghost is not defined"),
+    ("downstream_2hop", lambda row: row["metadata"].update(anchor="ghost"), "anchor ghost is not defined"),
+]
+
+
+@pytest.mark.parametrize(("kind", "plant", "message"), PLANTS)
+def test_a_planted_fault(toy, tmp_path, command, kind, plant, message):
+    command("longcode-builder", "export", toy, "--out", tmp_path / "export")
+    (file,) = (tmp_path / "export" / Task(kind).name).iterdir()
+    table = pq.read_table(file)
+    rows = table.to_pylist()
+    plant(rows[0])
+    pq.write_table(pa.Table.from_pylist(rows, table.schema), file)
+    code, printed = command("longcode-builder", "audit", tmp_path / "export")
+    faults = [line for line in printed.splitlines() if line.startswith("FAULT")]
+    assert code == 1 and any(message in line for line in faults)
+    assert all((rows[0].get("id") or rows[0]["sample_id"]) in line for line in faults)

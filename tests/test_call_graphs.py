@@ -1,0 +1,127 @@
+"""GraphCode gold, from the real language servers."""
+
+import subprocess
+import sys
+
+import pytest
+
+from dataset_builder.analysis.lsp import LanguageServer
+from dataset_builder.graphcode.filters import first_fault
+from dataset_builder.graphcode.graph import CallGraph
+from dataset_builder.graphcode.questions import ask
+from lm_eval_longcode.errors import LongcodeError
+from tests.support.projects import SCRIPTS
+
+PYTHON = {
+    "src/shop/__init__.py": "",
+    "src/shop/base.py": """\
+from typing import overload
+@overload
+def round_up(x: int) -> int: ...
+@overload
+def round_up(x: float) -> int: ...
+def round_up(x):
+    return int(x)
+def add_tax(x):
+    return "é😀" and round_up(x)
+def log_sale(): ...
+def passed_around():
+    return 1
+class Till:
+    def __init__(self):
+        log_sale()
+    @property
+    def drawer(self):
+        return 0
+    def ring_up(self, x):
+        return add_tax(x)
+class FastTill(Till):
+    def ring_up(self, x):
+        return log_sale()
+class Bell:
+    def ring_up(self):
+        return 1
+    def items(self):
+        return 2
+""",
+    "src/shop/sale.py": """\
+from shop.base import Bell, Till, add_tax as taxed, passed_around, round_up
+def sell_one(stock: dict):
+    till = Till()
+    def count_change():
+        return round_up(till.drawer)
+    stock.items()
+    return till.ring_up(1), taxed(2), count_change()
+def ring_bell():
+    return Bell().ring_up(), (lambda: round_up(1))(), passed_around()
+def ring_anything(thing):
+    return thing.ring_up(), passed_around(), map(passed_around, [])
+def call_back(hook):
+    return hook(), taxed(1), round_up(1)
+""",
+}
+
+
+@pytest.fixture(scope="module")
+def question(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LONGCODE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        graphs = [CallGraph("python", PYTHON), CallGraph("typescript", SCRIPTS)]
+    anchors = {f.qualname: (graph, f) for graph in graphs for f in graph.functions}
+    return lambda name, direction, depth=1: ask(*anchors[name], f"{direction}stream", depth)
+
+
+@pytest.mark.parametrize(
+    ("asked", "gold", "neutral"),
+    [
+        (("sell_one", "down"), "add_tax count_change ring_up", "Till __init__ drawer round_up"),
+        (("sell_one", "down", 2), "add_tax count_change ring_up round_up", "Till __init__ drawer log_sale"),
+        (("round_up", "up"), "add_tax call_back count_change ring_bell", "sell_one"),
+        (("Till.ring_up", "up"), "sell_one", "ring_anything"),
+        (("FastTill.ring_up", "up"), "", "ring_anything sell_one"),
+        (("Bell.items", "up"), "", ""),
+        (("scaleSize", "down"), "clampSize roundSize", ""),
+        (("scaleSize", "up"), "applyHook drawScene growBox", ""),
+        (("clampSize", "up"), "paintBox scaleSize", "Box constructor"),
+        (("drawScene", "down", 2), "growBox paintBox scaleSize clampSize roundSize", ""),
+        (("buildScene", "down"), "drawScene innerStep", "Box constructor roundSize"),
+        (("Crate.paintBox", "up"), "", "drawScene"),
+    ],
+)
+def test_gold_and_neutral_names(question, asked, gold, neutral):
+    found = question(*asked)
+    assert found.gold == gold.split() and set(found.neutral) == {*neutral.split(), found.anchor.name}
+
+
+@pytest.mark.parametrize(
+    ("asked", "fault"),
+    [
+        (("call_back", "down"), "dynamic dispatch"),
+        (("applyHook", "down"), "dynamic dispatch"),
+        (("passed_around", "up"), "dynamic dispatch"),
+        (("sell_one", "down"), "more neutral than gold"),
+        (("scaleSize", "down", 2), "empty second hop"),
+        (("add_tax", "down"), "result too small"),
+        (("Till.drawer", "up"), "constructor, property or dunder"),
+        (("round_up", "up"), None),
+    ],
+)
+def test_filters(question, asked, fault):
+    assert first_fault(question(*asked)) == fault
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("import sys; sys.exit('out of memory')", "died.*out of memory"),
+        ("import time; time.sleep(99)", "did not answer"),
+    ],
+)
+def test_a_dead_or_silent_server_is_an_error_and_is_not_left_running(tmp_path, monkeypatch, script, message):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+    server = LanguageServer("test", [sys.executable, "-c", script], tmp_path, timeout=3)
+    with pytest.raises(LongcodeError, match=message), server:
+        server.notify("big", {"text": "x" * 1_000_000})
+        server.initialize(tmp_path)
+    assert started[0].poll() is not None

@@ -1,0 +1,56 @@
+"""A real small model on the hf backend."""
+
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from tests.support.model_server import SMALL_MODEL
+from tests.support.runs import program
+
+MODEL = f"pretrained={SMALL_MODEL},dtype=float32"
+
+
+def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp_path, monkeypatch):
+    arguments = ["--tasks", "longcodeu_dra_t2,graphcode_downstream_1hop", "--model", "hf", "--model_args", MODEL]
+    arguments += ["--device", "cpu", "--samples", '{"longcodeu_dra_t2": [0, 1], "graphcode_downstream_1hop": [0]}']
+    arguments += ["--gen_kwargs", "max_gen_toks=6", "--metadata", '{"max_turns": 2}', "--use_cache", tmp_path / "cache"]
+    run = lm_eval(*arguments)
+    short, long, episode = (next(d for d in run.docs.values() if d["length"] == n) for n in ("8k", "16k", None))
+    assert short["reply"] and short["finish_reason"] == "length" and short["usage"]["completion_tokens"] == 6
+    assert 0 < short["usage"]["prompt_tokens"] - short["prompt_tokens"] < 40  # the template, and nothing cut
+    assert long["status"] == "too_long" and episode["turns"] == 2 and len(episode["transcript"]) == 4
+    assert run.facts("longcodeu_dra_t2")["chat_template_applied"] and "|longcodeu_dra_t2" in run.printed
+    monkeypatch.delattr("lm_eval.models.huggingface.HFLM.generate_until")
+    assert lm_eval(*arguments).docs == run.docs
+
+
+def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
+    tasks, options = ["longcodeu_cu_p", "longcodeu_cu_sa", "graphcode_upstream_1hop"], {"context": "none"}
+    arguments = {"model_args": MODEL, "tasks": tasks, "limit": 3, "gen_kwargs": "max_gen_toks=4", "device": "cpu"}
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = [program("accelerate"), "launch", "--multi_gpu", "--num_processes", "2", "--main_process_port", str(port)]
+    launch += [
+        "--main_process_ip",
+        "127.0.0.1",
+        "-m",
+        "tests.support.sharded",
+        json.dumps(arguments | {"metadata": options}),
+    ]
+    env = os.environ | {"ANSWERED": str(tmp_path), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        launch, cwd=Path(__file__).parent.parent, env=env, capture_output=True, text=True, timeout=500
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    first, second = (set((tmp_path / f"rank{rank}").read_text().split()) for rank in (0, 1))
+    assert (len(first), len(second)) == (6, 3) and not first & second
+    two = json.loads((tmp_path / "results.json").read_text())
+    one = lm_eval(
+        *("--tasks", ",".join(tasks), "--model", "hf", "--model_args", MODEL, "--device", "cpu", "--limit", 3),
+        *("--gen_kwargs", "max_gen_toks=4", "--metadata", json.dumps(options)),
+    )
+    assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
+    assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)

@@ -1,0 +1,51 @@
+"""Release v1: what it promises, and that it never changes."""
+
+from collections import Counter
+
+import pytest
+
+from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.data.locate import RELEASES
+from lm_eval_longcode.tasks import GRAPHCODE_KINDS, LONGCODEU_KINDS, WINDOWS
+
+V1 = open_dataset("v1")
+
+
+def test_it_is_the_released_data_and_is_small():
+    assert V1.info.hash == "4dc564e808d4ce10"
+    assert sum(path.stat().st_size for path in (RELEASES / "v1").iterdir()) < 8_000_000
+
+
+def test_the_audit_finds_no_fault(command):
+    code, printed = command("longcode-builder", "audit", "v1")
+    assert code == 0 and "4500 samples, 0 faults" in printed
+
+
+@pytest.mark.parametrize("kind", LONGCODEU_KINDS)
+def test_cells_are_full_and_any_prefix_is_balanced(kind):
+    entries = list(V1.entries(kind))
+    assert [entry.length for entry in entries] == list(WINDOWS) * 100
+    assert max(Counter(entry.repo for entry in entries).values()) <= (125 if kind == "ldu" else 60)
+    assert len({entry.repo for entry in entries[:25]}) >= 12
+
+
+def test_the_code_tasks_share_their_contexts():
+    assert len({tuple(entry.context_id for entry in V1.entries(kind)) for kind in LONGCODEU_KINDS[:7]}) == 1
+
+
+def test_the_projects_are_recent_and_permissive():
+    used = {entry.repo for kind in LONGCODEU_KINDS for entry in V1.entries(kind)}
+    sources = [source for source in V1.info.sources if source["name"] in used]
+    assert len(sources) >= 24 and min(source["first_release"] for source in sources) > "2024-06-30"
+    assert {source["licence"] for source in sources} <= {"MIT", "Apache-2.0", "BSD-3-Clause"}
+
+
+@pytest.mark.parametrize("kind", GRAPHCODE_KINDS)
+def test_the_strata(kind):
+    samples = [V1.load(entry) for entry in V1.entries(kind)]
+    repos = Counter(sample.entry.repo for sample in samples)
+    assert len(samples) == 125 and len(repos) == 16 and max(repos.values()) <= 25
+    assert sum(sample.entry.language != "python" for sample in samples) >= 50
+    assert all(len(sample.neutral) <= len(sample.gold) for sample in samples)
+    crossing = sum(set(s.details["gold"]["hop_1_files"]) != {s.details["metadata"]["anchor_file"]} for s in samples)
+    assert crossing > len(samples) / 2

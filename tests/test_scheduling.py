@@ -1,0 +1,74 @@
+"""Speed changes no score, and the order of requests suits a prefix cache."""
+
+import random
+import threading
+import time
+
+import pytest
+
+from benchmarks.prefix_cache import prefill_ratio
+from lm_eval_longcode.agent.exchange import Reply, Request
+from lm_eval_longcode.harness import runner
+from lm_eval_longcode.harness.backends.dispatch import dispatch
+from lm_eval_longcode.tasks import LONGCODEU_KINDS
+from lm_eval_longcode.tokens import PrefixEncoder, load_tokenizer
+from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, samples_of
+
+
+def test_scheduled_results_equal_unscheduled_ones(lm_eval, monkeypatch):
+    samples = {sample.prompt: sample for sample in samples_of(LONGCODEU_KINDS[:7], 8, length="8k")}
+
+    def ratio():
+        sent = [samples[first_prompt(payload)].entry for payload in server.payloads]
+        server.payloads.clear()
+        return prefill_ratio([(entry.context_id, entry.prompt_tokens, entry.prompt_tokens) for entry in sent])
+
+    with ModelServer(lambda payload: samples[first_prompt(payload)].reference[:400]) as server:
+        tasks = ",".join(f"longcodeu_{kind}" for kind in LONGCODEU_KINDS[:7])
+        arguments = ["--tasks", tasks, "--limit", 8, "--metadata", '{"lengths": "8k"}']
+        monkeypatch.setattr(runner, "WAVE_REQUESTS", 20)
+        scheduled = lm_eval(*arguments, *server.args("num_concurrent=8"))
+        assert ratio() > 6.5
+        monkeypatch.setattr(runner, "schedule", lambda jobs, scale: ([job] for job in jobs))
+        unscheduled = lm_eval(*arguments, *server.args())
+        assert ratio() == 1
+    assert scheduled.docs == unscheduled.docs and 0 < scheduled.value("longcodeu_sre_t1", "score") < 1
+
+
+def test_a_context_is_warmed_before_its_other_questions_go_side_by_side():
+    requests = [Request([], n, group=f"context {n // 4}") for n in range(12)]
+    events, together = [], threading.Barrier(3, timeout=20)
+
+    def send(number):
+        events.append(("sent", number))
+        together.wait() if 0 < number < 4 else time.sleep(0.02)
+        events.append(("back", number))
+        return Reply(str(number))
+
+    replies = dict(dispatch(requests, lambda request: lambda: send(request.max_tokens), 4))
+    assert replies == {n: Reply(str(n)) for n in range(12)}
+    assert all(events.index(("back", n - n % 4)) < events.index(("sent", n)) for n in range(12) if n % 4)
+
+
+@pytest.mark.parametrize("model", [SMALL_MODEL, "google-t5/t5-small"])
+def test_tokenising_a_context_once_gives_the_same_tokens(model):
+    encode, rng, encoded = load_tokenizer(model), random.Random(0), []
+    prefixes = PrefixEncoder(lambda text: encoded.append(len(text)) or encode(text))
+    (sample,) = samples_of(["cu_p"], 1)
+    heads = [sample.context[: rng.randrange(5000, 8000)] + rng.choice(["", " " * 700, "é😀\n"]) for _ in range(20)]
+    for head in heads:
+        for tail in ("\n\nQuestion", "ing more", "  \n", ""):
+            assert prefixes(head + tail, len(head)) == encode(head + tail)
+    assert sum(encoded) < 3 * sum(map(len, heads))
+
+
+def test_plan_counts_fit_tokens_and_cost(command):
+    samples = samples_of(["cu_p", "cu_sa"], 1)
+    arguments = ["--tasks", "longcodeu_cu_p,longcodeu_cu_sa", "--limit", 2, "--window", "8k", "--template-tokens", 0]
+    code, printed = command("longcode", "plan", *arguments, "--price", 1000, "--cached-price", 0)
+    total = next(line for line in printed.splitlines() if "total" in line).replace(",", "").split("|")[3:-1]
+    count, fit, tokens, prefill, cost, cached_cost = map(float, total)
+    assert (code, count, fit, tokens) == (0, 4, 2, sum(sample.entry.prompt_tokens for sample in samples))
+    shared = len(load_tokenizer(SMALL_MODEL)(samples[0].preamble + samples[0].context))
+    assert 0 <= tokens - prefill - shared < 8
+    assert (cost, cached_cost) == pytest.approx((tokens / 1000, prefill / 1000), abs=0.01)

@@ -1,0 +1,119 @@
+"""Fetching pinned packages, and reading lists of sources."""
+
+import hashlib
+import io
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from dataset_builder.sources.licences import detect_licence, is_permissive
+from dataset_builder.sources.pinning import pin
+from dataset_builder.sources.specs import Spec, read_specs
+from lm_eval_longcode.data import sources
+from lm_eval_longcode.data.sources import Source, open_source
+from lm_eval_longcode.errors import LongcodeError
+from tests.support.http import Response, Server
+
+
+def package():
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as tar:
+        for name in ("demo-1.0/demo/a.py", "demo-1.0/../../escape.py", "/absolute.py", "demo-1.0/link.py"):
+            member = tarfile.TarInfo(name)
+            member.type, member.size = (tarfile.SYMTYPE, 0) if "link" in name else (tarfile.REGTYPE, 7)
+            member.linkname = "../outside.py"
+            tar.addfile(member, io.BytesIO(b"x = 1\r\n"))
+    return data.getvalue()
+
+
+class Registry(Server):
+    data, downloads = package(), 0
+
+    def respond(self, method, path, headers, body):
+        if path == "/simple/demo/":
+            return Response(b'<a href="/demo-1.0.tar.gz">demo-1.0.tar.gz</a>', headers={"Content-Type": "text/html"})
+        self.downloads += 1
+        return Response(self.data) if path in ("/demo-1.0.tar.gz", "/@scope/demo/-/demo-1.0.tgz") else Response({}, 404)
+
+
+SOURCE = Source("demo", "pkg:pypi/demo@1.0", hashlib.sha256(Registry.data).hexdigest(), "demo-1.0.tar.gz")
+
+
+@pytest.fixture
+def registry(tmp_path, monkeypatch):
+    with Registry() as server:
+        monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple/")
+        monkeypatch.setenv("NPM_CONFIG_REGISTRY", server.url)
+        monkeypatch.setattr(sources, "ATTEMPTS", 1)
+        yield server
+
+
+@pytest.mark.parametrize("source", [SOURCE, replace(SOURCE, url="pkg:npm/%40scope/demo@1.0", filename="demo-1.0.tgz")])
+def test_parallel_runs_fetch_once_and_nothing_escapes(registry, tmp_path, source):
+    with ThreadPoolExecutor(4) as pool:
+        trees = list(pool.map(lambda _: dict(open_source(source)), range(4)))
+    assert trees == [{"demo/a.py": "x = 1\n"}] * 4 and registry.downloads == 1
+    assert list(tmp_path.rglob("*.py")) == []
+
+
+def test_a_wrong_hash_names_the_package_and_caches_nothing(registry, tmp_path):
+    with pytest.raises(LongcodeError, match=r"pkg:pypi/demo@1\.0 has the wrong hash.*mirror"):
+        open_source(replace(SOURCE, sha256="0" * 64))
+    assert list(tmp_path.rglob("*.zip")) == []
+
+
+def test_only_chosen_sources_are_fetched_and_then_no_network_is_needed(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path))
+    chosen = ["--tasks", "graphcode_upstream_1hop", "--limit"]
+    assert command("longcode", "fetch", *chosen, 1)[0] == 0 and len(list(tmp_path.rglob("*.zip"))) == 1
+    with Registry() as gone:
+        monkeypatch.setenv("PIP_INDEX_URL", gone.url.replace("//", "//me:hush@"))
+        monkeypatch.setenv("NPM_CONFIG_REGISTRY", gone.url)
+    assert command("longcode", "baseline", "oracle", *chosen, 1, "--out", tmp_path / "run")[0] == 0
+    code, printed = command("longcode", "fetch", *chosen, 2)
+    assert code == 1 and "Cannot download pkg:" in printed and "longcode fetch" in printed and "hush" not in printed
+
+
+@pytest.mark.parametrize(
+    ("url", "first"), [("pkg:pypi/streaq@7.2.0", "2025-02-19"), ("pkg:npm/immer@11.2.26", "2018-01-01")]
+)
+def test_real_packages_are_pinned_with_hash_date_and_licence(tmp_path, monkeypatch, url, first):
+    monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path))
+    project = pin(read_specs([url])[0])
+    assert (project.source.first_release, project.source.licence, len(project.source.sha256)) == (first, "MIT", 64)
+    assert len(project.python | project.scripts) > 10
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("pkg:pypi/a@1 name=b\nmy code\n", "utf-8"),
+        ('# Mine\r\n\r\n  pkg:pypi/a@1\tname = b  # why\r\n"my code/"', "utf-8-sig"),
+        ("Source\r- pkg:pypi/a@1, name=b,\r2. .\\my code\rmy code\r", "utf-16"),
+        ('"pkg:pypi/a@1 name=b";;\n;;\n“my code”\xa0\n', "cp1252"),
+    ],
+)
+def test_a_list_is_read_as_people_type_it(tmp_path, text, encoding):
+    (tmp_path / "my code").mkdir()
+    (tmp_path / "list.txt").write_bytes(text.encode(encoding))
+    wanted = [Spec("package", "pkg:pypi/a@1", "b"), Spec("folder", str(tmp_path.resolve() / "my code"))]
+    assert read_specs([str(tmp_path / "list.txt")]) == wanted
+
+
+def test_a_wrong_line_is_named(tmp_path):
+    (tmp_path / "list.txt").write_text("pkg:pypi/a@1\npkg:pypi/b@1 pkg:pypi/c@1\n")
+    with pytest.raises(LongcodeError, match=r"line 2.*one source a line"):
+        read_specs([str(tmp_path / "list.txt")])
+
+
+def test_licences():
+    assert detect_licence({"COPYING": "GNU LESSER GENERAL PUBLIC LICENSE\n"}) == "LGPL"
+    assert detect_licence({"PKG-INFO": "License-Expression: MIT AND GPL-3.0-only\n"}) == "MIT AND GPL-3.0-only"
+    assert [is_permissive(name) for name in ("MIT OR Apache-2.0", "MIT AND GPL-3.0-only", "unknown")] == [
+        True,
+        False,
+        False,
+    ]
