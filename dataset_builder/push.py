@@ -24,11 +24,8 @@ def push(dataset: Dataset, repo: str, public: bool, dry_run: bool) -> None:
         )
     for source in dataset.info.sources:
         if not is_permissive(source["licence"]):
-            kind = (
-                "an unknown licence"
-                if source["licence"] == "unknown"
-                else f"a copyleft or other restrictive licence, {source['licence']}"
-            )
+            licence = source["licence"]
+            kind = "an unknown licence" if licence == "unknown" else f"a copyleft or restrictive licence, {licence}"
             print(f"Note: {source['name']} has {kind}. Check that you may share its code.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         export(dataset, Path(folder, "export"))
@@ -63,7 +60,7 @@ def _upload(store: FolderStore, repo: str, public: bool, message: str) -> str:
         raise LongcodeError(f"{repo} holds other data. Nothing was uploaded. Choose another name.")
     stale = [name for name in there if name not in store.sizes and name.partition("/")[0] in OWN]
     added = [CommitOperationAdd(name, store.path(name)) for name in sorted(store.sizes)]
-    operations = [*added, *map(CommitOperationDelete, stale)]
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [*added, *map(CommitOperationDelete, stale)]
     commit = api.create_commit(repo, operations, commit_message=message, repo_type="dataset")
     if public and info.private:
         api.update_repo_settings(repo, private=False, repo_type="dataset")

@@ -21,8 +21,8 @@ manager = lm_eval.tasks.TaskManager()
 print(*manager.all_tasks)
 assert not os.path.exists(os.environ["LONGCODE_CACHE"]) and "lm_eval_longcode.data" not in sys.modules
 sys.modules["torch"] = None
-run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], ["longcodeu_dra_t2"], limit=1, task_manager=manager,
-                              torch_random_seed=None)
+run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], ["longcodeu_dra_t2"], limit=1,
+                              task_manager=manager, torch_random_seed=None)
 print("score", run["results"]["longcodeu_dra_t2"]["score,none"])
 """
 

@@ -128,6 +128,7 @@ def test_known_values(kind, said, recall, precision):
         "I looked at items[0].\n\n1. **add** (in sums.py)\n2. sums.ts:12: #sub",
         "* `add`: adds a, b and more\n* `sub` is called from main, twice",
         "Callers: add, sub",
+        "- Direct callers: add, sub",
         "```\nadd\nsub\n```",
         "It is called by `add` and `sub()`.",
         '<tool_call>{"name": "x", "arguments": {"y": ["z"]}}</tool_call>\n["add", "sub", "unsure"]',

@@ -101,7 +101,7 @@ def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, com
     assert not re.search(r'(src|href)="(?!data:|#)', page) and "greedy decoding" in page
     chunks = re.findall(r'class="chunk">([^<]*)', page)
     assert any(
-        HOSTILE == sample["reply"]
+        sample["reply"] == HOSTILE
         for chunk in chunks
         for sample in json.loads(gzip.decompress(base64.b64decode(chunk)))
     )

@@ -18,7 +18,8 @@ def read(text):
 
 
 def test_docstrings_go_and_the_file_still_parses():
-    text = '"""M."""\n\nclass A:\n    """A."""\n\ndef f(): "f"\ndef g():\n    r"""G\n    é."""  # noqa\n\n    "x"; y = f"{1}"\n'
+    text = '"""M."""\n\nclass A:\n    """A."""\n\ndef f(): "f"\n'
+    text += 'def g():\n    r"""G\n    é."""  # noqa\n\n    "x"; y = f"{1}"\n'
     assert read(text).text == 'class A:\n    ...\n\ndef f(): ...\ndef g():\n    ...; y = f"{1}"\n'
 
 

@@ -8,7 +8,8 @@ from dataset_builder.analysis.units import Unit
 
 _SECTION = re.compile(
     rb"^[ \t]*(?:(?:args|arguments|params|parameters|keyword args|returns?|yields?|raises?|examples?|usage|"
-    rb"attributes|see also|notes?|warnings?)\b[ \w]{0,20}(?::.*)?$|:\w+|@\w+|>>>|```|\.\. |!!!|#+ |[^\n]+\n[ \t]*[-=]{3,})",
+    rb"attributes|see also|notes?|warnings?)\b[ \w]{0,20}(?::.*)?$|:\w+|@\w+|>>>|```|\.\. |!!!|#+ "
+    rb"|[^\n]+\n[ \t]*[-=]{3,})",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -40,7 +40,7 @@ def script_outline(path: str, data: bytes) -> Outline:
 
 def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
     """Note what one node says, and return the children to visit."""
-    holder, owner, prefix, in_lambda = scope
+    holder, _, prefix, in_lambda = scope
     kind, children = node.type, statements(node)
     if kind in _NO_VALUES:
         return []

@@ -91,7 +91,7 @@ def _write(corpus: Corpus, pages: list[Page], wanted: int, ledger: Ledger, write
             ledger.drop("ldu", "another page has nearly the same text")
             continue
         name = pages[number].row["title"]
-        row = {"anchor": {"name": name, "number": number}, "gold": [spans[number]], "neutral": []}
+        row: Row = {"anchor": {"name": name, "number": number}, "gold": [spans[number]], "neutral": []}
         measured = writer.measure("ldu", ledger.length, corpus.name, row, text, name)
         if isinstance(measured, str):
             ledger.drop("ldu", measured)

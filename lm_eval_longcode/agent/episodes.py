@@ -54,7 +54,11 @@ class Episode:
                 raise SampleError("The prompt's layout is unknown, so its context cannot be taken out.")
             prompt = sample.preamble + longcodeu.no_context(entry.repo) + sample.question
             return self._ask([*self._messages, {"role": "user", "content": prompt}])
-        shared = {"group": entry.context_id, "unshared": len(sample.question), "known_tokens": entry.prompt_tokens}
+        shared: dict[str, Any] = {
+            "group": entry.context_id,
+            "unshared": len(sample.question),
+            "known_tokens": entry.prompt_tokens,
+        }
         return self._ask([*self._messages, {"role": "user", "content": sample.prompt}], **shared)
 
     def _ask(self, messages: list[Message], less: int = 0, **more: Any) -> Request:

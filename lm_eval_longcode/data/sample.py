@@ -27,7 +27,8 @@ class Sample:
     """One question, with its text.
 
     For GraphCode `context` is the manual of the tools under the default options, `files` is the
-    tree that they show, and `details` is the published record. For DRA `details` may name the calls that are `resolved_elsewhere`.
+    tree that they show, and `details` is the published record.
+    For DRA `details` may name the calls that are `resolved_elsewhere`.
     """
 
     entry: Entry

@@ -107,7 +107,8 @@ class HubStore:
                 if status in (401, 403, 404):
                     raise LongcodeError(
                         f"{self._repo} is no folder here, and the Hub has no such dataset, revision or file for you "
-                        f"({cause}). Check the name and the revision; a private dataset needs `hf auth login` or HF_TOKEN."
+                        f"({cause}). Check the name and the revision; "
+                        "a private dataset needs `hf auth login` or HF_TOKEN."
                     ) from error
                 wait = next(waits, None) if status and (status == 429 or status >= 500) else None
                 if wait is None:

@@ -129,7 +129,7 @@ class LongcodeTask(ConfigurableTask):
             elif record.status == "ok" and not final_text(record.reply).strip():
                 record = replace(record, status="unparsed")
             request.job.record = record
-            # Long answers stand in `doc` already.
+            # The reply and the parsed answer stand in `doc`; another copy would swell the logs.
             request.filtered_resps["none"] = record.status
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, Any]:

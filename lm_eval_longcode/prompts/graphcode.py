@@ -25,11 +25,12 @@ _TEXT_CALLS = (
     + "\nCall a tool like this, then stop and wait for its result:\n"
     '<tool_call>{"name": "list_directory", "arguments": {"path": "."}}</tool_call>\n\n'
 )
+_BOTH = " List both kinds together."
 _ASKED = {
     "upstream_1hop": "Which functions call `{name}` directly?",
-    "upstream_2hop": "Which functions call `{name}` directly, and which functions call those? List both kinds together.",
+    "upstream_2hop": "Which functions call `{name}` directly, and which functions call those?" + _BOTH,
     "downstream_1hop": "Which functions does `{name}` call directly?",
-    "downstream_2hop": "Which functions does `{name}` call directly, and which do those call? List both kinds together.",
+    "downstream_2hop": "Which functions does `{name}` call directly, and which do those call?" + _BOTH,
 }
 _RULES = (
     "Count only functions and methods that are defined in the repository's source: no builtins, libraries, tests "

@@ -18,7 +18,8 @@ _CALLEES = (
 )
 _SIMILAR = (
     "Which 5 functions or methods in the files above are most similar to it in meaning and purpose? Put the "
-    f"most similar first. {_COPY}###### Top-1 ######\n<source>\n\n###### Top-2 ######\n<source>\n\n(and so on, to Top-5)"
+    f"most similar first. {_COPY}###### Top-1 ######\n<source>\n\n###### Top-2 ######\n<source>\n\n"
+    "(and so on, to Top-5)"
 )
 _QUESTIONS = {
     "cu_p": (

@@ -45,7 +45,7 @@ def _run_sentence(run: Run, is_agent: bool) -> str:
         *[f"the {options['tool_protocol']} tool protocol with up to {options['max_turns']} turns"]
         * (is_agent and run.has_context),
     ]
-    return f"{run.label} ran on the {facts['backend']} backend with {', '.join(parts[:-1])} and {parts[-1]}; it {coverage}."
+    return f"{run.label} ran on {facts['backend']} with {', '.join(parts[:-1])} and {parts[-1]}; it {coverage}."
 
 
 def notes(sections: Sequence[Section]) -> Iterator[str]:

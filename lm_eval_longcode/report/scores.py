@@ -57,8 +57,11 @@ def metric_tables(section: Section) -> Iterator[Table]:
     for metric, title in metrics(section).items():
         scale = 1 if metric == "turns" else 100
         rows = [
-            [run.label, *(cell(of_task(run.scored(), kind, kinds, metric), scale) for kind in columns(section))]
-            + [number(len(run.scored()) / len(run.records))]
+            [
+                run.label,
+                *(cell(of_task(run.scored(), kind, kinds, metric), scale) for kind in columns(section)),
+                number(len(run.scored()) / len(run.records)),
+            ]
             for run in section.runs
         ]
         note = _READING if scale > 1 else "Replies in an episode, the answering one included."
@@ -72,7 +75,8 @@ def axis_table(section: Section, axis: str) -> Table:
         [run.label, heading(kind), *map(cell, estimates)]
         for run in section.runs
         for kind in columns(section)
-        if any(estimate.n for estimate in (estimates := series(run, kind, kinds, axis)))
+        for estimates in [series(run, kind, kinds, axis)]
+        if any(estimate.n for estimate in estimates)
     ]
     note = _READING + " TypeScript includes JavaScript." * (axis == "language")
     return Table(f"by_{axis}", f"Score by {axis}", note, ["run", "task", *_AXES[axis][0]], rows, axis != "language")
@@ -86,7 +90,7 @@ def status_table(section: Section) -> Table:
             counts = Counter(record.status for record in records)
             numbers = [len(records), *(counts[status] for status in STATUSES), sum(r.cut_off > 0 for r in records)]
             rows += [[run.label, kind if kind == "all" else heading(kind), *map(str, numbers)]] * bool(records)
-    note = "too_long and error are left out of scores; unparsed counts as 0. A reply that was cut off is scored as it stood."
+    note = "Scores leave out too_long and error, and count unparsed as 0. A cut-off reply is scored as it stood."
     return Table("statuses", "Statuses", note, ["run", "task", "samples", *STATUSES, "cut off"], rows, True)
 
 

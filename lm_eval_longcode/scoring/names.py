@@ -75,9 +75,7 @@ def _any_list(text: str) -> list[str] | None:
         names = _json_names(f"[{body}]") if "{" in body else _items(body, strict=True)
         if names:
             return names
-    # A bullet holds names alone, or one name and a remark.
-    points = _BULLET.findall(plain)[:_MAX_ITEMS]
-    if bullets := [name for line in points for name in _items(line, strict=True) or _items(line)[:1]]:
+    if bullets := [name for line in _BULLET.findall(plain)[:_MAX_ITEMS] for name in _bullet(line)]:
         return bullets
     if defined := _DEF.findall(plain):
         return [line.split()[-1] for line in defined]
@@ -87,6 +85,12 @@ def _any_list(text: str) -> list[str] | None:
     rows = [_items(line.rpartition(": ")[2], strict=True) for line in lines if not line.rstrip().endswith(":")]
     names = [name for row in rows for name in row] or _quoted(lines[-1])
     return names or ([] if any(not body.strip() for body in lists) else None)
+
+
+def _bullet(line: str) -> list[str]:
+    """Names alone, one name and a remark, or a label and names."""
+    head, *rest = re.split(r":\s|\s[-–—]\s", line, maxsplit=1)
+    return _items(head, strict=True) or _items(head)[:1] or _items("".join(rest), strict=True)
 
 
 def _quoted(line: str) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-import lm_eval.models  # noqa: F401
+import lm_eval.models
 from accelerate import Accelerator
 from lm_eval.api.registry import register_model
 from lm_eval.models.huggingface import HFLM
@@ -18,8 +18,9 @@ from lm_eval_longcode.harness.registration import yaml_folder
 @register_model("sharded")
 class Sharded(HFLM):
     def __init__(self, *args, **kwargs):
+        accelerator = Accelerator(cpu=True)
         super().__init__(*args, **kwargs)
-        self.accelerator = Accelerator(cpu=True)
+        self.accelerator = accelerator
         self._rank, self._world_size = self.accelerator.process_index, self.accelerator.num_processes
 
     def generate_until(self, requests, **kwargs):

@@ -77,7 +77,8 @@ class OfficialLongCodeU:
             read_answer(kind, record["ans"])
         except ValueError as error:
             raise LongcodeError(
-                f"{place}: cannot read `ans` ({error}): {record['ans']!r:.200}. docs/official.md lists the known shapes."
+                f"{place}: cannot read `ans` ({error}): {record['ans']!r:.200}. "
+                "docs/official.md lists the known shapes."
             ) from None
         sample_id = f"{kind}-{record['id']}"
         if self._places.setdefault(sample_id, (name, place)) != (name, place):

@@ -153,7 +153,8 @@ class CompletionsBackend(_Server):
         if self._given_window is None:
             told = self._told_window
             raise LongcodeError(
-                f"local-completions is at its default max_length of {HARNESS_DEFAULT_LENGTH}, which fits no sample. Add "
+                f"local-completions is at its default max_length of {HARNESS_DEFAULT_LENGTH}, "
+                "which fits no sample. Add "
                 f"the model's window to --model_args: max_length={f'{told}, as the server tells' if told else 'N'}."
             )
         return super().check(setup, task)

@@ -1,0 +1,43 @@
+# Every target sets up its own environment in $(VENV). It needs Python 3.10 or newer, and git.
+PYTHON ?= python3
+VENV ?= .venv
+TORCH ?= torch==2.13.0
+BIN := $(VENV)/bin
+MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
+
+.PHONY: demo test lint bench bench-vllm v1
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: setup.cfg setup.py | $(BIN)/python
+	$(BIN)/python -m pip install -q --no-compile "$(TORCH)" -e ".[hf]"
+	touch $@
+
+$(VENV)/.dev: setup.cfg setup.py | $(BIN)/python
+	$(BIN)/python -m pip install -q --no-compile "$(TORCH)" -e ".[hf,builder,report,dev]"
+	touch $@
+
+demo: $(VENV)/.demo
+	$(BIN)/lm_eval --tasks longcodeu_cu_p,longcodeu_dra_t2 --limit 1 --metadata '{"lengths": "8k"}' \
+		--model hf --model_args pretrained=$(MODEL),dtype=float32 --device cpu \
+		--gen_kwargs max_gen_toks=48 --log_samples --output_path runs/demo
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.overhead
+
+# vLLM is no dependency of the tests, so name the Python of an environment that has it and this package.
+bench-vllm:
+	$(PYTHON) -m benchmarks.engine
+
+v1: $(VENV)/.dev
+	$(BIN)/longcode-builder build dataset_builder/v1_sources.txt --name v1 --out build/v1
+	cmp build/v1/rows.json.xz lm_eval_longcode/data/releases/v1/rows.json.xz

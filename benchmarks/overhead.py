@@ -1,0 +1,157 @@
+"""The plugin's own cost beside the plain-YAML baseline's: `python -m benchmarks.overhead`."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.plain import plain_score, write_tasks
+from benchmarks.prefix_cache import prefill_ratio
+from dataset_builder.export import export
+from lm_eval_longcode.data import Entry, Sample, open_dataset
+from lm_eval_longcode.prompts.longcodeu import reply
+from lm_eval_longcode.scoring import grade
+from lm_eval_longcode.tasks import LONGCODEU_KINDS
+
+BIN = Path(sys.executable).parent
+
+
+class Case(NamedTuple):
+    entry: Entry
+    shared: int  # the context's tokens, by its share of the prompt's characters
+    reply: str
+    gold: Sequence[str]
+    neutral: Sequence[str]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    memory: float  # MB
+    logs: float  # MB
+    prefill_ratio: float
+
+
+def realistic_reply(sample: Sample, rng: random.Random) -> str:
+    """Of the gold items, half are right, a fifth have lost lines, and the rest are under a wrong name."""
+
+    def spoil(item: str) -> str:
+        luck, (first, *rest) = rng.random(), item.split("\n")
+        if luck < 0.7:
+            return item if luck < 0.5 else "\n".join([first, *(line for line in rest if rng.random() > 0.15)])
+        return item.replace("def ", "def other_", 1) if "def " in item else f"other_{item}"
+
+    return reply(sample.entry.kind, [spoil(item) for item in sample.gold])
+
+
+def key(prompt: str) -> tuple[int, int]:
+    return len(prompt), hash(prompt[-3000:])
+
+
+def serve(cases: dict[tuple[int, int], Case], sent: list[Case]) -> ThreadingHTTPServer:
+    class Instant(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+        def do_POST(self) -> None:
+            case = cases[
+                key(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"])
+            ]
+            sent.append(case)
+            body = json.dumps({"choices": [{"index": 0, "message": {"content": case.reply}, "finish_reason": "stop"}]})
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *args: Any) -> None:
+            """Silent."""
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Instant)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
+def run(name: str, folder: Path, cases: dict[tuple[int, int], Case], *arguments: str) -> Cost:
+    sent: list[Case] = []
+    server = serve(cases, sent)
+    model = f"model=m,base_url=http://127.0.0.1:{server.server_port}/v1/chat/completions,num_concurrent=8"
+    command = [str(BIN / "lm_eval"), "--model", "local-chat-completions", "--model_args", model, *arguments]
+    env = os.environ | {"HF_DATASETS_CACHE": str(folder / "arrow"), "PYTHONPATH": str(Path(__file__).parent.parent)}
+    start, log = time.perf_counter(), folder / f"{name}.log"
+    with log.open("w") as out:
+        process = subprocess.Popen(
+            [*command, "--log_samples", "--output_path", folder / name], env=env, stdout=out, stderr=out
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    server.shutdown()
+    if status:
+        raise SystemExit(log.read_text()[-3000:])
+    logs = sum(path.stat().st_size for path in (folder / name).rglob("*.json*"))
+    ratio = prefill_ratio((case.entry.context_id, case.shared, case.entry.prompt_tokens or 0) for case in sent)
+    cost = Cost(seconds, usage.ru_maxrss * 1024 / 1e6, logs / 1e6, ratio)
+    print(
+        f"{name}: {len(sent)} samples, {seconds:.0f} s, {cost.memory:.0f} MB of memory, {cost.logs:.1f} MB of logs, "
+        f"prompt tokens / prefill {ratio:.2f}"
+    )
+    return cost
+
+
+def timed(work: Callable[[], object], repeats: int = 1) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(repeats))
+
+
+def hook_milliseconds() -> float:
+    said = subprocess.run([sys.executable, "-X", "importtime", "-c", ""], capture_output=True, text=True).stderr
+    return int(re.findall(r"(\d+) \| +_lm_eval_longcode_hook", said)[0]) / 1000
+
+
+def main() -> None:
+    logging.disable(logging.WARNING)  # `codebleu` warns about every function without data flow
+    print(f"start-up hook: {statistics.median(hook_milliseconds() for _ in range(11)):.2f} ms (target: under 2)")
+    seconds = timed(lambda: subprocess.run([BIN / "longcode", "--help"], capture_output=True, check=True), 11)
+    print(f"longcode --help: {seconds:.2f} s (target: under 0.3)")
+
+    dataset, rng, cases = open_dataset("v1"), random.Random(0), {}
+    for entry in sorted((e for kind in LONGCODEU_KINDS for e in dataset.entries(kind)), key=lambda e: e.context_id):
+        sample = dataset.load(entry)
+        shared = (entry.prompt_tokens or 0) * len(sample.context) // len(sample.prompt)
+        cases[key(sample.prompt)] = Case(entry, shared, realistic_reply(sample, rng), sample.gold, sample.neutral)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        one, tenth, whole = (
+            run(f"plugin-{n}", folder, cases, "--tasks", "longcodeu", "--limit", str(n)) for n in (1, 50, 500)
+        )
+        growth = (whole.seconds - one.seconds) / (tenth.seconds - one.seconds)
+        print(f"10x the samples: {growth:.1f}x the time past start-up, {whole.memory / tenth.memory:.2f}x the memory")
+        ours = timed(lambda: [grade(c.entry.kind, c.reply, c.gold, c.neutral) for c in cases.values()])
+        theirs = timed(lambda: [plain_score(c.entry.kind, c.reply, c.gold) for c in cases.values()])
+        print(f"scoring {len(cases)} replies: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}x (target: 3)")
+        export(dataset, folder / "export")
+        tasks = ",".join(write_tasks(folder / "tasks", folder / "export", LONGCODEU_KINDS))
+        plain = run(
+            "plain", folder, cases, "--tasks", tasks, "--include_path", str(folder / "tasks"), "--apply_chat_template"
+        )
+        print(f"whole group: {plain.seconds / whole.seconds:.1f}x faster than plain YAML (target: 2)")
+
+
+if __name__ == "__main__":
+    main()

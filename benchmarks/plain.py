@@ -1,0 +1,48 @@
+"""The baseline: plain lm-eval YAML tasks over the Parquet export, scored by the `codebleu` package pair by pair."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from codebleu import calc_codebleu
+
+from lm_eval_longcode.data.export import table_name
+from lm_eval_longcode.scoring import grade
+from lm_eval_longcode.scoring.functions import find_functions
+from lm_eval_longcode.tasks import Task
+
+_YAML = """\
+task: plain_{kind}
+dataset_path: parquet
+dataset_kwargs: {{data_files: {{test: {file}}}}}
+test_split: test
+output_type: generate_until
+doc_to_text: prompt
+doc_to_target: reference
+generation_kwargs: {{until: [], max_gen_toks: 2048}}
+process_results: !function benchmarks.plain.process_results
+metric_list: [{{metric: score, aggregation: mean, higher_is_better: true}}]
+"""
+
+
+def write_tasks(folder: Path, export: Path, kinds: Sequence[str]) -> list[str]:
+    folder.mkdir(exist_ok=True)
+    for kind in kinds:
+        file = json.dumps(str(export / table_name(Task(kind).name)))
+        (folder / f"{kind}.yaml").write_text(_YAML.format(kind=kind, file=file))
+    return [f"plain_{kind}" for kind in kinds]
+
+
+def plain_score(kind: str, reply: str, gold: Sequence[str]) -> float:
+    if kind in ("cu_p", "cu_dfa", "ldu"):
+        return grade(kind, reply, gold).scores["score"]
+    said, wanted = find_functions(reply), {f.name: f.text for item in gold for f in find_functions(item)}
+    total = sum(calc_codebleu([wanted.pop(f.name)], [f.text], "python")["codebleu"] for f in said if f.name in wanted)
+    return float(2 * total / (len(said) + len(gold)))
+
+
+def process_results(doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, float]:
+    return {"score": plain_score(doc["id"].partition("-")[0], results[0], doc["gold"])}
