@@ -39,5 +39,6 @@ bench-vllm:
 	$(PYTHON) -m benchmarks.engine
 
 v1: $(VENV)/.dev
-	$(BIN)/longcode-builder build dataset_builder/v1_sources.txt --name v1 --out build/v1
+	$(BIN)/longcode-builder build dataset_builder/v1_sources.txt --name v1 --out build/v1 \
+		--embedder sentence-transformers/all-MiniLM-L6-v2 --embedder intfloat/e5-small-v2
 	cmp build/v1/rows.json.xz lm_eval_longcode/data/releases/v1/rows.json.xz

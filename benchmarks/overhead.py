@@ -39,6 +39,7 @@ class Case(NamedTuple):
 
 class Cost(NamedTuple):
     seconds: float
+    working: float  # the seconds from the first request on
     memory: float  # MB
     logs: float  # MB
     prefill_ratio: float
@@ -60,7 +61,7 @@ def key(prompt: str) -> tuple[int, int]:
     return len(prompt), hash(prompt[-3000:])
 
 
-def serve(cases: dict[tuple[int, int], Case], sent: list[Case]) -> ThreadingHTTPServer:
+def serve(cases: dict[tuple[int, int], Case], sent: dict[float, Case]) -> ThreadingHTTPServer:
     class Instant(BaseHTTPRequestHandler):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
@@ -68,7 +69,7 @@ def serve(cases: dict[tuple[int, int], Case], sent: list[Case]) -> ThreadingHTTP
             case = cases[
                 key(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"])
             ]
-            sent.append(case)
+            sent[time.perf_counter()] = case
             body = json.dumps({"choices": [{"index": 0, "message": {"content": case.reply}, "finish_reason": "stop"}]})
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
@@ -85,7 +86,7 @@ def serve(cases: dict[tuple[int, int], Case], sent: list[Case]) -> ThreadingHTTP
 
 
 def run(name: str, folder: Path, cases: dict[tuple[int, int], Case], *arguments: str) -> Cost:
-    sent: list[Case] = []
+    sent: dict[float, Case] = {}
     server = serve(cases, sent)
     model = f"model=m,base_url=http://127.0.0.1:{server.server_port}/v1/chat/completions,num_concurrent=8"
     command = [str(BIN / "lm_eval"), "--model", "local-chat-completions", "--model_args", model, *arguments]
@@ -101,8 +102,8 @@ def run(name: str, folder: Path, cases: dict[tuple[int, int], Case], *arguments:
     if status:
         raise SystemExit(log.read_text()[-3000:])
     logs = sum(path.stat().st_size for path in (folder / name).rglob("*.json*"))
-    ratio = prefill_ratio((case.entry.context_id, case.shared, case.entry.prompt_tokens or 0) for case in sent)
-    cost = Cost(seconds, usage.ru_maxrss * 1024 / 1e6, logs / 1e6, ratio)
+    ratio = prefill_ratio((case.entry.context_id, case.shared, case.entry.prompt_tokens or 0) for case in sent.values())
+    cost = Cost(seconds, start + seconds - min(sent), usage.ru_maxrss * 1024 / 1e6, logs / 1e6, ratio)
     print(
         f"{name}: {len(sent)} samples, {seconds:.0f} s, {cost.memory:.0f} MB of memory, {cost.logs:.1f} MB of logs, "
         f"prompt tokens / prefill {ratio:.2f}"
@@ -137,10 +138,8 @@ def main() -> None:
         cases[key(sample.prompt)] = Case(entry, shared, realistic_reply(sample, rng), sample.gold, sample.neutral)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        one, tenth, whole = (
-            run(f"plugin-{n}", folder, cases, "--tasks", "longcodeu", "--limit", str(n)) for n in (1, 50, 500)
-        )
-        growth = (whole.seconds - one.seconds) / (tenth.seconds - one.seconds)
+        tenth, whole = (run(f"plugin-{n}", folder, cases, "--tasks", "longcodeu", "--limit", str(n)) for n in (50, 500))
+        growth = whole.working / tenth.working
         print(f"10x the samples: {growth:.1f}x the time past start-up, {whole.memory / tenth.memory:.2f}x the memory")
         ours = timed(lambda: [grade(c.entry.kind, c.reply, c.gold, c.neutral) for c in cases.values()])
         theirs = timed(lambda: [plain_score(c.entry.kind, c.reply, c.gold) for c in cases.values()])

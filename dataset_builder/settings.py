@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from lm_eval_longcode.tasks import KINDS, WINDOWS
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-EMBEDDERS = ("sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2")
+EMBEDDERS = ("sentence-transformers/all-MiniLM-L6-v2",)
 
 
 @dataclass(frozen=True)

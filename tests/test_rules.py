@@ -8,7 +8,9 @@ from dataset_builder.analysis.dataflow import bindings
 from dataset_builder.analysis.descriptions import description_span
 from dataset_builder.analysis.syntax import parse
 from dataset_builder.analysis.units import read_files
+from dataset_builder.longcodeu.context import Context
 from dataset_builder.longcodeu.cutting import cuts
+from dataset_builder.longcodeu.sre import _most_similar
 from lm_eval_longcode.data.splice import edited, mask
 from lm_eval_longcode.prompts.contexts import file_block, split_files
 
@@ -79,3 +81,27 @@ def test_the_own_name_is_masked():
 def test_a_fence_is_longer_than_any_inside():
     text = 'x = """\n````\nFile: fake.py\n```python\n"""'
     assert split_files(f"{file_block('a.py', text)}\n\n{file_block('b.py', 'y')}") == [("a.py", text), ("b.py", "y")]
+
+
+class Ranker:
+    """Stands in for an embedder: it ranks functions by the digits in their names, in a given order."""
+
+    def __init__(self, order):
+        self.order = order
+
+    def matrix(self, texts):
+        return [self.order.index(text[5]) for text in texts]
+
+    def rank(self, query, matrix):
+        return sorted(range(len(matrix)), key=matrix.__getitem__)
+
+
+@pytest.mark.parametrize(
+    ("orders", "gold", "neutral"), [(["01234567"], "12345", ""), (["01234567", "07612345"], "123", "4567")]
+)
+def test_similarity_gold_is_what_all_the_embedders_put_in_their_top_five(orders, gold, neutral):
+    file = read("".join(f"def f{n}(): pass\n" for n in range(8)))
+    embedders = [Ranker(order) for order in orders]
+    matrix = embedders[0].matrix([unit.text for unit in file.units])
+    found = _most_similar(Context(None, [file]), file.units[0], "", embedders, matrix)
+    assert ["".join(unit.name[1] for unit in units) for units in found] == [gold, neutral]

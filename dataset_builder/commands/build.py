@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--embedder",
         action="append",
-        help=f"makes SRE gold; give it once or twice (default: {' and '.join(EMBEDDERS)})",
+        help=f"makes SRE gold; give it once or twice (default: {EMBEDDERS[0]})",
     )
     add("--trust-remote-code", action="store_true", help="let an embedder run the code that it brings")
 

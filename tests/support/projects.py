@@ -3,9 +3,9 @@
 import random
 import subprocess
 
-_NOUNS = """apple barrel candle dagger engine falcon garden hammer island jacket kettle ladder magnet needle
-oyster pillow quiver rocket saddle tunnel violin walnut yarrow zipper anchor basket copper donkey feather
-glacier harbor igloo jungle kernel lantern meadow napkin orchard parrot quartz ribbon spider timber umbrella velvet window"""
+_NOUNS = """apple barrel candle dagger engine falcon garden hammer island jacket kettle ladder magnet needle oyster
+pillow quiver rocket saddle tunnel violin walnut yarrow zipper anchor basket copper donkey feather glacier harbor igloo
+jungle kernel lantern meadow napkin orchard parrot quartz ribbon spider timber umbrella velvet window"""
 NOUNS = _NOUNS.split()
 VERBS = ["weigh", "polish", "carry", "fold", "measure", "stack", "paint", "count", "wrap", "shake", "trim", "rinse"]
 FILLER = ["gently", "before", "after", "every", "spare", "heavy", "small", "until", "beside", "without", "quiet", "old"]

@@ -28,7 +28,7 @@ _TOO_LONG = re.compile(
 _WRONG_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|no such) model|model\b[^.]{0,100}?(does not exist|not found)", re.IGNORECASE
 )
-_WRONG_KEY = re.compile(r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid|insufficient_quota", re.IGNORECASE)
+_WRONG_KEY = re.compile(r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid", re.IGNORECASE)
 _RESUME = "With --use_cache, a rerun goes on from here."
 
 
@@ -119,13 +119,19 @@ class Transport:
             self._note_down(UNAVAILABLE_SECONDS, cause)
             return
         self._down_since = None
-        if status in (401, 402) or _WRONG_KEY.search(said) or (status == 403 and not self._has_answered):
+        if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
+            raise Failure("too_long", cause)
+        # Once the server has answered, such words are more likely an echo of the prompt.
+        doubted = not self._has_answered and status < 500
+        if (
+            status in (401, 402)
+            or "insufficient_quota" in said
+            or (doubted and (status == 403 or _WRONG_KEY.search(said)))
+        ):
             raise LongcodeError(
                 f"{self.url} refuses the API key. {cause} Check the key (OPENAI_API_KEY) and its quota."
             )
-        if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
-            raise Failure("too_long", cause)
-        if status in (404, 405) or (status < 500 and status != 429 and _WRONG_MODEL.search(said)):
+        if status in (404, 405) or (doubted and status != 429 and _WRONG_MODEL.search(said)):
             raise LongcodeError(
                 f"{self.url} does not serve the model {self._lm.model!r}. {cause} Check `model`, and that `base_url` "
                 "is the whole address, such as http://localhost:8000/v1/chat/completions."
