@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.plain import plain_score, write_tasks
 from benchmarks.prefix_cache import prefill_ratio
+from benchmarks.runaway import LOOPS, slowest_seconds
 from dataset_builder.export import export
 from lm_eval_longcode.data import Entry, Sample, open_dataset
 from lm_eval_longcode.prompts.longcodeu import reply
@@ -130,6 +131,7 @@ def main() -> None:
     print(f"start-up hook: {statistics.median(hook_milliseconds() for _ in range(11)):.2f} ms (target: under 2)")
     seconds = timed(lambda: subprocess.run([BIN / "longcode", "--help"], capture_output=True, check=True), 11)
     print(f"longcode --help: {seconds:.2f} s (target: under 0.3)")
+    print(f"slowest 1 MB reply: {max(map(slowest_seconds, LOOPS)):.2f} s (target: under 2)")
 
     dataset, rng, cases = open_dataset("v1"), random.Random(0), {}
     for entry in sorted((e for kind in LONGCODEU_KINDS for e in dataset.entries(kind)), key=lambda e: e.context_id):

@@ -11,7 +11,7 @@ import pytest
 from dataset_builder.sources.licences import detect_licence, is_permissive
 from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import Spec, read_specs
-from lm_eval_longcode.data import sources
+from lm_eval_longcode.data import locate, sources
 from lm_eval_longcode.data.sources import Source, open_source
 from lm_eval_longcode.errors import LongcodeError
 from tests.support.http import Response, Server
@@ -67,6 +67,7 @@ def test_a_wrong_hash_names_the_package_and_caches_nothing(registry, tmp_path):
 
 def test_only_chosen_sources_are_fetched_and_then_no_network_is_needed(tmp_path, monkeypatch, command):
     monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path))
+    monkeypatch.setattr(locate, "_open", locate._open.__wrapped__)  # as in a new process, nothing is open yet
     chosen = ["--tasks", "graphcode_upstream_1hop", "--limit"]
     assert command("longcode", "fetch", *chosen, 1)[0] == 0 and len(list(tmp_path.rglob("*.zip"))) == 1
     with Registry() as gone:

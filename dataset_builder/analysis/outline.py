@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from dataset_builder.analysis.syntax import parse
 
 
 @dataclass(eq=False)
@@ -58,3 +63,18 @@ class Outline:
     strings: set[str] = field(default_factory=set)  # literals that could name a function
     modules: list[str] = field(default_factory=list)  # Python imports, dotted, with the imported name last
     imported: dict[str, str] = field(default_factory=dict)  # local name: the name that it was imported by
+
+
+Scope = tuple[Function | None, Class | None, str, bool]  # function, class, qualified prefix, in an anonymous function
+Visit = Callable[[Node, Scope, Outline, str, bytes], list[tuple[Node, Scope]]]
+
+
+def read_outline(path: str, data: bytes, visit: Visit) -> Outline:
+    """`visit` notes what one node says, and returns the children to visit."""
+    root = parse(path, data)
+    outline = Outline(misread=root.has_error)
+    stack: list[tuple[Node, Scope]] = [(root, (None, None, "", False))]
+    while stack:
+        node, scope = stack.pop()
+        stack += reversed(visit(node, scope, outline, path, data))
+    return outline

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.outline import Class, Function, Outline, Site
-from dataset_builder.analysis.syntax import code_end, line_end, line_start, parse, statements, text_of, walk
+from dataset_builder.analysis.outline import Class, Function, Outline, Scope, Site, read_outline
+from dataset_builder.analysis.syntax import code_end, line_end, line_start, statements, text_of, walk
 
 IMPORTS = ("import_statement", "import_from_statement")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
@@ -13,8 +13,6 @@ _PROPERTIES = ("setter", "getter", "deleter")
 _EMPTY = ("pass", "...", "raise NotImplemented")
 # Children of these types and fields declare a name, and use none.
 _DECLARING = {"keyword_argument": "name", "default_parameter": "name", "typed_default_parameter": "name"}
-
-Scope = tuple[Function | None, Class | None, str, bool]  # function, class, qualified prefix, in a lambda
 
 
 def is_bare_string(node: Node) -> bool:
@@ -35,13 +33,7 @@ def imported_names(node: Node) -> list[tuple[str, Node]]:
 
 
 def python_outline(path: str, data: bytes) -> Outline:
-    root = parse(path, data)
-    outline = Outline(misread=root.has_error)
-    stack: list[tuple[Node, Scope]] = [(root, (None, None, "", False))]
-    while stack:
-        node, scope = stack.pop()
-        stack += reversed(_visit(node, scope, outline, path, data))
-    return outline
+    return read_outline(path, data, _visit)
 
 
 def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:

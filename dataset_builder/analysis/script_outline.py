@@ -6,8 +6,8 @@ import re
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.outline import Class, Function, Outline, Site
-from dataset_builder.analysis.syntax import is_field, line_start, parse, statements, text_of
+from dataset_builder.analysis.outline import Class, Function, Outline, Scope, Site, read_outline
+from dataset_builder.analysis.syntax import is_field, line_start, statements, text_of
 
 _EXPRESSIONS = ("arrow_function", "function_expression", "generator_function")
 _SIGNATURES = ("function_signature", "method_signature", "abstract_method_signature")
@@ -25,17 +25,9 @@ _TYPES = ("type_annotation", "type_arguments", "type_parameters", "type_alias_de
 _NO_VALUES = (*_TYPES, "interface_declaration", "ambient_declaration", "export_clause", "comment")
 _IDENTIFIER = re.compile(r"#?[\w$]+")
 
-Scope = tuple[Function | None, Class | None, str, bool]  # function, class, qualified prefix, in a callback
-
 
 def script_outline(path: str, data: bytes) -> Outline:
-    root = parse(path, data)
-    outline = Outline(misread=root.has_error)
-    stack: list[tuple[Node, Scope]] = [(root, (None, None, "", False))]
-    while stack:
-        node, scope = stack.pop()
-        stack += reversed(_visit(node, scope, outline, path, data))
-    return outline
+    return read_outline(path, data, _visit)
 
 
 def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:

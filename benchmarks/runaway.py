@@ -1,0 +1,45 @@
+"""Replies of 1 MB, as a model that is stuck in a loop writes them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from lm_eval_longcode.scoring import grade
+
+ADD = "def add(a, b):\n    total = a + b\n    return total"
+GOLD = {
+    "cu_p": ["add"],
+    "cu_dfa": ["total = a + b"],
+    "dra_t1": [ADD],
+    "ldu": ["Adds two numbers."],
+    "upstream_1hop": ["add"],
+}
+LOOPS: dict[str, Callable[[int], str]] = {
+    "functions": lambda n: f"###### function_{n} ######\n{ADD}\n",
+    "namesakes": lambda n: f"def add(a, b):\n    return {n}\n",
+    "one body": lambda n: f"    x{n} = total + {n}\n" if n else "def add(a, b):\n",
+    "nested loops": lambda n: " " * (n % 60 + 1) + "for a in b:\n" if n else "def add(a, b):\n",
+    "brackets": lambda n: "([" * 50 if n else "def add(a, b):\n    return ",
+    "names": lambda n: f"name{n}, " if n else "<answer>Function_names = [",
+    "lines": lambda n: f"###### The extracted code line ######\ntotal = {n}\n",
+    "words": lambda n: "the sum of it ",
+    "tags": lambda n: '<answer>"<think><tool_call>```\n',
+    "a list that is no list": lambda n: f"a.b{n}()\n",
+    "spaces": lambda n: " " * 999 + "#",
+    "line ends": lambda n: "\n" * 99 + "-",
+}
+
+
+def slowest_seconds(loop: str) -> float:
+    """The CPU time of the slowest parser on this kind of reply."""
+    pieces: list[str] = []
+    size, slowest = 0, 0.0
+    while size < 1_000_000:
+        pieces.append(LOOPS[loop](len(pieces)))
+        size += len(pieces[-1])
+    for kind, gold in GOLD.items():
+        start = time.process_time()
+        grade(kind, "".join(pieces), gold)
+        slowest = max(slowest, time.process_time() - start)
+    return slowest
