@@ -33,7 +33,7 @@ def paired(first: Run, second: Run, kinds: list[str]) -> Iterator[tuple[str, Est
 
 
 def _difference(found: Estimate) -> list[str]:
-    ends = (number(found.mean + sign * found.margin, sign="+") for sign in (-1, 1))
+    ends = (number(max(-1, min(1, found.mean + sign * found.margin)), sign="+") for sign in (-1, 1))
     return [number(found.mean, sign="+"), MISSING if math.isnan(found.margin) else f"[{', '.join(ends)}]", str(found.n)]
 
 

@@ -27,7 +27,7 @@ _REFERENCES = (("--", "s"), (":", "^"), ("-.", "x"), ((0, (5, 1)), "d"), ((0, (1
 
 def figures(section: Section) -> Iterator[tuple[str, str, Figure]]:
     """Each figure's name, caption and drawing."""
-    references = "Bars are 95% intervals, and grey lines are baselines."
+    references = "Bars are 95% intervals, and grey marks are baselines."
     if section.is_agent:
         yield "strata", f"F1 by stratum and by language. {references}", _strata(section)
         return
@@ -66,7 +66,7 @@ def _draw(
         means, margins = (100 * np.array([getattr(e, key) for e in data[run]]) for key in ("mean", "margin"))
         shift = (number - (len(section.runs) - 1) / 2) * 0.04
         x = np.arange(len(labels)) + (0 if run.is_baseline else shift)
-        handles += axes.plot(x, means, **style | ({} if joined or run.is_baseline else {"linestyle": "none"}))
+        handles += axes.plot(x, means, **style | ({} if joined else {"linestyle": "none"}))
         if not run.is_baseline:
             axes.errorbar(x, means, margins, fmt="none", color=style["color"], linewidth=1, capsize=2)
     axes.set(xlim=(-0.4, len(labels) - 0.6), ylim=(-4, 104))

@@ -59,7 +59,8 @@ async function details(number) {
 }
 
 function pane(parent, title, text, className) {
-  const box = add(parent, "div", undefined, className);
+  const isCode = !className && title !== "Question" && /^\s*(async )?def /m.test(text);
+  const box = add(parent, "div", undefined, isCode ? "code" : className);
   add(box, "h4", title);
   add(box, "pre", text || "(empty)");
   return box;
