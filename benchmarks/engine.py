@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import multiprocessing
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -81,13 +82,13 @@ def main() -> None:
     parser.add_argument("--contexts", type=int, default=1, help="the shortest of the 8k bucket are taken")
     parser.add_argument("--episodes", type=int, default=2)
     parser.add_argument("--reply-tokens", type=int, default=8)
+    parser.add_argument("--caching", choices=("on", "off"), help="measure one side only")
     args = parser.parse_args()
-    for caching in (True, False):  # An engine gives its memory back only when its process ends.
-        process = multiprocessing.get_context("spawn").Process(target=measure, args=(args, caching))
-        process.start()
-        process.join()
-        if process.exitcode:
-            raise SystemExit(process.exitcode)
+    if args.caching:
+        measure(args, args.caching == "on")
+        return
+    for caching in ("on", "off"):  # An engine gives its memory back only when its process ends.
+        subprocess.run([sys.executable, "-m", "benchmarks.engine", *sys.argv[1:], "--caching", caching], check=True)
 
 
 if __name__ == "__main__":
