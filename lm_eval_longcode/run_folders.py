@@ -98,11 +98,11 @@ def aggregate(run: RunFile) -> dict[str, dict[str, Any]]:
             rows = [table[member] for member in members]
             table[group] = {"name": group, "alias": group}
             for key in (key for key in rows[0] if key.endswith(",none") and all(key in row for row in rows)):
-                column = [row[key] for row in rows]
+                parts = [row[key] for row in rows]
                 if not key.endswith("_stderr,none"):
-                    table[group][key] = mean(column)
+                    table[group][key] = mean(parts)
                 else:
-                    table[group][key] = "N/A" if "N/A" in column else sum(e * e for e in column) ** 0.5 / len(column)
+                    table[group][key] = "N/A" if "N/A" in parts else sum(e * e for e in parts) ** 0.5 / len(parts)
     return table
 
 

@@ -97,7 +97,7 @@ def load_sections(paths: Sequence[Path]) -> list[Section]:
 
 def _new_run(folder: Path, file: RunFile, task: str) -> Run:
     results, config = file.results, file.results.get("config", {})
-    facts = file.facts(task) | {
+    facts: dict[str, Any] = file.facts(task) | {
         "backend": config.get("model"),
         "harness_version": results.get("lm_eval_version"),
         "system_instruction": bool(results.get("system_instruction")),
