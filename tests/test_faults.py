@@ -126,6 +126,16 @@ def test_a_server_that_is_down_stops_the_run(lm_eval, monkeypatch):
         lm_eval(*SHORT, "--limit", 2, *arguments)
 
 
+@pytest.mark.parametrize("fault", ["503", "dropped"])
+def test_a_gateway_with_no_server_behind_it_stops_the_run_but_a_slow_failure_does_not(lm_eval, monkeypatch, fault):
+    monkeypatch.setattr(transport, "UNAVAILABLE_SECONDS", 0.005)
+    with ModelServer(lambda payload: FAULTS[fault]) as server:
+        with pytest.raises(LongcodeError, match="is down"):
+            lm_eval(*SHORT, "--limit", 1, *server.args())
+        monkeypatch.setattr(transport, "AT_ONCE_SECONDS", 0)
+        assert lm_eval(*SHORT, "--limit", 1, *server.args()).value(TASK, "coverage") == 0
+
+
 def test_the_cache_is_of_one_model_and_one_setting_and_keeps_no_error(lm_eval, tmp_path):
     first, second, third = samples_of(["cu_sa"], 3)
     replies = {first.prompt: first.reference, second.prompt: refusal("?", 500), third.prompt: refusal("", 413)}

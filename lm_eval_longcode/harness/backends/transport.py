@@ -18,7 +18,8 @@ from lm_eval_longcode.errors import LongcodeError
 T = TypeVar("T")
 CONNECT_SECONDS = 10
 DOWN_SECONDS = 15  # of refused connections, before the run stops
-UNAVAILABLE_SECONDS = 40  # of nothing but 502 and 503
+UNAVAILABLE_SECONDS = 40  # of nothing but 502, 503 and broken connections that come at once
+AT_ONCE_SECONDS = 5  # a slower failure may be of one long prompt, and not of the server
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
 _TOO_LONG = re.compile(
     r"context[_ ](length|window|size|limit)|maximum model length|max_model_len|(prompt|input) is too long|"
@@ -73,13 +74,14 @@ class Transport:
         attempt = 0
         while True:
             cause, wait = "", min(FIRST_WAIT * 2**attempt, 30)
+            started = time.monotonic()
             try:
                 response = self._send(url or self._lm.base_url, body)
                 cause, wait = f"HTTP {response.status_code}: {self._said(response)}", _retry_after(response) or wait
                 if response.ok:
                     self._down_since, self._has_answered = None, True
                     return read(response.json())
-                self._sort(response, cause)
+                self._sort(response, cause, started)
             except (LookupError, TypeError, ValueError, AttributeError):
                 cause = f"The server's answer cannot be read. {cause}"
             except requests.RequestException as error:
@@ -91,6 +93,8 @@ class Transport:
                 if _never_connected(error):
                     self._note_down(DOWN_SECONDS, type(error).__name__)
                     attempt, wait = attempt - 1, 2 * FIRST_WAIT
+                elif not isinstance(error, requests.Timeout):
+                    self._note_unavailable(cause, started)
             attempt += 1
             if attempt >= self._lm.max_retries or self.stopped.wait(wait):
                 raise Failure("error", f"{cause} (Tried {attempt} times.)")
@@ -112,11 +116,11 @@ class Transport:
         finally:
             self._sessions.append(session)
 
-    def _sort(self, response: requests.Response, cause: str) -> None:
+    def _sort(self, response: requests.Response, cause: str, started: float) -> None:
         """Returns if the request is worth another try."""
         status, said = response.status_code, response.text[:5000]
         if status in (502, 503):
-            self._note_down(UNAVAILABLE_SECONDS, cause)
+            self._note_unavailable(cause, started)
             return
         self._down_since = None
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
@@ -138,6 +142,12 @@ class Transport:
             )
         if status < 500 and status not in (408, 409, 425, 429):
             raise Failure("error", cause)
+
+    def _note_unavailable(self, cause: str, started: float) -> None:
+        if time.monotonic() - started < AT_ONCE_SECONDS:
+            self._note_down(UNAVAILABLE_SECONDS, cause)
+        else:
+            self._down_since = None
 
     def _note_down(self, patience: float, cause: str) -> None:
         since = self._down_since = self._down_since or time.monotonic()
