@@ -18,7 +18,7 @@ def test_it_is_the_released_data_and_is_small():
 
 def test_the_audit_finds_no_fault(command):
     code, printed = command("longcode-builder", "audit", "v1")
-    assert code == 0 and "4500 samples, 0 faults" in printed
+    assert code == 0 and "4500 samples, 0 faults" in printed, printed[-2000:]
 
 
 @pytest.mark.parametrize("kind", LONGCODEU_KINDS)
@@ -47,5 +47,8 @@ def test_the_strata(kind):
     assert len(samples) == 125 and len(repos) == 16 and max(repos.values()) <= 25
     assert sum(sample.entry.language != "python" for sample in samples) >= 50
     assert all(len(sample.neutral) <= len(sample.gold) for sample in samples)
-    crossing = sum(set(s.details["gold"]["hop_1_files"]) != {s.details["metadata"]["anchor_file"]} for s in samples)
-    assert crossing > len(samples) / 2
+    # A caller shows in its own file, but the callees of the last hop show in their caller's.
+    keys = ("hop_1_files", "hop_2_files") if kind.startswith("upstream") else ("hop_1_files",)
+    needed = [{path for key in keys for path in sample.details["gold"][key]} for sample in samples]
+    anchors = [{sample.details["metadata"]["anchor_file"]} for sample in samples]
+    assert sum(files != anchor for files, anchor in zip(needed, anchors, strict=True)) > len(samples) / 2
