@@ -1,9 +1,12 @@
 """The audit finds planted faults."""
 
+import ast
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dataset_builder.audit.reading import called_names, own_nodes
 from lm_eval_longcode.tasks import Task
 
 
@@ -48,3 +51,8 @@ def test_a_planted_fault(toy, tmp_path, command, kind, plant, message):
     faults = [line for line in printed.splitlines() if line.startswith("FAULT")]
     assert code == 1 and any(message in line for line in faults)
     assert all((rows[0].get("id") or rows[0]["sample_id"]) in line for line in faults)
+
+
+def test_an_inner_functions_decorators_and_defaults_are_calls_of_the_outer_one():
+    outer = ast.parse("def outer():\n    @app.tool()\n    def inner(a=default()):\n        hidden()").body[0]
+    assert called_names(own_nodes(outer)) == {"tool", "default"}

@@ -65,6 +65,8 @@ def own_nodes(function: Def) -> Iterator[ast.AST]:
         yield node
         if not isinstance(node, _SCOPES):
             stack += ast.iter_child_nodes(node)
+        elif isinstance(node, Def):  # These run where the inner function is defined.
+            stack += [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
 
 
 def called_names(nodes: Iterator[ast.AST]) -> set[str]:
