@@ -22,10 +22,11 @@ from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import read_specs
 from lm_eval_longcode.data.sources import Source, download
 
+Frame = tuple[str, int, str]  # path, line and name
 TARGET = 0.97
 
 
-def trace(source: Source) -> list[list[list[str | int]]]:
+def trace(source: Source) -> list[tuple[Frame, Frame]]:
     with tempfile.TemporaryDirectory() as folder:
         download(source.url, source.filename, Path(folder, "package"))
         with tarfile.open(Path(folder, "package")) as tar:
@@ -45,7 +46,7 @@ def trace(source: Source) -> list[list[list[str | int]]]:
         ]
         done = subprocess.run(command, cwd=root, env=os.environ | env, capture_output=True, text=True)
         print(f"{source.url}: {done.stdout.strip().splitlines()[-1]}")
-        return list(json.loads(Path(env["TRACE_OUT"]).read_text()))
+        return [(tuple(near), tuple(far)) for near, far in json.loads(Path(env["TRACE_OUT"]).read_text())]
 
 
 def main() -> int:
@@ -62,7 +63,7 @@ def main() -> int:
 
     observed: dict[str, defaultdict[Function, set[str]]] = {key: defaultdict(set) for key in ("upstream", "downstream")}
     for near, far in trace(project.source):
-        caller, callee = function_at(*near), function_at(*far)  # type: ignore[arg-type]
+        caller, callee = function_at(*near), function_at(*far)
         if caller and callee and callee.name == far[2]:
             observed["downstream"][caller].add(callee.name)
             observed["upstream"][callee].add(caller.name)

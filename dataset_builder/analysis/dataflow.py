@@ -11,8 +11,8 @@ from dataset_builder.analysis.python_outline import IMPORTS
 from dataset_builder.analysis.syntax import text_of, walk
 
 _SCOPES = ("function_definition", "class_definition", "lambda")
-_TARGET_GROUPS = ("pattern_list", "tuple_pattern", "list_pattern", "list_splat_pattern", "as_pattern_target")
-_TARGET_GROUPS += ("tuple", "list", "parenthesized_expression", "list_splat")  # type: ignore[assignment]
+_TARGET_GROUPS = {"pattern_list", "tuple_pattern", "list_pattern", "list_splat_pattern", "as_pattern_target"}
+_TARGET_GROUPS |= {"tuple", "list", "parenthesized_expression", "list_splat"}
 _UNCLEAR = (*IMPORTS, "global_statement", "nonlocal_statement", "delete_statement", "case_pattern")
 _MUTATORS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft", "popitem"}
 _MUTATORS |= {"remove", "discard", "clear", "sort", "reverse", "write", "put", "send"}

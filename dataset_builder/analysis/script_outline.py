@@ -63,7 +63,8 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
         is_attribute = target.type == "member_expression"
         name_node = target.named_children[-1] if is_attribute else target
         named = name_node.type.endswith("identifier") or name_node.type in ("super", "import")
-        is_store = not is_call and is_field(node, "left") and node.parent.type == "assignment_expression"  # type: ignore[union-attr]
+        in_assignment = node.parent is not None and node.parent.type == "assignment_expression"
+        is_store = not is_call and in_assignment and is_field(node, "left")
         if not is_store and target.type not in _EXPRESSIONS:
             word = text_of(name_node) if named else ""
             outline.sites.append(Site(word, name_node.start_byte, holder, is_call, is_attribute, in_lambda))

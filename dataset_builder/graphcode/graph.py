@@ -114,7 +114,8 @@ class CallGraph:
         return [f for f in methods if any(self._related(f, target) for target in found.functions)]
 
     def _extends_foreign(self, function: Function) -> bool:
-        bases = {name for c in self._ancestors.get(function.owner, ()) for name in c.bases}  # type: ignore[arg-type]
+        line = self._ancestors.get(function.owner, {}) if function.owner else {}
+        bases = {name for c in line for name in c.bases}
         return bool(bases - _NO_METHODS - self._classes.keys())
 
     def _related(self, other: Function, target: Function) -> bool:
