@@ -4,6 +4,8 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
+# The installs compile nothing, so without this every start of Python would compile torch and the harness anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench bench-vllm v1
 
