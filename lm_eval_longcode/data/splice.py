@@ -5,7 +5,6 @@ Released recipes depend on exactly what these return.
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -40,7 +39,10 @@ def dedent(source: str) -> str:
 
 
 def clean_doc(docstring: str) -> str:
-    return inspect.cleandoc(docstring.removeprefix("\\\n")).strip()
+    """Without its common indentation. `inspect.cleandoc` would give other texts on other versions of Python."""
+    first, *rest = docstring.removeprefix("\\\n").expandtabs().split("\n")
+    margin = min((len(line) - len(line.lstrip()) for line in rest if line.strip()), default=0)
+    return "\n".join([first, *(line[margin:] for line in rest)]).strip()
 
 
 def mask(text: str, name: str) -> str:

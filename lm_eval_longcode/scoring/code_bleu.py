@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections import Counter
 from typing import Any, NamedTuple
 
 from codebleu import bleu, dataflow_match, weighted_ngram_match
 from codebleu.codebleu import PACKAGE_DIR
-from codebleu.parser import DFG_python, remove_comments_and_docstrings
+from codebleu.parser import DFG_python
 from codebleu.utils import get_tree_sitter_language
 from tree_sitter import Parser
 
@@ -27,7 +26,6 @@ class Components(NamedTuple):
 
 
 class _Shape(NamedTuple):
-    code: str
     nodes: list[Any]
     depth: int
     work: int  # the package's data-flow pass visits a loop's body twice, so nested loops double it
@@ -49,8 +47,6 @@ def _keywords() -> frozenset[str]:
 
 
 def _shape(code: str) -> _Shape:
-    with contextlib.suppress(Exception):  # as in the package: what does not tokenise is used as it is
-        code = remove_comments_and_docstrings(code, "python")
     nodes, deepest, work = [], 0, 0
     stack = [(_parser().parse(code.encode()).root_node, 1, 1)]
     while stack:
@@ -59,7 +55,7 @@ def _shape(code: str) -> _Shape:
         visits *= 2 if node.type in ("for_statement", "while_statement") else 1
         deepest, work = max(deepest, depth), work + visits * node.child_count
         stack += [(child, depth + 1, visits) for child in node.children if child.child_count]
-    return _Shape(code, nodes, deepest, work)
+    return _Shape(nodes, deepest, work)
 
 
 def _edges(code: str) -> Counter[tuple[Any, ...]]:
@@ -70,6 +66,7 @@ def _edges(code: str) -> Counter[tuple[Any, ...]]:
 
 
 def components(candidate: str, reference: str) -> Components:
+    """Of normalised functions. The package strips comments with `tokenize`, which differs between Pythons."""
     reference = reference.strip()
     candidate = candidate.strip()[: max(_CHARACTERS_FLOOR, _FACTOR * len(reference))]
     said, wanted = candidate.split(), reference.split()
@@ -80,9 +77,9 @@ def components(candidate: str, reference: str) -> Components:
     readable = ours.depth <= max(_DEPTH_FLOOR, _FACTOR * theirs.depth)
     subtrees = {str(node) for node in ours.nodes} if readable else set()
     syntax = sum(str(node) in subtrees for node in theirs.nodes) / len(theirs.nodes)
-    edges = _edges(theirs.code)
+    edges = _edges(reference)
     readable = readable and ours.work <= max(_WORK_FLOOR, _FACTOR * theirs.work)
-    matched = (edges & _edges(ours.code)).total() if edges and readable else 0
+    matched = (edges & _edges(candidate)).total() if edges and readable else 0
     return Components(float(ngram), float(weighted), syntax, matched / edges.total() if edges else None)
 
 
