@@ -10,6 +10,7 @@ from lm_eval_longcode.errors import LongcodeError
 
 Encode = Callable[[str], list[int]]
 OVERLAP = 600  # characters
+CHARACTERS_PER_TOKEN = 4  # for estimates without a tokenizer
 
 
 def load_tokenizer(name: str) -> Encode:

@@ -1,18 +1,20 @@
 """Release v1: what it promises, and that it never changes."""
 
+import re
 from collections import Counter
 
 import pytest
 
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.data.locate import RELEASES
+from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.tasks import GRAPHCODE_KINDS, LONGCODEU_KINDS, WINDOWS
 
 V1 = open_dataset("v1")
 
 
 def test_it_is_the_released_data_and_is_small():
-    assert V1.info.hash == "4dc564e808d4ce10"
+    assert V1.info.hash == "20b1123a5c04c92a"
     assert sum(path.stat().st_size for path in (RELEASES / "v1").iterdir()) < 8_000_000
 
 
@@ -31,6 +33,13 @@ def test_cells_are_full_and_any_prefix_is_balanced(kind):
 
 def test_the_code_tasks_share_their_contexts():
     assert len({tuple(entry.context_id for entry in V1.entries(kind)) for kind in LONGCODEU_KINDS[:7]}) == 1
+
+
+@pytest.mark.parametrize("kind", ["sre_t1", "sre_t2"])
+def test_no_similar_gold_is_a_one_liner_or_a_dunder(kind):
+    gold = [find_functions(item)[0] for entry in V1.entries(kind) for item in V1.load(entry).gold]
+    assert len(gold) >= 1500
+    assert [f.name for f in gold if f.text.count("\n") < 3 or re.fullmatch(r"__\w+__", f.name)] == []
 
 
 def test_the_projects_are_recent_and_permissive():

@@ -2,16 +2,17 @@
 
 import ast
 
+import numpy as np
 import pytest
 
 from dataset_builder.analysis.dataflow import bindings
 from dataset_builder.analysis.descriptions import description_span
 from dataset_builder.analysis.syntax import parse
 from dataset_builder.analysis.units import read_files
-from dataset_builder.longcodeu.context import Context
 from dataset_builder.longcodeu.cutting import cuts
-from dataset_builder.longcodeu.sre import _most_similar
-from lm_eval_longcode.data.splice import edited, mask
+from dataset_builder.longcodeu.dra import pointed_to
+from dataset_builder.longcodeu.sre import most_similar, rank
+from lm_eval_longcode.data.splice import clean_doc, edited, mask
 from lm_eval_longcode.prompts.contexts import file_block, split_files
 
 
@@ -73,6 +74,10 @@ def test_a_description_is_the_prose_alone(rest):
     assert file.data[slice(*description_span(file.units[0]))] == b"Returns it: all.\n\n    More."
 
 
+def test_a_docstring_loses_its_margin_alike_on_every_python():
+    assert clean_doc("  One.\n\n    Two\n\t three\n  \xa0 four\n    ") == "One.\n\nTwo\n     three\nfour"
+
+
 def test_the_own_name_is_masked():
     assert mask("Like load_rows, or _load_rows().", "_load_rows") == "Like [this function], or [this function]()."
     assert mask("To load rows, call `load`.", "load") == "To load rows, call `[this function]`."
@@ -92,16 +97,41 @@ class Ranker:
     def matrix(self, texts):
         return [self.order.index(text[5]) for text in texts]
 
-    def rank(self, query, matrix):
-        return sorted(range(len(matrix)), key=matrix.__getitem__)
+    def cosines(self, query, matrix):
+        return -np.array(matrix)
+
+
+def function(name, number):
+    return f"def {name}(x):\n    y = x + {number}\n    y *= 2\n    return y\n"
+
+
+def similar(orders=(), second=None, cosines=(0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.3), usual=0.2):
+    """The digits of gold and of neutral, among f1 to f7. f0 is the anchor, and 20 more have the usual cosine."""
+    units = read("".join(second if second and n == 2 else function(f"f{n}", n) for n in range(28))).units
+    ranking = rank(units, np.array([1, *cosines, *[usual] * 20]), units[0])
+    found = most_similar(ranking._replace(head=ranking.head[:7]), "", [Ranker(order) for order in orders])
+    return ["".join(unit.name.strip("_f") for unit in part) for part in found]
+
+
+def test_similarity_gold_is_what_all_the_embedders_put_in_their_top_five():
+    assert similar() == ["12345", ""]
+    assert similar(["7612345"]) == ["123", "4567"]
 
 
 @pytest.mark.parametrize(
-    ("orders", "gold", "neutral"), [(["01234567"], "12345", ""), (["01234567", "07612345"], "123", "4567")]
+    "slight", ["def f2(self): return self\n", "def f2(self): ...\n", function("__f2__", 2), function("f2", 6)]
 )
-def test_similarity_gold_is_what_all_the_embedders_put_in_their_top_five(orders, gold, neutral):
-    file = read("".join(f"def f{n}(): pass\n" for n in range(8)))
-    embedders = [Ranker(order) for order in orders]
-    matrix = embedders[0].matrix([unit.text for unit in file.units])
-    found = _most_similar(Context(None, [file]), file.units[0], "", embedders, matrix)
-    assert ["".join(unit.name[1] for unit in units) for units in found] == [gold, neutral]
+def test_a_trivial_special_or_duplicate_function_is_neutral_however_similar(slight):
+    assert similar(second=slight) == ["1345", "2"]
+
+
+def test_a_function_that_barely_stands_out_is_neutral_on_any_embedders_scale():
+    assert similar(cosines=(0.9, 0.6, 0.41, 0.39, 0.3, 0.25, 0.25)) == ["123", "45"]
+    assert similar(cosines=(0.95, 0.9, 0.86, 0.84, 0.83, 0.81, 0.81), usual=0.8) == ["123", "45"]
+
+
+@pytest.mark.parametrize(("rivals", "pointed"), [(3, ["publish_task", "retry_task"]), (4, ["retry_task"])])
+def test_a_word_that_many_names_hold_points_to_none_of_them(rivals, pointed):
+    names = ["publish_task", "retry_task", "flush", *(f"task_{letter}" for letter in "wxyz"[:rivals])]
+    anchor, *units = read('def run():\n """Retry the tasks."""\n' + "".join(function(n, 0) for n in names)).units
+    assert [unit.name for unit in pointed_to(anchor, units[:3], units)] == pointed

@@ -53,7 +53,5 @@ class Embedder:
     def matrix(self, texts: Sequence[str]) -> np.ndarray:
         return np.stack([self.vector(text) for text in texts]).astype(np.float64)
 
-    def rank(self, query: str, matrix: np.ndarray) -> list[int]:
-        """The rows of `matrix`, from the most similar to the least."""
-        cosines = (matrix * self.vector(query).astype(np.float64)).sum(axis=1)
-        return np.argsort(-cosines, kind="stable").tolist()
+    def cosines(self, query: str, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray((matrix * self.vector(query).astype(np.float64)).sum(axis=1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +15,7 @@ from dataset_builder.longcodeu.composer import Composer
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger
 from dataset_builder.longcodeu.pages import read_pages
+from dataset_builder.longcodeu.turns import in_turns
 from dataset_builder.longcodeu.writer import Writer
 from dataset_builder.settings import Settings
 from dataset_builder.sources.project import Project
@@ -33,18 +34,14 @@ def build_longcodeu(projects: Sequence[Project], settings: Settings) -> dict[str
         dropped.update({f"anchor: {reason}": n for reason, n in corpus.dropped.items()})
 
     # The buckets take turns, so that the first does not use up a small project's anchors.
-    turns: deque[Iterator[int]] = deque()
+    suppliers: list[Iterator[int]] = []
     for length in settings.lengths:
         ledger = Ledger(length, settings.samples, asked, dropped)
-        turns += [Composer(corpora, settings, embedders, ledger, writer).contexts()]
-        turns += [ldu.contexts(library, settings, ledger, writer)]
+        suppliers.append(Composer(corpora, settings, embedders, ledger, writer).contexts())
+        suppliers.append(ldu.contexts(library, settings, ledger, writer))
     with tqdm(desc="Composing", total=len(kinds) * len(settings.lengths) * settings.samples, unit="sample") as bar:
-        while turns:
-            if written := next(turns[0], 0):
-                turns.rotate(-1)
-                bar.update(min(written, bar.total - bar.n))
-            else:
-                turns.popleft()
+        for written in in_turns(suppliers):
+            bar.update(min(written, bar.total - bar.n))
     samples = [row for kind in kinds for row in writer.samples(kind)]
     used = {row["context_id"] for row in samples}
     contexts = {key: row for key, row in writer.contexts.items() if key in used}

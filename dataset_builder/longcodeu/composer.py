@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 from dataset_builder.analysis.similarity import Embedder
@@ -11,10 +10,12 @@ from dataset_builder.longcodeu import cu_dfa, cu_p, cu_sa, dra, sre
 from dataset_builder.longcodeu.context import MIN_FUNCTIONS, Context, grow
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question
+from dataset_builder.longcodeu.turns import in_turns
 from dataset_builder.longcodeu.writer import REPLY_SHARE, Row, Writer, context_range
 from dataset_builder.settings import Settings, cap
 from lm_eval_longcode.data.recipe_rows import render_anchor, render_context
 from lm_eval_longcode.tasks import BUDGETS, WINDOWS
+from lm_eval_longcode.tokens import CHARACTERS_PER_TOKEN
 
 # The questions that are chosen together, each under the name of its first task.
 FAMILIES = {"dra_t1": ("dra_t1", "dra_t2"), "sre_t1": ("sre_t1", "sre_t2")} | {
@@ -25,7 +26,6 @@ ROUNDS = ((True, 0), (True, 1), (True, 4), (False, 0), (False, 1), (False, 4))
 PATIENCE = {"8k": 150, "16k": 40}  # failures in a row after which a project leaves a round; else 15
 MAX_SHARE = 0.12
 ORDERS = 60  # orders of the files, of which the one that spreads depth best is taken
-CHARACTERS_PER_TOKEN = 4
 
 
 class Composer:
@@ -47,13 +47,7 @@ class Composer:
     def contexts(self) -> Iterator[int]:
         """Writes one context at each step, and yields its number of samples. Projects take turns."""
         for led, lacking in ROUNDS:
-            turns = deque(self._supply(corpus, led, lacking) for corpus in self._corpora)
-            while turns:
-                if written := next(turns[0], 0):
-                    turns.rotate(-1)
-                    yield written
-                else:
-                    turns.popleft()
+            yield from in_turns(self._supply(corpus, led, lacking) for corpus in self._corpora)
 
     def _open(self, corpus: Corpus) -> list[str]:
         ledger = self._ledger

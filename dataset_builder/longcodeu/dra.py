@@ -12,13 +12,16 @@ from lm_eval_longcode.baselines.unused import unused
 from lm_eval_longcode.words import content_words
 
 MIN_GOLD = 2
+MAX_POINTED = 5  # words that more names of the context hold point to none of them
 MAX_LEFTOVERS = 0.12  # the mean F1, in a bucket, of listing the unused functions
 
 
-def pointed_to(anchor: Unit, callees: Sequence[Unit]) -> list[Unit]:
-    """The callees whose names share a content word with the signature and docstring."""
+def pointed_to(anchor: Unit, callees: Sequence[Unit], among: Sequence[Unit] = ()) -> list[Unit]:
+    """The callees whose names share content words with the signature and docstring, and few others `among` do."""
     given = set(content_words(anchor.outline_text))
-    return [callee for callee in callees if given.intersection(content_words(callee.name))]
+    rivals = [given.intersection(content_words(name)) for name in {unit.name for unit in among}]
+    shared = {callee: given.intersection(content_words(callee.name)) for callee in callees}
+    return [callee for callee, words in shared.items() if words and sum(words <= r for r in rivals) <= MAX_POINTED]
 
 
 def leads(corpus: Corpus) -> list[Unit]:
@@ -37,9 +40,11 @@ def spans_files(units: Sequence[Unit]) -> bool:
 def ask(context: Context, anchor: Unit, ledger: Ledger) -> list[Question]:
     callees = context.corpus.callees[anchor]
     gold = [unit for unit in context.units if unit in callees.direct]
-    pointed = pointed_to(anchor, gold)
-    if len(gold) < MIN_GOLD or not pointed:
+    if len(gold) < MIN_GOLD:
         ledger.drop("dra", "too few callees in the context")
+        return []
+    if not (pointed := pointed_to(anchor, gold, context.units)):
+        ledger.drop("dra", "the docstring singles out no callee")
         return []
     if ledger.length != "8k" and not ledger.allows("dra_t1", spans_files(gold)):
         return []

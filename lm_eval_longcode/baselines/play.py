@@ -10,8 +10,7 @@ from lm_eval_longcode.baselines import graphcode, longcodeu
 from lm_eval_longcode.data.sample import Sample
 from lm_eval_longcode.records import Record, judge
 from lm_eval_longcode.tasks import GRAPHCODE_KINDS
-
-CHARACTERS_PER_TOKEN = 4  # where a baseline's reply budget ends
+from lm_eval_longcode.tokens import CHARACTERS_PER_TOKEN
 
 
 def _script(name: str, sample: Sample, setup: Setup) -> graphcode.Script:
