@@ -72,6 +72,21 @@ def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_ev
     assert remote.facts("longcodeu_ldu")["dataset_hash"] == local.facts("longcodeu_ldu")["dataset_hash"]
 
 
+def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
+    # Given a commit, `datasets` asks the Hub alone, and not its dataset viewer too.
+    script = (
+        "import datasets, json, sys;"
+        "rows = datasets.load_dataset('lab/toy', 'longcodeu_dra_t2', split='test', revision=sys.argv[1]);"
+        "print(json.dumps(list(rows['prompt'])))"
+    )
+    with Hub() as hub:
+        assert builder(hub, tmp_path, "push", toy, "lab/toy", "--public")[0] == 0
+        command, env = [sys.executable, "-c", script, hub.files("lab/toy")[0]], os.environ | hub.environment(tmp_path)
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert json.loads(done.stdout) == [sample.prompt for sample in samples_of(["dra_t2"], None, toy)] != []
+
+
 def test_push_uploads_nothing_unless_it_should(toy, tmp_path):
     with Hub() as hub:
         hub.add("lab/open", {})

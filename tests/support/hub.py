@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from tests.support.http import Response, Server
 
@@ -45,12 +45,12 @@ class Hub(Server):
                 status = 200
             return Response({"url": f"{self.url}/datasets/{repo}"}, status)
         repo, action, rest = re.fullmatch(
-            r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/(\w+)(?:/(.*))?)?", path
+            r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/([\w-]+)(?:/(.*))?)?", path
         ).groups()
         if repo not in self.repos or (self.repos[repo]["private"] and not known):
             return Response({"error": "Repository not found"}, 404, {"X-Error-Code": "RepoNotFound"})
         try:
-            return getattr(self, f"_{action or 'revision'}")(repo, rest, method, body)
+            return getattr(self, f"_{action or 'revision'}".replace("-", "_"))(repo, rest, method, body)
         except KeyError:
             return Response({"error": "Not found"}, 404, {"X-Error-Code": "RevisionNotFound"})
 
@@ -65,8 +65,31 @@ class Hub(Server):
             return Response({"error": "Too many requests"}, 429, {"Retry-After": "0"})
         revision, _, name = rest.partition("/")
         sha, files = self.files(repo, revision)
+        if name not in files:
+            return Response({"error": "Not found"}, 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha})
         self.downloads += [name] * (method == "GET")
         return Response(files[name], 200, {"X-Repo-Commit": sha, "ETag": hashlib.sha256(files[name]).hexdigest()})
+
+    def _tree(self, repo, rest, method, body):
+        revision, _, folder = rest.partition("/")
+        files, prefix = self.files(repo, revision)[1], f"{folder}/" * bool(folder)
+        names = {prefix + name[len(prefix) :].partition("/")[0] for name in files if name.startswith(prefix)}
+        return Response(
+            [
+                {
+                    "type": "file" if name in files else "directory",
+                    "path": name,
+                    "oid": "0",
+                    "size": len(files.get(name, "")),
+                }
+                for name in sorted(names)
+            ]
+        )
+
+    def _paths_info(self, repo, rest, method, body):
+        paths = parse_qs(body.decode())["paths"]
+        listed = (self._tree(repo, f"{rest}/{path.rpartition('/')[0]}", method, body).body for path in paths)
+        return Response([item for items in listed for item in items if item["path"] in paths])
 
     def _preupload(self, repo, rest, method, body):
         paths = [file["path"] for file in json.loads(body)["files"]]
@@ -106,4 +129,5 @@ class Hub(Server):
             "HF_TOKEN": TOKEN,
             "HF_HUB_DISABLE_XET": "1",
             "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
         }
