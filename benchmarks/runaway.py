@@ -31,15 +31,20 @@ LOOPS: dict[str, Callable[[int], str]] = {
 }
 
 
-def slowest_seconds(loop: str) -> float:
-    """The CPU time of the slowest parser on this kind of reply."""
+def runaway_reply(loop: str) -> str:
     pieces: list[str] = []
-    size, slowest = 0, 0.0
+    size = 0
     while size < 1_000_000:
         pieces.append(LOOPS[loop](len(pieces)))
         size += len(pieces[-1])
+    return "".join(pieces)
+
+
+def slowest_seconds(loop: str) -> float:
+    """The CPU time of the slowest parser on this kind of reply."""
+    reply, slowest = runaway_reply(loop), 0.0
     for kind, gold in GOLD.items():
         start = time.process_time()
-        grade(kind, "".join(pieces), gold)
+        grade(kind, reply, gold)
         slowest = max(slowest, time.process_time() - start)
     return slowest

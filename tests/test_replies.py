@@ -3,11 +3,12 @@
 import json
 import random
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
 
-from benchmarks.runaway import LOOPS, slowest_seconds
+from benchmarks.runaway import LOOPS, runaway_reply
 from lm_eval_longcode import score
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.prompts.longcodeu import reply
@@ -175,7 +176,11 @@ def test_a_cut_off_reply_never_gains_by_the_cut():
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_megabyte_of_reply_is_scored_without_a_blow_up(loop):
     """The target of 2 s is measured by `make bench`. This catches a parser that turns quadratic."""
-    assert slowest_seconds(loop) < 20
+    said = runaway_reply(loop)
+    for kind in ("cu_p", "cu_dfa", "dra_t1", "ldu", "upstream_1hop"):
+        start = time.process_time()
+        assert score(Task(kind).name, said, gold_of(kind))["score"] < 0.9
+        assert time.process_time() - start < 20, kind
 
 
 @pytest.mark.parametrize(
