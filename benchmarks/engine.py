@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,12 +19,14 @@ import pyarrow.parquet as pq
 
 from benchmarks.plain import write_tasks
 from dataset_builder.settings import TOKENIZER
-from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.data import open_dataset, select_entries
 from lm_eval_longcode.data.export import table_name
 from lm_eval_longcode.harness.registration import yaml_folder
+from lm_eval_longcode.options import Options
 from lm_eval_longcode.tasks import LONGCODEU_KINDS, WINDOWS, Task
 
 KINDS = LONGCODEU_KINDS[:7]
+METADATA = {"lengths": "8k"}
 BLOCK = 128  # tokens; the default on a CPU
 PLUGIN, UNCACHED = "plugin", "plugin, prefix caching off"
 
@@ -39,8 +42,9 @@ def measure(args: argparse.Namespace, caching: bool) -> dict[str, Cost]:
     from lm_eval.models.vllm_causallms import VLLM
     from lm_eval.tasks import TaskManager
 
-    dataset = open_dataset("v1")
-    chosen = {kind: [e for e in dataset.entries(kind) if e.length == "8k"][: args.contexts] for kind in KINDS}
+    options = Options.from_metadata(METADATA)
+    dataset = open_dataset(options.dataset)
+    chosen = {kind: list(islice(select_entries(Task(kind), options), args.contexts)) for kind in KINDS}
     longest = max(entry.prompt_tokens or 0 for entries in chosen.values() for entry in entries)
     lm = VLLM(
         args.model,
@@ -66,7 +70,7 @@ def measure(args: argparse.Namespace, caching: bool) -> dict[str, Cost]:
     def run(tasks: list[str], folder: Path, **more: Any) -> Cost:
         calls.clear()
         lm.model.reset_prefix_cache()
-        manager = TaskManager(include_defaults=False, include_path=folder, metadata={"lengths": "8k"})
+        manager = TaskManager(include_defaults=False, include_path=folder, metadata=dict(METADATA))
         simple_evaluate(lm, tasks=tasks, task_manager=manager, gen_kwargs={"max_gen_toks": args.reply_tokens}, **more)
         return Cost(*map(sum, zip(*calls, strict=True)))
 
