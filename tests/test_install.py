@@ -28,6 +28,12 @@ run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], ["longcodeu
                               task_manager=manager, torch_random_seed=None)
 print("score", round(run["results"]["longcodeu_dra_t2"]["score,none"], 6))
 """
+FIND_A_TASK = """
+import lm_eval.tasks
+from lm_eval_longcode.harness.registration import yaml_folder
+assert "longcodeu_dra_t2" in lm_eval.tasks.TaskManager(include_defaults=False, include_path=yaml_folder()).all_tasks
+print(yaml_folder())
+"""
 
 
 def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs(tmp_path):
@@ -44,9 +50,9 @@ def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs
     install = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", wheel]
     subprocess.run(install, check=True, capture_output=True)
 
-    def run(*command):
+    def run(*command, cwd=tmp_path):
         env = os.environ | {"LONGCODE_CACHE": str(tmp_path / "cache")}
-        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-3000:]
         return done.stdout
 
@@ -61,6 +67,8 @@ def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs
     assert f"{sample.entry.prompt_tokens:,}" in run(
         python.with_name("longcode"), *plan, "--tokenizer", "tokenizer.json"
     )
+    # Started in the clone that it was installed from, Python imports the clone's package.
+    assert run(python, "-c", FIND_A_TASK, cwd=source).strip() == str(source / "task_yamls")
 
 
 def test_help_imports_no_heavy_library():

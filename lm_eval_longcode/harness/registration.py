@@ -7,7 +7,6 @@ import inspect
 import logging
 import os
 from contextvars import ContextVar
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,13 @@ EMPTY_TASKS: ContextVar[dict[str, NoSamplesError] | None] = ContextVar("EMPTY_TA
 
 
 def yaml_folder() -> Path:
-    return Path(str(files("lm_eval_longcode.task_yamls")))
+    """Return the folder of our tasks. An install has it inside the package, and a clone beside it.
+
+    Python that is started in a clone imports the clone's package, whatever is installed.
+    """
+    package = Path(__file__).parent.parent
+    installed = package / "task_yamls"
+    return installed if installed.is_dir() else package.parent / "task_yamls"
 
 
 def _only_ours_are_requested() -> bool:
