@@ -4,31 +4,42 @@ from __future__ import annotations
 
 import argparse
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from benchmarks.scripted import SHARING_TASKS, SMALL_MODEL, jobs_of
 from lm_eval_longcode.core.exchange import Reply, Request
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    replies: list[Reply]
+@dataclass
+class Cost:
+    seconds: float = 0
+    prefill_seconds: list[float] = field(default_factory=list)  # of each prompt
+    replies: list[Reply] = field(default_factory=list)
 
+    def add_next(self, replies: Iterator[tuple[int, Reply]], model: Any) -> None:
+        """Time the next reply, and the model's first pass, which reads the prompt."""
+        pass_ends: list[float] = []
+        hook = model.register_forward_hook(lambda *_: pass_ends.append(time.perf_counter()))
+        start = time.perf_counter()
+        self.replies.append(next(replies)[1])
+        self.seconds += time.perf_counter() - start
+        self.prefill_seconds.append(pass_ends[0] - start)
+        hook.remove()
 
-def measure(lm: Any, calls: Sequence[Sequence[Request]]) -> Cost:
-    """Time the requests. Each call has a backend of its own, so no cache passes from one to the next."""
-    from lm_eval_longcode.harness.backends import open_backend
-
-    start, cpu_start = time.perf_counter(), time.process_time()
-    replies = [reply for requests in calls for _, reply in open_backend(lm).generate(requests)]
-    return Cost(time.perf_counter() - start, time.process_time() - cpu_start, replies)
+    def __str__(self) -> str:
+        first, *others = self.prefill_seconds
+        return (
+            f"{self.seconds:.1f} s: {first:.1f} s for the first prompt, {sum(others):.1f} s for the others, "
+            f"{self.seconds - first - sum(others):.1f} s for the replies"
+        )
 
 
 def main() -> None:
     from lm_eval.models.huggingface import HFLM
+
+    from lm_eval_longcode.harness.backends import open_backend
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
@@ -38,15 +49,19 @@ def main() -> None:
     lm = HFLM(args.model, dtype="float32", device=args.device)
     first_requests = (job.start().request for job in jobs_of(SHARING_TASKS, 1, lengths="8k"))
     requests = [replace(request, max_tokens=args.reply_tokens) for request in first_requests if request]
-    reused, fresh = measure(lm, [requests]), measure(lm, [[request] for request in requests])
+    list(open_backend(lm).generate([Request([{"role": "user", "content": "Warm up. " * 100}], 2)]))
+
+    # The two take turns, so that other load on the machine weighs on both alike. A new backend has no cache.
+    reused, fresh, shared_replies = Cost(), Cost(), open_backend(lm).generate(requests)
+    for request in requests:
+        fresh.add_next(open_backend(lm).generate([request]), lm.model)
+        reused.add_next(shared_replies, lm.model)
     tokens, cached = (sum(reply.usage[key] for reply in reused.replies) for key in ("prompt_tokens", "cached_tokens"))
     print(
         f"{len(requests)} questions, {tokens} prompt tokens, {cached} reused: {tokens / (tokens - cached):.2f}x fewer"
     )
-    print(
-        f"time: {reused.seconds:.1f} s against {fresh.seconds:.1f} s, {fresh.seconds / reused.seconds:.2f}x (target: 4)"
-    )
-    print(f"CPU time: {reused.cpu_seconds:.1f} s against {fresh.cpu_seconds:.1f} s")
+    print(f"with reuse, {reused}\nwithout, {fresh}")
+    print(f"{fresh.seconds / reused.seconds:.2f}x faster (target: 4)")
     if [reply.text for reply in reused.replies] != [reply.text for reply in fresh.replies]:
         raise SystemExit("The replies differ.")
     print("The replies are the same.")

@@ -1,6 +1,7 @@
 """The hf backend's decoding and KV cache, on tiny models with random weights."""
 
 import json
+import random
 
 import pytest
 
@@ -51,6 +52,29 @@ def test_a_reused_kv_cache_changes_no_reply_and_a_model_without_one_says_so(arch
         assert shares == [0] * 4 and any("no KV cache reused" in message for message in backend._warned)
     else:
         assert shares[0] == 0 and min(shares[1:]) > 0.9 and not backend._warned
+
+
+def test_a_growing_layer_holds_what_the_stock_one_does_and_copies_only_when_it_is_full():
+    import torch
+    from transformers.cache_utils import DynamicLayer
+
+    from lm_eval_longcode.harness.backends.growing_layer import SPARE_TOKENS, GrowingLayer
+
+    rng, stock = random.Random(0), DynamicLayer()
+    torch.manual_seed(0)
+    stock.update(torch.randn(1, 2, 50, 4), torch.randn(1, 2, 50, 3))
+    growing, moves = GrowingLayer(stock), 0
+    for step in range(200):
+        if rng.random() < 0.3:
+            excess = rng.randrange(1, 40)
+            stock.crop(-excess), growing.crop(-excess)
+        if step == 100:  # as a model might, behind the layer's back
+            stock.keys, growing.keys = stock.keys * 2, growing.keys * 2
+        tokens, before = rng.randrange(40, 60), growing.values.data_ptr()
+        states = torch.randn(1, 2, tokens, 4), torch.randn(1, 2, tokens, 3)
+        assert all(map(torch.equal, stock.update(*states), growing.update(*states)))
+        moves += growing.values.data_ptr() != before
+    assert 1 < moves <= 1 + growing.get_seq_length() // SPARE_TOKENS
 
 
 def test_decoding_is_greedy_whatever_the_models_own_configuration_says():

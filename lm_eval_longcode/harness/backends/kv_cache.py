@@ -39,8 +39,13 @@ class KvCache:
         """Keep the cache of what `generate` returned. Tell whether it is of a kind that can be cut back."""
         cache = output.get(self._argument)
         layers = getattr(cache, "layers", None)
-        if not layers or any(type(layer).__name__ != "DynamicLayer" for layer in layers):
+        if not layers or any(type(layer).__name__ not in ("DynamicLayer", "GrowingLayer") for layer in layers):
             return False
+        from lm_eval_longcode.harness.backends.growing_layer import GrowingLayer
+
+        for number, layer in enumerate(layers):
+            if layer.get_seq_length() and not isinstance(layer, GrowingLayer):
+                layers[number] = GrowingLayer(layer)
         self._cache, self._ids = cache, output.sequences[0, : cache.get_seq_length()].tolist()
         return True
 
