@@ -59,23 +59,23 @@ def main() -> None:
     sizes = stored_sizes([(one, list(islice(one.entries(), args.limit))) for one in selections])
     prices = Prices(args.price, WRITE_PRICE * args.price, READ_PRICE * args.price, 0)
     planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.prompt_cost(prices)
-    lines = [f"plan, longcodeu: {planned:.2f} (target: within 10% of the bill with marks)"]
+    print(f"plan, longcodeu: {planned:.2f} (target: within 10% of the bill with marks)", flush=True)
     for provider in PROVIDERS:
         off, on = (
             run(BillingServer(lambda blocks: "No.", count_one_turn), provider, TASKS, marks, args.limit).bill
             for marks in ("off", "on")
         )
         cost = args.price / 1e6
-        lines.append(
+        print(
             f"{provider}, longcodeu: {on * cost:.2f} with marks, {off * cost:.2f} without, {off / on:.2f}x (target: 3)"
         )
         server = BillingServer(agent, lambda blocks: [count(block.text) for block in blocks])
         tokens = run(server, provider, AGENT_TASKS, "on", args.limit).tokens
-        lines.append(
+        print(
             f"{provider}, graphcode: {tokens['read'] / tokens.total():.1%} of {tokens.total()} prompt tokens read from "
-            f"the cache (target: 70%), in {sum(map(len, replies.values()))} turns of {len(replies)} episodes"
+            f"the cache (target: 70%), of {server.repeated_tokens / tokens.total():.1%} that repeat an earlier turn, "
+            f"in {sum(map(len, replies.values()))} turns of {len(replies)} episodes"
         )
-    print("\n".join(lines))
 
 
 if __name__ == "__main__":

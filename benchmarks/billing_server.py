@@ -35,6 +35,14 @@ def read_blocks(messages: Sequence[dict[str, Any]], mark: str) -> list[Block]:
     return blocks
 
 
+def prefix_hashes(blocks: Sequence[Block], cache_key: str | None) -> list[int]:
+    """Return, for each block, the hash of the prefix that ends with it."""
+    hashes = [hash(cache_key)]
+    for block in blocks:
+        hashes.append(hash((hashes[-1], block.role, block.text)))
+    return hashes[1:]
+
+
 class BillingServer:
     """`answer` gives the reply to a request's blocks, and `count` the tokens of each block."""
 
@@ -43,8 +51,10 @@ class BillingServer:
     ) -> None:
         self._answer, self._count = answer, count
         self._entries: set[int] = set()
+        self._sent: set[int] = set()
         self._lock = threading.Lock()
         self.tokens: Counter[str] = Counter()  # plain, written and read
+        self.repeated_tokens = 0  # of the prefixes that an earlier request had: the most that any cache could serve
         respond = self._respond
 
         class Handler(BaseHTTPRequestHandler):
@@ -80,10 +90,7 @@ class BillingServer:
     def _respond(self, payload: dict[str, Any], is_anthropic: bool) -> dict[str, Any]:
         blocks = read_blocks(payload["messages"], "cache_control" if is_anthropic else "prompt_cache_breakpoint")
         ends = list(itertools.accumulate(self._count(blocks)))
-        start = hash(payload.get("prompt_cache_key"))
-        prefixes = list(itertools.accumulate(blocks, lambda before, block: hash((before, *block[:2])), initial=start))[
-            1:
-        ]
+        prefixes = prefix_hashes(blocks, payload.get("prompt_cache_key"))
         breakpoints = [number for number, block in enumerate(blocks) if block.is_marked]
         readable = set(breakpoints)
         if is_anthropic:
@@ -97,6 +104,10 @@ class BillingServer:
         plain = ends[-1] - read - written
         text = self._answer(blocks)
         with self._lock:
+            self.repeated_tokens += max(
+                (end for end, key in zip(ends, prefixes, strict=True) if key in self._sent), default=0
+            )
+            self._sent.update(prefixes)
             self._entries.update(prefixes[number] for number in writable)
             self.tokens.update(plain=plain, written=written, read=read)
         if is_anthropic:

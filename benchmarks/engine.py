@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.plain import write_tasks
-from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
+from benchmarks.scripted import SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.data.export import table_name
 from lm_eval_longcode.kinds.tasks import parse_task
@@ -51,39 +51,23 @@ class Engine:
         )
         self._generate: Callable[..., Any] = self.lm.model.generate
         self.lm.model.generate = self._timed
-        self._reply_tokens = args.reply_tokens
         self._calls: list[Cost] = []
-        # By an episode's first prompt, the replies that take the place of the model's. A small model calls no tool.
-        self.scripts: dict[str, list[str]] = {}
 
     def _timed(self, *args: Any, **kwargs: Any) -> Any:
         start, outputs = time.perf_counter(), self._generate(*args, **kwargs)
         seconds, tokens = time.perf_counter() - start, sum(len(output.prompt_token_ids) for output in outputs)
         self._calls.append(Cost(seconds, tokens, sum(output.num_cached_tokens or 0 for output in outputs)))
-        if self.scripts:
-            for output in outputs:
-                output.outputs[0].text = self._scripted_reply(self.lm.tokenizer.decode(output.prompt_token_ids))
         return outputs
 
-    def _scripted_reply(self, prompt: str) -> str:
-        replies = next(replies for first, replies in self.scripts.items() if first.strip() in prompt)
-        if "This is your last reply" in prompt[-300:]:
-            return replies[-1]
-        position = 0
-        for reply in replies:
-            position = prompt.find(reply, position) + 1
-            if not position:
-                return reply
-        return replies[-1]
-
-    def run(self, tasks: list[str], **more: Any) -> Cost:
+    def run(self, tasks: list[str], reply_tokens: int, *, keep_cache: bool = False, **more: Any) -> Cost:
         self._calls.clear()
-        self.lm.model.reset_prefix_cache()
-        evaluate(self.lm, tasks, dict(OPTIONS), gen_kwargs={"max_gen_toks": self._reply_tokens}, **more)
+        if not keep_cache:
+            self.lm.model.reset_prefix_cache()
+        evaluate(self.lm, tasks, dict(OPTIONS), gen_kwargs={"max_gen_toks": reply_tokens}, **more)
         return Cost(*map(sum, zip(*self._calls, strict=True)))
 
 
-def run_plain_yaml(engine: Engine, contexts: int) -> Cost:
+def run_plain_yaml(engine: Engine, contexts: int, reply_tokens: int) -> Cost:
     with tempfile.TemporaryDirectory() as name:
         for task in SHARING_TASKS:
             samples = (job.dataset.load(job.entry) for job in jobs_of([task], contexts, **OPTIONS))
@@ -92,20 +76,22 @@ def run_plain_yaml(engine: Engine, contexts: int) -> Cost:
             path.parent.mkdir()
             pq.write_table(pa.Table.from_pylist(rows), path)
         tasks = write_tasks(Path(name, "tasks"), Path(name), [parse_task(task).kind.name for task in SHARING_TASKS])
-        return engine.run(tasks, folder=Path(name, "tasks"), apply_chat_template=True)
+        return engine.run(tasks, reply_tokens, folder=Path(name, "tasks"), apply_chat_template=True)
 
 
 def measure(args: argparse.Namespace, caching: bool) -> dict[str, Cost]:
     engine = Engine(args, caching)
-    ours = engine.run(SHARING_TASKS, limit=args.contexts)
+    engine.lm.model.generate("Warm up. " * 100, use_tqdm=False)
+    ours = engine.run(SHARING_TASKS, args.reply_tokens, limit=args.contexts)
     if not caching:
         return {UNCACHED: ours}
     costs = {PLUGIN: ours}
+    if args.profile:
+        first, *others = SHARING_TASKS
+        costs["prefill of each context's first prompt"] = engine.run([first], 1, limit=args.contexts)
+        costs["prefill of the other questions"] = engine.run(others, 1, keep_cache=True, limit=args.contexts)
     if args.plain:
-        costs["plain YAML"] = run_plain_yaml(engine, args.contexts)
-    if args.episodes:
-        engine.scripts = lexical_replies(AGENT_TASKS, args.episodes)
-        costs["agent episodes"] = engine.run(AGENT_TASKS, limit=args.episodes)
+        costs["plain YAML"] = run_plain_yaml(engine, args.contexts, args.reply_tokens)
     return costs
 
 
@@ -116,9 +102,9 @@ def main() -> None:
     parser.add_argument("--contexts", type=int, default=1, help="the first of the 8k bucket are taken")
     parser.add_argument("--cached-contexts", type=int, default=4, help="the size of the engine's cache")
     parser.add_argument("--block-size", type=int, default=128, help="tokens; 128 is the default on a CPU")
-    parser.add_argument("--episodes", type=int, default=1, help="of each GraphCode task")
     parser.add_argument("--reply-tokens", type=int, default=8)
     parser.add_argument("--plain", action="store_true", help="run plain YAML tasks too")
+    parser.add_argument("--profile", action="store_true", help="time the prefill of contexts and of questions apart")
     parser.add_argument("--side", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.side:
@@ -130,7 +116,7 @@ def main() -> None:
             subprocess.run([sys.executable, "-m", "benchmarks.engine", *sys.argv[1:], "--side", side], check=True)
             costs |= {label: Cost(*cost) for label, cost in json.loads(side.read_text()).items()}
     for label, (seconds, tokens, cached) in costs.items():
-        print(f"{label}: {seconds:.0f} s of generation, {tokens} prompt tokens, {cached / tokens:.0%} cached")
+        print(f"{label}: {seconds:.1f} s, {tokens} prompt tokens, of which {cached} were cached")
     ours = costs[PLUGIN]
     speed_up, allowed = costs[UNCACHED].seconds / ours.seconds, ours.tokens / (ours.tokens - ours.cached)
     print(f"prefix caching: {speed_up:.2f}x faster, where the cached tokens allow {allowed:.2f}x")

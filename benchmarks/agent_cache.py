@@ -1,0 +1,74 @@
+"""The share of an agent's prompts that a real engine serves from its cache: `python -m benchmarks.agent_cache`.
+
+That share does not depend on a model's weights, so the engine runs a tiny model with random ones. The replies of the
+`lexical` baseline, which really calls tools, take the place of its own. So the cache lacks them, which errs low.
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from benchmarks.scripted import AGENT_TASKS, SMALL_MODEL, jobs_of, lexical_replies
+from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.harness.backends import open_backend
+from lm_eval_longcode.run.counts import count
+from lm_eval_longcode.run.runner import run_jobs
+
+WINDOW = WINDOWS["128k"]
+ENGINES: dict[str, dict[str, Any]] = {
+    "hf": {"device": "cpu", "max_length": WINDOW},
+    "vllm": {"batch_size": "auto", "enforce_eager": True, "max_model_len": WINDOW, "block_size": 32},
+}
+
+
+class ScriptedAgent:
+    """A backend that has its engine read each prompt, and then gives the script's reply."""
+
+    def __init__(self, lm: Any, scripts: dict[str, list[str]]) -> None:
+        self._backend, self._scripts = open_backend(lm), scripts
+        self.wave_size, self.known_window = self._backend.wave_size, self._backend.known_window
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        for index, reply in self._backend.generate([replace(request, max_tokens=1) for request in requests]):
+            first, *rest = requests[index].messages
+            turn = sum(message["role"] == "assistant" for message in rest)
+            yield index, replace(reply, text=self._scripts[first["content"] or ""][turn], finish_reason="stop")
+
+
+def save_tiny_model(folder: str) -> None:
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "head_dim": 32, "max_position_embeddings": WINDOW}
+    counts = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
+    AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(SMALL_MODEL, **sizes, **counts)).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(SMALL_MODEL, model_max_length=WINDOW).save_pretrained(folder)
+
+
+def main() -> None:
+    from lm_eval.api.registry import get_model
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--engine", choices=ENGINES, default="hf")
+    parser.add_argument("--limit", type=int, help="episodes of each task (default: all)")
+    args = parser.parse_args()
+    scripts, jobs = lexical_replies(AGENT_TASKS, args.limit), jobs_of(AGENT_TASKS, args.limit)
+    with tempfile.TemporaryDirectory() as folder:
+        save_tiny_model(folder)
+        run_jobs(jobs, ScriptedAgent(get_model(args.engine)(folder, dtype="float32", **ENGINES[args.engine]), scripts))
+    turns = sum(job.record.turns or 0 for job in jobs)
+    if turns != sum(map(len, scripts.values())):
+        raise SystemExit("The episodes did not run as the baseline's did.")
+    usage = count(job.record for job in jobs).usage
+    print(
+        f"{args.engine}: {usage['cached_tokens'] / usage['prompt_tokens']:.1%} of {usage['prompt_tokens']} prompt "
+        f"tokens came from the cache (target: 70%), in {turns} turns of {len(jobs)} episodes"
+    )
+
+
+if __name__ == "__main__":
+    main()
