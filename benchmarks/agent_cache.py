@@ -59,7 +59,12 @@ def main() -> None:
     scripts, jobs = lexical_replies(AGENT_TASKS, args.limit), jobs_of(AGENT_TASKS, args.limit)
     with tempfile.TemporaryDirectory() as folder:
         save_tiny_model(folder)
-        run_jobs(jobs, ScriptedAgent(get_model(args.engine)(folder, dtype="float32", **ENGINES[args.engine]), scripts))
+        lm = get_model(args.engine)(folder, dtype="float32", **ENGINES[args.engine])
+        try:
+            run_jobs(jobs, ScriptedAgent(lm, scripts))
+        finally:
+            if args.engine == "vllm":  # Python would wait for the engine's process at its exit.
+                lm.model.llm_engine.engine_core.shutdown()
     turns = sum(job.record.turns or 0 for job in jobs)
     if turns != sum(map(len, scripts.values())):
         raise SystemExit("The episodes did not run as the baseline's did.")

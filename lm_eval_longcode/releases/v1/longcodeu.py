@@ -82,7 +82,7 @@ def render_anchor(kind: str, row: AnchorRow, project: ProjectRow, files: Files) 
 
 
 def render_sample(entry: Entry, row: LongCodeURow, context: str, anchor: Anchor) -> Sample:
-    kind, data = KINDS[entry.kind], context.encode()
+    kind, data = KINDS[entry.kind], _encoded(context)
 
     def texts(spans: Sequence[ByteRange]) -> tuple[str, ...]:
         pieces = [_slice(data, span) for span in spans]
@@ -104,6 +104,11 @@ def render_sample(entry: Entry, row: LongCodeURow, context: str, anchor: Anchor)
 
 def function_anchor(text: str, qualname: str, path: str, variable: str = "") -> Anchor:
     return Anchor(text, qualname.rpartition(".")[2], qualname, path, variable)
+
+
+@functools.lru_cache(maxsize=1)  # The samples of a context are rendered in a row.
+def _encoded(context: str) -> bytes:
+    return context.encode()
 
 
 def _slice(data: bytes, span: ByteRange) -> str:

@@ -77,6 +77,23 @@ def _encode(payload: Mapping[str, Any]) -> bytes:
         return json.dumps(payload).encode()
 
 
+class _Session:
+    """One connection. It works out its headers, proxies and certificates once, and not for every request."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], verify: bool | str) -> None:
+        self._session = session = requests.Session()
+        settings = session.merge_environment_settings(url, {}, None, verify, None)
+        session.proxies, session.verify = dict(settings["proxies"]), settings["verify"]
+        self._empty_request = session.prepare_request(requests.Request("POST", url, headers))
+
+    def post(self, body: bytes, timeout: tuple[float, float]) -> requests.Response:
+        request = self._empty_request.copy()
+        request.prepare_body(body, None)
+        if self._session.cookies:
+            request.prepare_cookies(self._session.cookies)
+        return self._session.send(request, timeout=timeout, stream=True, proxies=self._session.proxies)
+
+
 class HttpClient:
     def __init__(self, url: str | None, headers: Mapping[str, str], verify: bool | str, timeout: float) -> None:
         if not url or not str(url).startswith(("http://", "https://")):
@@ -87,7 +104,7 @@ class HttpClient:
         self._headers = {"Content-Type": "application/json"} | {key: value.strip() for key, value in headers.items()}
         self._secrets = [value.strip().rpartition(" ")[2] for value in headers.values()]
         self._verify, self._timeout = verify, timeout
-        self._idle_sessions: list[requests.Session] = []
+        self._idle_sessions: list[_Session] = []
 
     def get_json(self, url: str) -> Any:
         """Return None unless the server gives JSON at once."""
@@ -124,24 +141,14 @@ class HttpClient:
         try:
             session = self._idle_sessions.pop()
         except IndexError:
-            session = self._new_session()
+            session = _Session(self._full_url, self._headers, self._verify)
         try:
-            timeout = (min(CONNECT_SECONDS, self._timeout / 2), self._timeout)
-            response = session.post(self._full_url, body, headers=self._headers, timeout=timeout, stream=True)
+            response = session.post(body, timeout=(min(CONNECT_SECONDS, self._timeout / 2), self._timeout))
             opened.append(response)
             text = response.content.decode("utf-8-sig", errors="replace")
             return Response(response.status_code, text, retry_after(response.headers))
         finally:
             self._idle_sessions.append(session)
-
-    def _new_session(self) -> requests.Session:
-        """Read proxies and certificates from the environment once, which `requests` would do at every request."""
-        session = requests.Session()
-        settings = session.merge_environment_settings(self._full_url, {}, None, self._verify, None)
-        session.proxies, session.verify = dict(settings["proxies"]), settings["verify"]
-        session.auth = requests.utils.get_netrc_auth(self._full_url)
-        session.trust_env = False
-        return session
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:
