@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypedDict
 
@@ -11,8 +11,7 @@ import pyarrow as pa
 from dataset_builder.core.rules import RULES
 from dataset_builder.core.settings import Settings
 from dataset_builder.sources.project import Project
-from lm_eval_longcode.core.sample import DatasetInfo, Entry, Sample
-from lm_eval_longcode.data import Dataset
+from lm_eval_longcode.core.sample import DatasetInfo, Sample
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds import KINDS, Suite
 
@@ -61,10 +60,6 @@ def _same_at_each_length(settings: Settings) -> Mapping[str | None, int]:
     return dict.fromkeys(settings.lengths, settings.samples)
 
 
-def _no_faults(dataset: Dataset, entries: Sequence[Entry]) -> Iterable[Fault]:
-    return ()
-
-
 @dataclass(frozen=True, eq=False)
 class BuilderSuite:
     suite: Suite
@@ -80,7 +75,7 @@ class BuilderSuite:
     is_default: bool = True  # whether `build` makes it when `--tasks` is not given
     # How many samples each task should have, by length; the key is None if they have no length.
     wanted: Callable[[Settings], Mapping[str | None, int]] = _same_at_each_length
-    check_dataset: Callable[[Dataset, Sequence[Entry]], Iterable[Fault]] = _no_faults  # across contexts
+    question_of: Callable[[Sample], Hashable] | None = None  # what must be equal in the samples of a `question_id`
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from dataset_builder.audit.known_defects import KNOWN_DEFECTS
 from dataset_builder.core.reference import reference_fault, score_of
 from dataset_builder.suite import Fault, Tally
-from dataset_builder.suites import suite_of, suites_of
+from dataset_builder.suites import suite_of
 from lm_eval_longcode.data import Dataset, Entry, Sample
 from lm_eval_longcode.errors import LongcodeError
 
@@ -28,6 +28,7 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
     faults = [Fault(sample_id, "the id is used twice") for sample_id, count in ids.items() if count > 1]
     tallies: Counter[str] = Counter()
     asked: set[Hashable] = set()
+    questions: dict[str | None, tuple[str, Hashable]] = {}  # each with the id of its first sample
     for group in tqdm(_by_context(entries), "Auditing", unit="context", disable=None):
         samples = []
         for entry in group:
@@ -41,8 +42,11 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
                     tallies[finding.label] += 1
                 else:
                     faults.append(Fault(sample.entry.id, finding))
-    for suite in suites_of(dataset.kinds()):
-        faults += suite.check_dataset(dataset, [entry for entry in entries if suite_of(entry.kind) is suite])
+            if question_of := suite_of(sample.entry.kind).question_of:
+                question = question_of(sample)
+                first_id, first_question = questions.setdefault(sample.entry.question_id, (sample.entry.id, question))
+                if question != first_question:
+                    faults.append(Fault(sample.entry.id, f"its question, gold or fifth is not that of {first_id}"))
     known = KNOWN_DEFECTS.get(dataset.info.hash, set())
     return Findings([f for f in faults if f not in known], [f for f in faults if f in known], tallies)
 

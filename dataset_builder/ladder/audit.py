@@ -5,20 +5,17 @@ from __future__ import annotations
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.cleaning import cleaning_edits, syntax_of
 from dataset_builder.ladder.contexts import FIFTHS, LEAST_SHARE, MOST_SHARE
 from dataset_builder.languages import builder_language_of
-from dataset_builder.suite import Fault
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Entry, Sample
-from lm_eval_longcode.data import Dataset
-from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds import KINDS
 
 
@@ -131,16 +128,8 @@ def _check_links(sample: Sample, gold: Mapping[str, Defined]) -> Iterator[str]:
         yield f"no call links {name} to the function that the question names"
 
 
-def check_ladders(dataset: Dataset, entries: Sequence[Entry]) -> Iterator[Fault]:
-    """A question must have the same text, gold and neutral names at every length, and `find` the same fifth."""
-    first: dict[str | None, tuple[str, object]] = {}
-    for entry in sorted(entries, key=lambda entry: entry.context_id):
-        try:
-            sample = dataset.load(entry)
-        except LongcodeError:
-            continue  # The check of the sample itself reports it.
-        fifth = int((entry.depth or 0) * FIFTHS) if KINDS[entry.kind].has_one_answer else None
-        asked = (text_hash(sample.question), sample.gold, sample.neutral, fifth)
-        other, asked_there = first.setdefault(entry.question_id, (entry.id, asked))
-        if asked != asked_there:
-            yield Fault(entry.id, f"its question, gold or fifth is not that of {other}")
+def question_of(sample: Sample) -> Hashable:
+    """Return what a question keeps at every length: its text, gold and neutral names, and in `find` its fifth."""
+    entry = sample.entry
+    fifth = int((entry.depth or 0) * FIFTHS) if KINDS[entry.kind].has_one_answer else None
+    return text_hash(sample.question), sample.gold, sample.neutral, fifth

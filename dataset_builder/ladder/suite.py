@@ -8,7 +8,7 @@ from dataclasses import fields
 import pyarrow as pa
 
 from dataset_builder.core.columns import NUMBER, TEXT, TEXTS
-from dataset_builder.ladder.audit import check_ladders, check_sample
+from dataset_builder.ladder.audit import check_sample, question_of
 from dataset_builder.ladder.build import build_ladder, wanted_samples
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
@@ -47,7 +47,7 @@ CODELADDER = BuilderSuite(
     build=build_ladder,
     needs="CodeLadder needs about 6,000 tokens of code, with documented functions or calls between files.",
     check_sample=check_sample,
-    check_dataset=check_ladders,
+    question_of=question_of,
     export=ExportFormat(
         pa.schema(_COLUMNS),
         write_row,
