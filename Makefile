@@ -39,7 +39,10 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.ladder
 	$(BIN)/python -m benchmarks.billing
 	$(BIN)/python -m benchmarks.hf_cache
+	$(BIN)/python -m benchmarks.agent_cache --engine hf --limit 10
 
 # vLLM is no dependency of the tests, so name the Python of an environment that has it and this package.
 bench-vllm:
-	$(PYTHON) -m benchmarks.engine
+	$(PYTHON) -m benchmarks.engine --profile
+	$(PYTHON) -m benchmarks.engine --profile --wide
+	$(PYTHON) -m benchmarks.agent_cache --engine vllm

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from benchmarks.scripted import AGENT_TASKS, SMALL_MODEL, jobs_of, lexical_replies
+from benchmarks.random_models import TINY_LAYER, save_random_model
+from benchmarks.scripted import AGENT_TASKS, jobs_of, lexical_replies
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.harness.backends import open_backend
@@ -40,15 +41,6 @@ class ScriptedAgent:
             yield index, replace(reply, text=self._scripts[first["content"] or ""][turn], finish_reason="stop")
 
 
-def save_tiny_model(folder: str) -> None:
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
-
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "head_dim": 32, "max_position_embeddings": WINDOW}
-    counts = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
-    AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(SMALL_MODEL, **sizes, **counts)).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(SMALL_MODEL, model_max_length=WINDOW).save_pretrained(folder)
-
-
 def main() -> None:
     from lm_eval.api.registry import get_model
 
@@ -58,7 +50,7 @@ def main() -> None:
     args = parser.parse_args()
     scripts, jobs = lexical_replies(AGENT_TASKS, args.limit), jobs_of(AGENT_TASKS, args.limit)
     with tempfile.TemporaryDirectory() as folder:
-        save_tiny_model(folder)
+        save_random_model(folder, TINY_LAYER, WINDOW)
         lm = get_model(args.engine)(folder, dtype="float32", **ENGINES[args.engine])
         try:
             run_jobs(jobs, ScriptedAgent(lm, scripts))

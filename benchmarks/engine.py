@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.plain import write_tasks
+from benchmarks.random_models import WIDE_LAYER, save_random_model
 from benchmarks.scripted import SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.data.export import table_name
@@ -98,6 +99,7 @@ def measure(args: argparse.Namespace, caching: bool) -> dict[str, Cost]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--wide", action="store_true", help="run one random layer of a 7B model's shape in its place")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--contexts", type=int, default=1, help="the first of the 8k bucket are taken")
     parser.add_argument("--cached-contexts", type=int, default=4, help="the size of the engine's cache")
@@ -112,8 +114,12 @@ def main() -> None:
         return
     costs: dict[str, Cost] = {}
     with tempfile.TemporaryDirectory() as name:
+        command = [sys.executable, "-m", "benchmarks.engine", *sys.argv[1:]]
+        if args.wide:
+            save_random_model(f"{name}/model", WIDE_LAYER, WINDOWS["8k"])
+            command += ["--model", f"{name}/model"]
         for side in (Path(name, "on"), Path(name, "off")):  # An engine frees its memory only when its process ends.
-            subprocess.run([sys.executable, "-m", "benchmarks.engine", *sys.argv[1:], "--side", side], check=True)
+            subprocess.run([*command, "--side", side], check=True)
             costs |= {label: Cost(*cost) for label, cost in json.loads(side.read_text()).items()}
     for label, (seconds, tokens, cached) in costs.items():
         print(f"{label}: {seconds:.1f} s, {tokens} prompt tokens, of which {cached} were cached")

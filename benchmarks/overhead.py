@@ -195,6 +195,7 @@ def measure_group(cases: dict[tuple[int, int], Case]) -> None:
         plain = run(
             "plain", folder, cases, "--tasks", tasks, "--include_path", str(folder / "tasks"), "--apply_chat_template"
         )
+        os.sync()  # The baseline wrote gigabytes.
         # Once before the baseline and once after, so that a change in the machine's load weighs on both alike.
         seconds = statistics.mean([whole.seconds, run("plugin-again", folder, cases, "--tasks", "longcodeu").seconds])
         print(f"whole group: {seconds:.0f} s, {plain.seconds / seconds:.2f}x faster than plain YAML (target: 3.5)")
