@@ -76,6 +76,7 @@ def test_an_agent_gets_a_range_that_holds_what_the_lexical_baseline_sends(comman
         sizes = [len(encode(message["content"])) for message in doc["transcript"]]
         sent += sum(sum(sizes[:turn]) for turn in range(1, len(sizes), 2))
     assert low < sent < high
+    assert all(ends[0] < ends[1] for (ends,) in tables(command("longcode", "plan", *chosen)[1])[1].values())
     assert tables(command("longcode", "plan", *chosen, "--window", "8k")[1])[0]["total"][2][1] < high / 5
     one_turn = tables(command("longcode", "plan", *chosen, "--metadata", '{"max_turns": 1}')[1])[0]["total"]
     assert one_turn[2] == one_turn[3] == 12 * (600 + 32)

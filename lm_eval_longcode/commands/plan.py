@@ -108,7 +108,8 @@ def _prompt_sizes(chosen: Chosen, tokenizer: str | None) -> tuple[list[PromptSiz
 
 
 def _range(cell: Cell, value: Callable[[Tokens], float], form: str = ",.0f") -> str:
-    low, high = format(value(cell.low), form), format(value(cell.high), form)
+    # Short episodes have more plain input than long ones, since a short history is not cached.
+    low, high = (format(end, form) for end in sorted([value(cell.low), value(cell.high)]))
     return low if low == high else f"{low} to {high}"
 
 
