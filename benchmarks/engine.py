@@ -16,12 +16,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.agent_cache import ScriptedAgent
 from benchmarks.plain import write_tasks
 from benchmarks.random_models import WIDE_LAYER, save_random_model
-from benchmarks.scripted import SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of
+from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.data.export import table_name
 from lm_eval_longcode.kinds.tasks import parse_task
+from lm_eval_longcode.run.runner import run_jobs
 
 OPTIONS = {"lengths": "8k"}
 PLUGIN, UNCACHED = "plugin", "plugin, prefix caching off"
@@ -65,6 +67,14 @@ class Engine:
         if not keep_cache:
             self.lm.model.reset_prefix_cache()
         evaluate(self.lm, tasks, dict(OPTIONS), gen_kwargs={"max_gen_toks": reply_tokens}, **more)
+        return self._total()
+
+    def run_episodes(self, limit: int) -> Cost:
+        self._calls.clear()
+        run_jobs(jobs_of(AGENT_TASKS, limit), ScriptedAgent(self.lm, lexical_replies(AGENT_TASKS, limit)))
+        return self._total()
+
+    def _total(self) -> Cost:
         return Cost(*map(sum, zip(*self._calls, strict=True)))
 
 
@@ -93,6 +103,8 @@ def measure(args: argparse.Namespace, caching: bool) -> dict[str, Cost]:
         costs["prefill of the other questions"] = engine.run(others, 1, keep_cache=True, limit=args.contexts)
     if args.plain:
         costs["plain YAML"] = run_plain_yaml(engine, args.contexts, args.reply_tokens)
+    if args.episodes:
+        costs["agent episodes"] = engine.run_episodes(args.episodes)
     return costs
 
 
@@ -104,6 +116,7 @@ def main() -> None:
     parser.add_argument("--contexts", type=int, default=1, help="the first of the 8k bucket are taken")
     parser.add_argument("--cached-contexts", type=int, default=4, help="the size of the engine's cache")
     parser.add_argument("--block-size", type=int, default=128, help="tokens; 128 is the default on a CPU")
+    parser.add_argument("--episodes", type=int, default=0, help="also time so many of each GraphCode task")
     parser.add_argument("--reply-tokens", type=int, default=8)
     parser.add_argument("--plain", action="store_true", help="run plain YAML tasks too")
     parser.add_argument("--profile", action="store_true", help="time the prefill of contexts and of questions apart")

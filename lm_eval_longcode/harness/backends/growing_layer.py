@@ -13,6 +13,7 @@ SPARE_TOKENS = 1024  # the room that is added whenever a layer is full
 class GrowingLayer(DynamicLayer):
     """`DynamicLayer` copies all its keys and values for each new token. Here they are views of longer buffers."""
 
+    _layer_type = None  # A subclass that has one replaces the stock layer in every cache of the process.
     keys: Tensor
     values: Tensor
 
