@@ -39,7 +39,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.ladder
 	$(BIN)/python -m benchmarks.billing
 	$(BIN)/python -m benchmarks.hf_cache
-	$(BIN)/python -m benchmarks.agent_cache --engine hf --limit 10
+	$(BIN)/python -m benchmarks.agent_cache --engine hf
 
 # vLLM is no dependency of the tests, so name the Python of an environment that has it and this package.
 bench-vllm:
