@@ -2,39 +2,26 @@
 
 import base64
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from lm_eval_longcode.run.api.http import HttpClient
+from tests.support.http import Response, Server
 
 
-class Echo(BaseHTTPRequestHandler):
+class Echo(Server):
     """Answers with what it was sent, and sets a cookie as a load balancer does."""
 
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self):
-        payload = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        body = json.dumps({"path": self.path, "payload": payload, **self.headers}).encode()
-        self.send_response(307 if self.path == "/moved" else 200)
-        self.send_header("Location", "/here")
-        self.send_header("Set-Cookie", f"replica={len(payload['text'])}")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *args):
-        pass
+    def respond(self, method, path, headers, body):
+        payload = json.loads(body)
+        added = {"Location": "/here", "Set-Cookie": f"replica={len(payload['text'])}"}
+        return Response({"path": path, "payload": payload, **headers}, 307 if path == "/moved" else 200, added)
 
 
 @pytest.fixture
 def address():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with Echo() as server:
+        yield server.url.removeprefix("http://")
 
 
 def exchange(url, *texts, headers=None):
