@@ -43,7 +43,7 @@ def test_a_run_folder_of_version_2_rescores_to_its_numbers_and_is_reported(comma
 
 @pytest.mark.parametrize("folder", [STORED, LADDER], ids=lambda folder: folder.name)
 def test_a_reply_cache_answers_without_its_server(folder, lm_eval, tmp_path, monkeypatch):
-    monkeypatch.setattr("requests.Session.request", lambda *_, **__: pytest.fail("a request was made"))
+    monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("a request was made"))
     shutil.copy(folder / "cache_rank0.db", tmp_path)
     stored = Run(folder / "run")
     model = ",".join(f"{key}={value}" for key, value in stored.json["config"]["model_args"].items())
