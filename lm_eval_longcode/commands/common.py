@@ -78,7 +78,7 @@ def chosen_options(args: argparse.Namespace) -> Options:
             meant = misspelt_options([key]).get(key)
             advice = f"Did you mean `{meant}`?" if meant else f"The options are: {', '.join(option_names())}."
             print(f"The option `{key}` is ignored. {advice}", file=sys.stderr)
-    flags = {key: value for key in ("dataset", "lengths") if (value := getattr(args, key)) is not None}
+    flags = {key: value for key in option_names() if (value := getattr(args, key, None)) is not None}
     return Options.from_metadata(metadata | flags)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import MAX_CHARACTERS_PER_TOKEN
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -51,7 +52,7 @@ class Request:
     known_tokens: int | None = None  # by the dataset's tokenizer
     draw: int = 0  # which of a sample's `repeats` this is; each must be sampled and cached apart
     continues: bool = False  # the next request of its episode may begin with these messages
-    prompt_cache: str = "auto"  # its task's option
+    options: Options = field(default_factory=Options)  # its task's
 
     @property
     def characters(self) -> int:
@@ -68,10 +69,10 @@ class Reply:
     text: str = ""
     finish_reason: str | None = None
     # `prompt_tokens`, of which `cached_tokens` were read from a cache and `cache_write_tokens` were written to one,
-    # and `completion_tokens`. A count that the backend does not give is missing or 0.
+    # and `completion_tokens`, of which `reasoning_tokens`. A count that the backend does not give is missing or 0.
     usage: dict[str, int] = field(default_factory=dict)
     tool_calls: list[NativeCall] = field(default_factory=list)
-    failure: FailureStatus | None = None  # `text` is then empty
+    failure: FailureStatus | None = None  # `text` is then empty, unless it answers a prompt that was cut
     detail: str = ""
     window: int | None = None  # the window that was known when it was made
     replay: dict[str, Any] = field(default_factory=dict)  # the provider's own fields on the message, wanted back
@@ -81,5 +82,6 @@ class Reply:
     model: str | None = None  # as the server names it
     sent_tokens: int | None = None  # the prompt's tokens, where we counted them with the model's tokenizer
     refused: dict[str, str | None] = field(default_factory=dict)  # request fields, and what was sent in their place
+    prompt_was_cut: bool = False  # as a run found from the server's counts, after the reply was saved
     cache_key: str | None = None  # where the reply cache holds it
     from_cache: bool = False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from lm_eval_longcode.errors import LongcodeError
 
 WINDOWS = {
@@ -31,3 +33,11 @@ def parse_lengths(value: object) -> tuple[str, ...]:
         raise LongcodeError(f"Wrong lengths {value!r}. Choose from: {', '.join(WINDOWS)}, or all.")
     chosen = {spellings[word] for word in words}
     return tuple(name for name in WINDOWS if name in chosen)
+
+
+def parse_tokens(value: object) -> int:
+    """Return a number of tokens that is written as `32768`, `32k` or `1m`."""
+    written = re.fullmatch(r"([1-9]\d*)([km]?)", str(value).strip().lower())
+    if written is None:
+        raise LongcodeError(f"{value!r} is not a number of tokens. Write it as 32768 or 32k.")
+    return int(written[1]) * {"": 1, "k": 1024, "m": 1024 * 1024}[written[2]]

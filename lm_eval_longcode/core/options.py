@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, parse_lengths
+from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, parse_lengths, parse_tokens
 from lm_eval_longcode.errors import LongcodeError
 
 Layout = Literal["shared", "paper"]
@@ -16,11 +17,16 @@ PromptCache = Literal["auto", "on", "off"]
 
 _CHOICES = {
     "chat_template": ("auto", "off"),
-    "context": ("full", "none"),
+    "context": ("full", "none", "tools", "retrieved", "evidence"),
+    "subset": ("full", "quick"),
+    "search_code": ("off", "on"),
     "tool_protocol": ("text", "native"),
     "layout": get_args(Layout),
     "prompt_cache": get_args(PromptCache),
+    "prompt_cache_ttl": ("5m", "1h"),
+    "sanity_checks": ("stop", "warn"),
 }
+PRICE_OPTIONS = ("price", "cached_price", "cache_write_price", "output_price", "long_price", "long_output_price")
 _MIN_SIMILARITY = 0.8  # of a key that is taken for a misspelt option
 # Arguments of the harness's models, which arrive among the options and resemble one.
 _MODEL_ARGUMENTS = {"revision", "max_length", "max_tokens", "chat_template_args"}
@@ -41,6 +47,21 @@ class Options:
     max_turns: int = 10
     tool_protocol: str = "text"
     repos_dir: str | None = None
+    prompt_cache_ttl: str = "5m"
+    sanity_checks: str = "stop"
+    subset: str = "full"
+    retrieved_tokens: int = 8192
+    retriever: str = "bm25"  # or `module:function`
+    search_code: str = "off"  # whether GraphCode's agents get that tool too
+    # Prices are of a million tokens. A request whose prompt has more than `long_above` tokens pays the long ones.
+    price: float | None = None
+    cached_price: float | None = None
+    cache_write_price: float | None = None
+    output_price: float | None = None
+    long_above: int | None = None
+    long_price: float | None = None
+    long_output_price: float | None = None
+    max_cost: float | None = None
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, Any]) -> Options:
@@ -55,9 +76,14 @@ def option_names() -> list[str]:
 
 def misspelt_options(keys: Iterable[object]) -> dict[str, str]:
     """Return the keys that are nearly one of our options, each with the option that it resembles."""
-    names, misspelt = option_names(), {}
+    return near_misses([key for key in keys if key not in _MODEL_ARGUMENTS], option_names())
+
+
+def near_misses(keys: Iterable[object], names: Sequence[str]) -> dict[str, str]:
+    """Return the keys that are nearly one of `names`, each with the name that it resembles."""
+    misspelt = {}
     for key in map(str, keys):
-        if key in names or key in _MODEL_ARGUMENTS:
+        if key in names:
             continue
         closest = difflib.get_close_matches(key.lower().replace("-", "_"), names, n=1, cutoff=_MIN_SIMILARITY)
         if closest:
@@ -72,6 +98,12 @@ def _checked(key: str, value: Any) -> Any:
         return _checked_names(key, value)
     if key in _CHOICES:
         return _checked_choice(key, value)
+    if key in (*PRICE_OPTIONS, "max_cost"):
+        if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)(e-\d+)?", str(value).strip()):
+            raise LongcodeError(f"Wrong {key} {value!r}. Give an amount such as 2.50.")
+        return float(str(value).strip().lstrip("$"))
+    if key in ("long_above", "retrieved_tokens"):
+        return parse_tokens(value)
     if key == "max_turns":
         if not str(value).isdecimal() or int(value) < 1:
             raise LongcodeError(f"Wrong max_turns {value!r}. Give a whole number, 1 or more.")

@@ -5,17 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from lm_eval_longcode.core.exchange import Reply, TruncationCheck
 from lm_eval_longcode.core.sample import Entry, Sample
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3
 MAX_QUESTION = 12_000  # characters that are logged
 
 Status = Literal["ok", "unparsed", "too_long", "error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 SCORED: tuple[Status, ...] = ("ok", "unparsed")
+
+
+class ProbeRecord(TypedDict):
+    name: str
+    lead: str
+    target: str
+    definition: str
+    distance: int  # tokens, by the dataset's tokenizer
+    bits: float
+    twin_bits: float
+    bytes: int  # of the tokens that were scored
+    is_greedy: bool  # greedy decoding gives the whole target
 
 
 @dataclass
@@ -48,12 +60,15 @@ class Record:
     filtered: bool = False  # the provider's content filter is why the status is error
     served_models: list[str] = field(default_factory=list)  # the names that the server gave its replies
     truncation_check: TruncationCheck | None = None  # None without a model, and in logs of version 1
+    past_trained_window: bool = False  # a request had more tokens than the model has positions
     turns: int | None = None
     transcript: list[Mapping[str, Any]] = field(default_factory=list)  # an agent's `Message`s, with providers' fields
     files_opened: list[str] = field(default_factory=list)
     recovered_calls: int = 0
     tool_calls: int | None = None  # how many ran; None without tools, and in logs of version 1
     window_full: bool = False  # the history filled the window, so the episode was cut short
+    evidence_recall: float | None = None  # with `context=retrieved`, the share of its evidence that was shown
+    probes: list[ProbeRecord] = field(default_factory=list)  # of a sample that is scored by likelihood
 
     parsed: list[str] = field(default_factory=list)
     real_items: list[str] | None = None  # the reply's names or lines that exist in the context; None if unknown

@@ -43,11 +43,24 @@ class Hop:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A stretch of a sample's `question` whose likelihood depends on one definition in its context."""
+
+    name: str  # of the function
+    start: int  # the target is `question[start:end]`
+    end: int
+    lead: str  # the probe's own text before the target
+    definition: str  # the function's source, as the context shows it
+    distance: int  # tokens from the definition to the target, by the dataset's tokenizer
+
+
+@dataclass(frozen=True)
 class Sample:
     """One question, with its text.
 
     For an agent, `context` is the manual of the tools under the default options, and `files` is the tree that
-    they show.
+    they show. For a sample that is scored by likelihood, `question` is the text that holds its `probes`, and maybe
+    those of other samples, and `twin` is `context` with the names deranged among the definitions.
     """
 
     entry: Entry
@@ -62,6 +75,8 @@ class Sample:
     hops: tuple[Hop, ...] = ()
     resolved_elsewhere: tuple[str, ...] = ()  # names that the anchor calls, but whose calls leave the project
     source_date: str | None = None
+    twin: str = ""
+    probes: tuple[Probe, ...] = ()
 
     @property
     def prompt(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import re
@@ -151,13 +152,40 @@ def api_payload(lm: Any, prompt: Any, gen_kwargs: dict[str, Any]) -> dict[str, A
     return dict(lm._create_payload(prompt, generate=True, gen_kwargs=gen_kwargs, seed=lm._seed, eos=eos))
 
 
+def has_default_timeout(lm: Any) -> bool:
+    from lm_eval.models.api_models import TemplateAPI
+
+    return bool(lm.timeout == inspect.signature(TemplateAPI.__init__).parameters["timeout"].default)
+
+
+def _derives_from(lm: Any, name: str) -> bool:
+    return any(cls.__name__ == name for cls in type(lm).__mro__)
+
+
+def is_openai_chat(lm: Any) -> bool:
+    return _derives_from(lm, "OpenAIChatCompletion")
+
+
+def is_azure(lm: Any) -> bool:
+    return _derives_from(lm, "AzureOpenaiChatCompletionsLM")
+
+
+def with_azure_arguments(lm: Any, given: Mapping[str, Any]) -> Any:
+    """Return a copy of the Azure backend with the arguments, such as `num_concurrent`, that its class discards."""
+    from lm_eval.models.openai_completions import OpenAIChatCompletion
+
+    fixed = copy.copy(lm)
+    OpenAIChatCompletion.__init__(fixed, **{**given, "model": lm.model, "base_url": lm.base_url})
+    return fixed
+
+
 def litellm_module(lm: Any) -> Any:
     return lm._litellm
 
 
-def vllm_config(lm: Any) -> Any:
-    """Return the model's `transformers` configuration."""
-    return lm._config
+def published_config(lm: Any) -> Any:
+    """Return the model's `transformers` configuration as its files have it, without the user's overrides."""
+    return getattr(lm, "_config", None)
 
 
 def vllm_generate(lm: Any, prompts: list[list[int]], sampling_params: list[Any]) -> list[Any]:
@@ -194,12 +222,26 @@ def _caller_locals(module: str, function: str, depth: int = 6) -> Mapping[str, A
     return {}
 
 
+def output_path() -> str | None:
+    """Return the --output_path of the run that is calling, if it has one."""
+    tracker = _caller_locals("lm_eval.evaluator", "simple_evaluate").get("evaluation_tracker")
+    return getattr(tracker, "output_path", None)
+
+
+def report_metrics(keys: Iterable[str]) -> None:
+    """Give a process that has no sample of a task an empty list for each key. Call it from `apply_filters`.
+
+    The first process looks up each of its own keys in what the others send.
+    """
+    _caller_locals("lm_eval.evaluator", "evaluate")["acc"]["raw_metrics"].update({(key, "none"): [] for key in keys})
+
+
 def requested_tasks() -> Any:
     """Return the tasks that the harness is making a `TaskManager` for. None if someone else is making it."""
     config = _caller_locals("lm_eval.config.evaluate_config", "process_tasks").get("self")
     return getattr(config, "tasks", None) or _caller_locals("lm_eval.evaluator", "simple_evaluate").get("tasks")
 
 
-def command_config() -> Any:
-    """Return the settings of the `lm_eval` command that is printing its tables. None for any other caller."""
-    return _caller_locals("lm_eval._cli.run", "_execute").get("cfg")
+def command_variables() -> Mapping[str, Any]:
+    """Return the variables of the `lm_eval` command that is calling: its `cfg`, and later its `samples`."""
+    return _caller_locals("lm_eval._cli.run", "_execute")

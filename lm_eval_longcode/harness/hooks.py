@@ -8,26 +8,35 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-_THINKING = "_longcode_enable_thinking"
+_ARGUMENTS = "_longcode_given_arguments"
 
 
 def install() -> None:
     from lm_eval.api.model import LM, CachingLM
 
-    if not hasattr(LM, _THINKING):
-        setattr(LM, _THINKING, None)
+    if not hasattr(LM, _ARGUMENTS):
+        setattr(LM, _ARGUMENTS, {})
         for factory in ("create_from_arg_obj", "create_from_arg_string"):
-            _remember_enable_thinking(LM, factory)
+            _remember_arguments(LM, factory)
         _explain_cache_errors(CachingLM)
+
+
+def given_arguments(lm: Any) -> Mapping[str, Any]:
+    """Return the model's --model_args. They are empty if the user's own code constructed it."""
+    return getattr(lm, _ARGUMENTS, {})
 
 
 def given_enable_thinking(lm: Any) -> bool | None:
     """Return `enable_thinking` as --model_args gave it, by itself or in `chat_template_args`."""
-    return getattr(lm, _THINKING, None)
+    arguments = given_arguments(lm)
+    thinking = arguments.get("enable_thinking")
+    if thinking is None and isinstance(arguments.get("chat_template_args"), Mapping):
+        return arguments["chat_template_args"].get("enable_thinking")
+    return thinking
 
 
-def _remember_enable_thinking(model_class: Any, factory: str) -> None:
-    """The vllm backend discards the value in `chat_template_args`, and the API backends ignore both."""
+def _remember_arguments(model_class: Any, factory: str) -> None:
+    """Backends discard some of their arguments, and keep others in a way that hides whether they were given."""
     from lm_eval.utils import simple_parse_args_string
 
     create = getattr(model_class, factory).__func__
@@ -36,14 +45,10 @@ def _remember_enable_thinking(model_class: Any, factory: str) -> None:
     def remembering(cls: type, *args: Any, **kwargs: Any) -> Any:
         given = args[0] if args else None
         arguments = simple_parse_args_string(given) if isinstance(given, str) else given or {}
-        template_arguments = arguments.get("chat_template_args")
-        thinking = arguments.get("enable_thinking")
-        if thinking is None and isinstance(template_arguments, Mapping):
-            thinking = template_arguments.get("enable_thinking")
+        copied = {key: dict(value) if isinstance(value, dict) else value for key, value in arguments.items()}
         lm = create(cls, *args, **kwargs)
-        if thinking is not None:
-            with contextlib.suppress(AttributeError):
-                setattr(lm, _THINKING, thinking)
+        with contextlib.suppress(AttributeError):
+            setattr(lm, _ARGUMENTS, copied)
         return lm
 
     setattr(model_class, factory, classmethod(remembering))

@@ -82,7 +82,7 @@ def _add_closing_lines() -> None:
         table: str = original(result_dict, column, *args, **kwargs)
         is_last = column == "groups" or "groups" not in result_dict
         has_ours = any("longcode" in (task.get("metadata") or {}) for task in result_dict.get("configs", {}).values())
-        command = compat.command_config() if is_last and has_ours else None
+        command = compat.command_variables().get("cfg") if is_last and has_ours else None
         if command is None:
             return table
         from lm_eval_longcode.harness.closing import closing_lines

@@ -32,6 +32,9 @@ class BackendFacts(TypedDict, total=False):
     replies: int  # one for each turn and draw
     cached_replies: int  # how many of those came from the --use_cache file
     served_models: list[str]
+    trained_window: int | None  # the positions that the model's config gives it, before any scaling
+    extended_window: int | None  # what its rope scaling, such as YaRN, extends that to
+    cost: float  # of the replies that this run paid for; only with the option `price`
 
 
 def backend_facts(results: Mapping[str, Any], task: str) -> BackendFacts:

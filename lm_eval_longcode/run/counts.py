@@ -7,14 +7,18 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lm_eval_longcode.core.record import SCORED, Record
-from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.scoring.replies import MAX_REPLY_CHARACTERS
+from lm_eval_longcode.scoring.symptoms import holds_no_answer, is_repeated
 
 
 class Counts(NamedTuple):
     """With `repeats`, each draw counts as a sample."""
 
     samples: int
-    cut_off: int  # the budget cut off a reply
+    cut_off: int  # the budget cut off a reply that was not repeated output
+    repeated: int  # the last reply was one character or token, over and over
+    oversized: int  # it was too large to read
+    past_trained_window: int
     window_full: int  # the window cut the episode short
     filtered: int  # the provider's content filter gave an error
     reasoning_only: int  # the last reply held reasoning and no answer
@@ -29,7 +33,10 @@ def count(records: Iterable[Record]) -> Counts:
         usage.update(draw.usage)
     return Counts(
         samples=len(draws),
-        cut_off=sum(draw.cut_off > 0 for draw in draws),
+        cut_off=sum(map(was_cut_off, draws)),
+        repeated=sum(map(is_repeated_output, draws)),
+        oversized=sum(len(draw.reply) > MAX_REPLY_CHARACTERS for draw in draws),
+        past_trained_window=sum(draw.past_trained_window and draw.status in SCORED for draw in draws),
         window_full=sum(map(_was_cut_short, draws)),
         filtered=sum(draw.filtered for draw in draws),
         reasoning_only=sum(map(_holds_only_reasoning, draws)),
@@ -38,12 +45,19 @@ def count(records: Iterable[Record]) -> Counts:
     )
 
 
+def is_repeated_output(record: Record) -> bool:
+    return record.status in SCORED and is_repeated(record.reply or record.reasoning)
+
+
+def was_cut_off(record: Record) -> bool:
+    return record.status in SCORED and record.cut_off > 0 and not is_repeated_output(record)
+
+
 def _was_cut_short(record: Record) -> bool:
     # Logs of version 1 tell it only in words.
     return record.status in SCORED and (record.window_full or record.detail.startswith("The history filled"))
 
 
 def _holds_only_reasoning(record: Record) -> bool:
-    if record.status not in SCORED or not (record.reasoning or record.reply.strip()):
-        return False
-    return not final_text(record.reply).strip()
+    has_reasoned = record.reasoning or record.reply.strip() or (record.turns is None and record.cut_off)
+    return record.status in SCORED and bool(has_reasoned) and holds_no_answer(record.reply, record.reasoning)

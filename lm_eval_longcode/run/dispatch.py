@@ -7,7 +7,7 @@ import itertools
 import queue
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class _Group:
     number: int
     unsent: deque[int]
     warm: bool  # the server has read its context
-    started: bool = False
+    started: bool = False  # the request that is to warm it is in flight
 
 
 class _Done(NamedTuple):
@@ -37,10 +37,12 @@ def dispatch(
     concurrency: int,
     *,
     warm: Collection[str] = (),
+    allows: Callable[[Request, Iterable[Request]], bool] = lambda request, in_flight: True,
     on_stop: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[int, Reply]]:
-    """Yield each request's index and reply. A context's first request goes alone, unless its group is `warm`.
+    """Yield each request's index and reply. A context's requests go one at a time until one has succeeded.
 
+    That does not hold for a group that is `warm`. `allows` may hold a request back while others are in flight.
     `prepare` runs in this thread, and what it returns in another. Only a few contexts are open at once, or a
     server would drop one from its cache before the rest of its questions came. If anything raises, Ctrl-C
     included, the replies that are already paid for are awaited briefly and yielded first.
@@ -56,27 +58,28 @@ def dispatch(
         except BaseException as error:
             done.put(_Done(group, index, error))
 
-    in_flight = 0
+    in_flight: dict[int, Request] = {}
     try:
         while waiting or in_flight:
-            group = _next_group(waiting, open_contexts) if in_flight < concurrency else None
+            group = _next_group(waiting, open_contexts) if len(in_flight) < concurrency else None
             # A reply that is back is saved before anything more is sent.
-            if group is not None and done.empty():
+            if group is not None and done.empty() and allows(requests[group.unsent[0]], in_flight.values()):
                 index, group.started = group.unsent.popleft(), True
                 if not group.unsent:
                     waiting.remove(group)
                 run_in_background(functools.partial(work, group, index, prepare(requests[index])))
-                in_flight += 1
+                in_flight[index] = requests[index]
                 continue
             group, index, outcome = done.get()
-            in_flight -= 1
+            del in_flight[index]
             if isinstance(outcome, BaseException):
                 raise outcome
-            group.warm = True
+            group.warm |= not outcome.failure
+            group.started = False
             yield index, outcome
     except (Exception, KeyboardInterrupt):
         on_stop()
-        yield from _await_replies(done, in_flight)
+        yield from _await_replies(done, len(in_flight))
         raise
     finally:
         on_stop()

@@ -9,12 +9,16 @@ from typing import Any, TypedDict
 
 from lm_eval_longcode import __version__
 from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.options import PRICE_OPTIONS
 from lm_eval_longcode.data import Selection
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 
 TASK_VERSION = 1.0
 # These change neither what a sample asks nor how it is answered, so runs that differ only in them are parts of one.
-NEUTRAL_OPTIONS = ("lengths", "repos", "languages", "prompt_cache")
+NEUTRAL_OPTIONS = (
+    *("lengths", "repos", "languages", "prompt_cache", "prompt_cache_ttl", "sanity_checks"),
+    *(*PRICE_OPTIONS, "long_above", "max_cost"),
+)
 
 
 class TaskSettings(TypedDict, total=False):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
+from lm_eval_longcode.run.prices import Prices
 from lm_eval_longcode.run.prompt_cache import MIN_CACHED_TOKENS
 from lm_eval_longcode.run.prompt_sizes import PromptSize
 
@@ -15,44 +16,41 @@ from lm_eval_longcode.run.prompt_sizes import PromptSize
 SHORT_EPISODE_TURNS, SHORT_TURN_TOKENS = 3, 300
 
 
-class Prices(NamedTuple):
-    """Of a million tokens."""
+class Tokens(NamedTuple):
+    """One request's tokens, by the line of the bill that they stand on."""
 
-    plain: float
-    cache_write: float
-    cache_read: float
-    reply: float
-
-
-@dataclass(frozen=True)
-class Tokens:
     plain: float = 0  # prompt tokens that no cache touches
     cache_write: float = 0
     cache_read: float = 0
     reply: float = 0
 
-    def __add__(self, other: Tokens) -> Tokens:
-        return Tokens(
-            plain=self.plain + other.plain,
-            cache_write=self.cache_write + other.cache_write,
-            cache_read=self.cache_read + other.cache_read,
-            reply=self.reply + other.reply,
-        )
 
-    @property
-    def prompt(self) -> float:
-        return self.prefill + self.cache_read
+PROMPT_PARTS = ("plain", "cache_write", "cache_read")
 
-    @property
-    def prefill(self) -> float:
-        return self.plain + self.cache_write
 
-    def prompt_cost(self, prices: Prices) -> float:
-        cache_cost = self.cache_write * prices.cache_write + self.cache_read * prices.cache_read
-        return (self.plain * prices.plain + cache_cost) / 1e6
+@dataclass(frozen=True)
+class Bill:
+    """The tokens of some requests, by their part and by whether their request pays the prices of a long prompt."""
 
-    def cost(self, prices: Prices) -> float:
-        return self.prompt_cost(prices) + self.reply * prices.reply / 1e6
+    tokens: dict[tuple[str, bool], float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, request: Tokens, long_above: int | None) -> Bill:
+        is_long = long_above is not None and sum(request) - request.reply > long_above
+        return cls({(part, is_long): count for part, count in request._asdict().items()})
+
+    def __add__(self, other: Bill) -> Bill:
+        return Bill({key: self.tokens.get(key, 0) + other.tokens.get(key, 0) for key in self.tokens | other.tokens})
+
+    def count(self, parts: Collection[str] = Tokens._fields) -> float:
+        return sum(count for (part, _), count in self.tokens.items() if part in parts)
+
+    def cost(self, prices: Prices, parts: Collection[str] = Tokens._fields, priced_as: str | None = None) -> float:
+        total = 0.0
+        for (part, is_long), count in self.tokens.items():
+            if part in parts:
+                total += count * getattr(prices.long if is_long else prices.usual, priced_as or part)
+        return total / 1e6
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,8 @@ class Cell:
 
     samples: int = 0
     fit: int = 0
-    low: Tokens = field(default_factory=Tokens)
-    high: Tokens = field(default_factory=Tokens)
+    low: Bill = field(default_factory=Bill)
+    high: Bill = field(default_factory=Bill)
 
     def __add__(self, other: Cell) -> Cell:
         return Cell(self.samples + other.samples, self.fit + other.fit, self.low + other.low, self.high + other.high)
@@ -113,7 +111,9 @@ def _single_turn(size: PromptSize, questions: int, limits: Limits) -> Cell:
     shared = size.shared if questions > 1 and _is_cached(size, size.shared) else 0
     plain = (size.tokens or 0) + limits.template_tokens - shared
     prompt = Tokens(plain, cache_write=shared / questions, cache_read=shared - shared / questions)
-    return Cell(low=prompt, high=prompt + Tokens(reply=_budget(size, limits)))
+    long_above = size.selection.options.long_above
+    with_reply = prompt._replace(reply=_budget(size, limits))
+    return Cell(low=Bill.of(prompt, long_above), high=Bill.of(with_reply, long_above))
 
 
 def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
@@ -130,16 +130,17 @@ def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
         return fitting if fitting == tokens else [*fitting, fitting[-1]]
 
     short, long = prompts(min(max_turns, SHORT_EPISODE_TURNS), SHORT_TURN_TOKENS), prompts(max_turns, long_turn_tokens)
-    return Cell(low=_history_tokens(size, short), high=_history_tokens(size, long) + Tokens(reply=len(long) * budget))
+    return Cell(low=_history_bill(size, short, 0), high=_history_bill(size, long, budget))
 
 
-def _history_tokens(size: PromptSize, prompts: Sequence[int]) -> Tokens:
+def _history_bill(size: PromptSize, prompts: Sequence[int], reply: int) -> Bill:
     """Each turn reads the previous turn's prompt from the cache, and writes what is new."""
-    total, cached = Tokens(), 0
+    total = Bill()
+    cached = 0
     for tokens in prompts:
+        turn = Tokens(plain=tokens, reply=reply)
         if len(prompts) > 1 and _is_cached(size, tokens):
-            total += Tokens(cache_write=tokens - cached, cache_read=cached)
+            turn = Tokens(cache_write=tokens - cached, cache_read=cached, reply=reply)
             cached = tokens
-        else:
-            total += Tokens(plain=tokens)
+        total += Bill.of(turn, size.selection.options.long_above)
     return total

@@ -9,9 +9,8 @@ from urllib.parse import urlsplit
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.core.hashing import text_hash
 
-# The rules that Anthropic and GPT-5.6 and later have in common. Prices are multiples of that of plain input.
-WRITE_PRICE, READ_PRICE = 1.25, 0.1
-MIN_CACHED_TOKENS = 1024
+MIN_CACHED_TOKENS = 1024  # at Anthropic and at OpenAI
+_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 
 # `openai-key` is for the models before GPT-5.6, which cache every prefix and take only a key for routing.
 Style = Literal["anthropic", "openai", "openai-key"]
@@ -27,23 +26,36 @@ class Breakpoint(NamedTuple):
     unshared: int = 0  # characters at its end that stay out of the cache
 
 
-def style_for(option: str, model: str, url: str, *, is_anthropic_api: bool, is_litellm: bool) -> Style | None:
+def is_openai_host(url: str) -> bool:
+    """Return whether the address is OpenAI's own, or Azure's."""
+    return (urlsplit(url).hostname or "").endswith(_OPENAI_HOSTS)
+
+
+def is_new_gpt(model: str) -> bool | None:
+    """Return whether a name is that of GPT-5.6 or a later model. None if it holds no version of GPT."""
+    version = re.search(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model.lower())
+    return (int(version[1]), int(version[2] or 0)) >= (5, 6) if version else None
+
+
+def style_for(
+    option: str, model: str, url: str, *, is_anthropic_api: bool, is_litellm: bool, is_azure: bool = False
+) -> Style | None:
     """Choose the marks. Strict servers refuse them, and vLLM would join a message's parts with a newline."""
     if option == "off":
         return None
-    host = urlsplit(url).hostname or ""
-    is_claude = "claude" in model.lower()
-    if is_anthropic_api or (is_claude and (option == "on" or is_litellm or host == "openrouter.ai")):
+    # Gateways put the provider before a model's name. Nobody else can serve Claude or GPT-5.6 under such a name.
+    is_gateway = is_litellm or "/" in model
+    takes_claude_marks = option == "on" or is_litellm or model.startswith("anthropic/")
+    if is_anthropic_api or ("claude" in model.lower() and takes_claude_marks):
         return "anthropic"
-    is_openai = host == "api.openai.com" or host.endswith(".api.openai.com")
-    if is_litellm and not host:
-        is_openai = model.startswith(("openai/", "gpt-"))
-    if not (is_openai or option == "on"):
-        return None
-    version = re.search(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model)
-    if version:
-        return "openai" if (int(version[1]), int(version[2] or 0)) >= (5, 6) else "openai-key"
-    return "openai-key" if is_openai else "openai"
+    is_openai = is_azure or is_openai_host(url) or (is_litellm and not url and model.startswith(("openai/", "gpt-")))
+    if is_new_gpt(model) and (is_openai or is_gateway or option == "on"):
+        return "openai"
+    if is_openai:
+        return "openai-key"
+    if option == "on":
+        return "openai" if is_new_gpt(model) is None else "openai-key"
+    return None
 
 
 def breakpoints(request: Request, is_shared: bool) -> list[Breakpoint]:
@@ -68,8 +80,11 @@ def mark(payload: dict[str, Any], style: Style, request: Request, is_shared: boo
         added["prompt_cache_options"] = {"mode": "explicit"}
     messages = list(payload["messages"])
     if style in _MARKS:
+        marks = _MARKS[style]
+        if style == "anthropic" and request.options.prompt_cache_ttl == "1h":
+            marks = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
         for point in points:
-            messages[point.message] = _marked(messages[point.message], point.unshared, _MARKS[style])
+            messages[point.message] = _marked(messages[point.message], point.unshared, marks)
     return added | payload | {"messages": messages}
 
 

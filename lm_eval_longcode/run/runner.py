@@ -125,7 +125,7 @@ class _Runner:
                 self._end(job)
         while live:
             requests = [
-                replace(episode.request, continues=job.setup.has_tools, prompt_cache=job.setup.options.prompt_cache)
+                replace(episode.request, continues=job.setup.has_tools, options=job.setup.options)
                 for job, episode in live
                 if episode.request
             ]

@@ -6,6 +6,7 @@ import itertools
 import re
 
 THOUGHT_START = "<think>"
+MAX_REPLY_CHARACTERS = 2_000_000  # a longer reply is not read
 FENCE = re.compile(r"^[ \t]*(`{3,})[\w+-]*[ \t]*$", re.MULTILINE)
 
 _TAG = r"(?:seed:|mm:|ifm\|)?(?:think(?:ing|_fast|_faster)?|thought|reasoning|scratch_pad)(?::\w+)?"
@@ -65,9 +66,16 @@ def opens_thought(prompt: str) -> bool:
 
 def final_text(reply: str) -> str:
     """Return the text after any reasoning, with LF line ends. It is empty if the reasoning never ended."""
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        return ""
     text = reply.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     text = text.encode(errors="replace").decode()  # lone surrogates
     return _without_special_tokens(_after_reasoning(text)).strip("\n")
+
+
+def reasoning_of(reply: str) -> str:
+    """Return what stands before a reply's final text, where that is reasoning."""
+    return reply.removesuffix(_after_reasoning(reply)) if len(reply) <= MAX_REPLY_CHARACTERS else ""
 
 
 def _after_reasoning(text: str) -> str:

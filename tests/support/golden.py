@@ -1,12 +1,12 @@
 """The runs whose outcome at commit 0883017 is kept in data/golden. They use only the public commands."""
 
 import json
-from pathlib import Path
 
+from tests.support import STORED
 from tests.support.model_server import chat, refusal
 from tests.support.projects import write
 
-GOLDEN = Path(__file__).parent.parent / "data/golden"
+GOLDEN = STORED / "golden"
 RECIPE = GOLDEN.parent / "format_1/recipe"
 # A reply cache is keyed by the server's address, so the runs that fill and read one use this address.
 CACHED_ADDRESS = "http://127.0.0.1:18883"

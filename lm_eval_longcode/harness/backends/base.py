@@ -17,7 +17,9 @@ from lm_eval_longcode.harness.backends.prompts import Prompter
 from lm_eval_longcode.run.backend_facts import BackendFacts
 from lm_eval_longcode.run.decoding import run_seed, temperature_of
 from lm_eval_longcode.run.ledger import too_long
+from lm_eval_longcode.run.prompt_cache import Style
 from lm_eval_longcode.run.runner import WaveSize
+from lm_eval_longcode.run.sanity import stop_or_warn
 from lm_eval_longcode.run.truncation import MIN_TOKEN_RATIO
 from lm_eval_longcode.scoring.replies import THOUGHT_START, opens_thought
 
@@ -53,6 +55,20 @@ class Backend(abc.ABC):
     @property
     def known_window(self) -> int | None:
         return self.window
+
+    @property
+    def trained_window(self) -> int | None:
+        """The positions that the model's own configuration gives it, where that is known."""
+        return None
+
+    @property
+    def extended_window(self) -> int | None:
+        """The positions that the user's RoPE scaling gives it, if those are more."""
+        return None
+
+    def cache_style(self, option: str) -> Style | None:
+        """Return whose way of marking shared text it uses, if any."""
+        return None
 
     def identity(self) -> dict[str, Any]:
         """Return all that decides a reply besides the request. It holds no secret, and stored caches depend on it."""
@@ -95,6 +111,10 @@ class Backend(abc.ABC):
                 f"{type(self.lm).__name__} cannot do tool_protocol=native. Use `text`, or serve the model and use "
                 "local-chat-completions or openai-chat-completions."
             )
+        if setup.options.prompt_cache_ttl == "1h" and self.cache_style(setup.options.prompt_cache) != "anthropic":
+            raise LongcodeError("Only Claude's prompt cache takes prompt_cache_ttl=1h. Leave the option out.")
+        if fault := self.prompter.whitespace_fault():
+            stop_or_warn(setup.options, fault, self.warn)
         if setup.options.chat_template == "auto":
             self.prompter.check_format()
             if not self.prompter.template:
@@ -109,6 +129,8 @@ class Backend(abc.ABC):
             "temperature": None if sent.get("temperature") is None else float(sent["temperature"]),
             "max_gen_toks": setup.budget,
             "window": self.known_window,
+            "trained_window": self.trained_window,
+            "extended_window": self.extended_window,
             "sampled": self.is_sampled(setup.decoding, refused),
             "sent": sent,
             "seed": sent.get("seed"),

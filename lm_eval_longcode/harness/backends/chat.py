@@ -9,10 +9,12 @@ from typing import Any
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.prompts import Prompter
 from lm_eval_longcode.harness.backends.server import MARKS, ApiPrompt, Server
 from lm_eval_longcode.harness.hooks import given_enable_thinking
 from lm_eval_longcode.run import prompt_cache
+from lm_eval_longcode.run.api.transport import NEEDS_RESPONSES_API
 from lm_eval_longcode.run.backend_facts import BackendFacts
 
 
@@ -23,12 +25,17 @@ class ChatBackend(Server):
 
     def __init__(self, lm: Any) -> None:
         super().__init__(lm)
+        self._url = lm.base_url or ""
         self._styles_used: set[prompt_cache.Style | None] = set()
 
     def check(self, setup: Setup) -> None:
         if setup.options.chat_template == "off":
             raise LongcodeError("A chat API always applies its template. For chat_template=off, use local-completions.")
         super().check(setup)
+        is_direct = self.is_azure or compat.is_openai_chat(self.lm) or prompt_cache.is_openai_host(self._url)
+        reasons = prompt_cache.is_new_gpt(str(self.lm.model)) and setup.decoding.get("reasoning_effort") != "none"
+        if setup.needs_native_tools and reasons and is_direct and not self.is_litellm and "/" not in self.lm.model:
+            raise LongcodeError(NEEDS_RESPONSES_API)
         if self._forced_temperature() and not {"temperature", "do_sample"} & set(setup.decoding):
             self.warn(
                 f"The harness forces temperature {self._forced_temperature()} for the model name {self.lm.model!r}, so "
@@ -62,13 +69,12 @@ class ChatBackend(Server):
     def _prompt(self, request: Request, stopped: threading.Event) -> ApiPrompt:
         return ApiPrompt(request.messages)
 
-    def _style(self, option: str) -> prompt_cache.Style | None:
-        url = self.lm.base_url or ""
-        kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm}
-        return prompt_cache.style_for(option, str(self.lm.model), url, **kind)
+    def cache_style(self, option: str) -> prompt_cache.Style | None:
+        kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm, "is_azure": self.is_azure}
+        return prompt_cache.style_for(option, str(self.lm.model), self._url, **kind)
 
     def _mark(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
-        style = self._style(request.prompt_cache)
+        style = self.cache_style(request.options.prompt_cache)
         self._styles_used.add(style)
         marked = prompt_cache.mark(payload, style, request, is_shared) if style else payload
         return payload if marked == payload else marked
@@ -77,7 +83,7 @@ class ChatBackend(Server):
         facts = super().facts(setup, refused)
         template_kwargs = facts["sent"].get("chat_template_kwargs")
         facts["enable_thinking"] = template_kwargs.get("enable_thinking") if isinstance(template_kwargs, dict) else None
-        facts["prompt_cache_marks"] = None if MARKS in refused else self._style(setup.options.prompt_cache)
+        facts["prompt_cache_marks"] = None if MARKS in refused else self.cache_style(setup.options.prompt_cache)
         return facts
 
     def cache_advice(self) -> str:
@@ -93,7 +99,8 @@ class ChatBackend(Server):
                 "server does not report its cache (`vllm serve` needs --enable-prompt-tokens-details)."
             )
         return (
-            "The provider's cache may expire between a context's requests (raise num_concurrent), or a gateway may "
+            "The provider's cache may expire between a context's requests (raise num_concurrent, or for Claude set "
+            "prompt_cache_ttl=1h), or a gateway may "
             "drop the marks or spread the requests over several providers."
         )
 
@@ -101,3 +108,4 @@ class ChatBackend(Server):
 class AnthropicBackend(ChatBackend):
     has_tools = False  # The harness turns every message into one block of text.
     is_anthropic_api = True
+    stream_fields: Mapping[str, Any] = {"stream": True}

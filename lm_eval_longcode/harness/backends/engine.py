@@ -15,12 +15,17 @@ from lm_eval.api.model import CacheHook
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.base import Backend
+from lm_eval_longcode.harness.backends.positions import configured_positions, extended_positions
 from lm_eval_longcode.harness.backends.prompts import LocalPrompter, template_arguments
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
 from lm_eval_longcode.run.ledger import too_long
+from lm_eval_longcode.run.sanity import FIRST_REPLIES
+from lm_eval_longcode.scoring.replies import reasoning_of
 
 PROMPT_END = 200  # characters that show whether a template opened the reasoning
+_WEIGHT_ARGUMENTS = ("quantization", "dtype", "kv_cache_dtype", "revision", "lora_paths", "json_model_override_args")
 
 
 class Item(NamedTuple):
@@ -36,6 +41,7 @@ class Engine(Backend):
     """The harness cuts an over-long prompt from the left, so none is ever handed to it."""
 
     batch_size: float = 1
+    first_batch_size: float = 2 * FIRST_REPLIES  # so that a doomed run shows early
     model_seed = DEFAULT_SEED
     keeps_text = True
     prompter: LocalPrompter
@@ -48,9 +54,29 @@ class Engine(Backend):
         if isinstance(self.think_end, str):
             self.engine.think_end_token = None
         self.prompter = self._make_prompter()
+        self._has_run = False
 
     @abc.abstractmethod
     def _run(self, batch: Sequence[Item]) -> list[Reply]: ...
+
+    def _loaded_config(self) -> Any:
+        """Return the model's `transformers` configuration, with the user's overrides."""
+        return None
+
+    @property
+    def trained_window(self) -> int | None:
+        return configured_positions(compat.published_config(self.lm))
+
+    @property
+    def extended_window(self) -> int | None:
+        return extended_positions(compat.published_config(self.lm), self._loaded_config())
+
+    def check(self, setup: Setup) -> None:
+        if setup.options.max_cost is not None:
+            raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
+        if setup.decoding.get("stream"):
+            raise LongcodeError("`stream` is a setting of the API backends. Remove it from gen_kwargs.")
+        super().check(setup)
 
     def _make_prompter(self) -> LocalPrompter:
         return LocalPrompter(
@@ -69,6 +95,7 @@ class Engine(Backend):
         given = {key: copy.deepcopy(value) for key, value in decoding.items() if value is not None}
         temperature = temperature_of(given)
         given.pop("seed", None)
+        given.pop("stream", None)
         return given | {"temperature": temperature, "do_sample": bool(temperature)}
 
     def _draw_seed(self, decoding: Mapping[str, Any], draw: int) -> int:
@@ -95,12 +122,22 @@ class Engine(Backend):
                 batch.append(Item(index, request, text if self.keeps_text else text[-PROMPT_END:], ids))
             else:
                 yield index, too_long(request, len(ids), self.window)
-            if batch and (len(batch) >= self.batch_size or index == len(requests) - 1):
+            most = self.batch_size if self._has_run else min(self.batch_size, self.first_batch_size)
+            if batch and (len(batch) >= most or index == len(requests) - 1):
+                self._has_run = True
                 for item, reply in zip(batch, self._run(batch), strict=True):
                     usage = reply.usage | {"prompt_tokens": len(item.ids)}
                     counted = replace(reply, usage=usage, sent_tokens=len(item.ids))
-                    yield item.position, self.separate_reasoning(counted, item.text[-PROMPT_END:])
+                    yield item.position, self._with_reasoning_counted(counted, item.text[-PROMPT_END:])
                 batch = []
+
+    def _with_reasoning_counted(self, reply: Reply, prompt_end: str) -> Reply:
+        reply = self.separate_reasoning(reply, prompt_end)
+        reasoning = reply.reasoning + reasoning_of(reply.text)
+        if not reasoning:
+            return reply
+        tokens = min(len(self._encode(reasoning)), reply.usage.get("completion_tokens", 0))
+        return replace(reply, usage=reply.usage | {"reasoning_tokens": tokens})
 
     def _generate_until(self, batch: Sequence[Item]) -> list[str]:
         instances = []
@@ -140,7 +177,16 @@ class PlainBackend(Engine):
             raise LongcodeError(
                 f"{type(self.lm).__name__} does not name its model, so replies cannot be cached. Drop --use_cache."
             )
-        return {"model": names}
+        identity: dict[str, Any] = {"model": names}
+        # SGLang keeps its arguments here. Only those that differ from its defaults count.
+        settings = {key: arguments[key] for key in _WEIGHT_ARGUMENTS if arguments.get(key) not in (None, "auto")}
+        model = arguments.get("model_path")
+        weights = model and (folder_fingerprint(model) or hub_commit(model, arguments.get("revision")))
+        return identity | settings | ({"weights": weights} if weights else {})
+
+    def older_identity(self) -> dict[str, Any] | None:
+        identity = self.identity()
+        return identity if isinstance(identity.pop("weights", None), str) else None  # a Hub model's commit
 
     def _run(self, batch: Sequence[Item]) -> list[Reply]:
         replies = []

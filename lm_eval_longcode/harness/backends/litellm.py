@@ -12,6 +12,7 @@ from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.chat import ChatBackend
 from lm_eval_longcode.run.api.http import Client, ConnectionBroke, public_url, retry_after, within
 from lm_eval_longcode.run.api.responses import Response
+from lm_eval_longcode.run.api.streams import join_events
 
 
 class _LiteLlmClient:
@@ -28,7 +29,9 @@ class _LiteLlmClient:
     def _complete(self, payload: Mapping[str, Any]) -> Response:
         arguments = {"timeout": self._timeout, "max_retries": 0, **self._address, **payload}
         try:
-            return Response(200, json.dumps(self._litellm.completion(**arguments).model_dump(), default=str))
+            made = self._litellm.completion(**arguments)
+            body = join_events(chunk.model_dump() for chunk in made) if payload.get("stream") else made.model_dump()
+            return Response(200, json.dumps(body, default=str))
         except Exception as error:  # litellm has a class for each status, and lets providers' own errors through.
             status = getattr(error, "status_code", None)
             if type(error).__name__ == "Timeout":
@@ -48,9 +51,10 @@ class _LiteLlmClient:
 
 class LiteLlmBackend(ChatBackend):
     is_litellm = True
+    streams_by_default = False  # litellm passes off a stream that broke as a finished reply.
 
     def _make_client(self, url: str | None = None) -> Client:
-        return _LiteLlmClient(compat.litellm_module(self.lm), self.lm.base_url, self.lm.timeout)
+        return _LiteLlmClient(compat.litellm_module(self.lm), self.lm.base_url, self.timeout)
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         # The harness has litellm drop, unseen, each field that a provider lacks. We need to know what was sent.

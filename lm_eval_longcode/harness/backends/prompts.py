@@ -15,6 +15,7 @@ from lm_eval_longcode.harness.hooks import given_enable_thinking
 
 FORMAT_IN_CODE = "the tokenizer's code"
 PROBE: list[Message] = [{"role": "user", "content": "Hello"}]
+INDENTED_CODE = "def f(n):\n    if n:\n        return n + 1"
 
 
 class Prompt(NamedTuple):
@@ -30,6 +31,10 @@ class Prompter:
 
     def check_format(self) -> None:
         """Stop the run if the model has a chat format that we cannot apply."""
+
+    def whitespace_fault(self) -> str | None:
+        """Return what to tell the user if the tokenizer loses the white space of code."""
+        return None
 
 
 def template_arguments(lm: Any) -> dict[str, Any]:
@@ -97,6 +102,17 @@ class LocalPrompter(Prompter):
             self._format_in_code(PROBE)
         except Exception as error:
             raise refuse_format(f"applying it fails ({error})") from error
+
+    def whitespace_fault(self) -> str | None:
+        if not hasattr(self._tokenizer, "decode"):
+            return None
+        decoded = self._tokenizer.decode(self._prefixes(INDENTED_CODE, 0))
+        if INDENTED_CODE in decoded:
+            return None
+        return (
+            f"The tokenizer loses the white space of code: {INDENTED_CODE!r} comes back as {decoded!r}. Try another "
+            "version of `transformers`, or name a sound tokenizer with `tokenizer` in --model_args."
+        )
 
     def text(self, request: Request) -> str:
         messages = request.messages

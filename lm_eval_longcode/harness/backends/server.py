@@ -18,6 +18,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.base import Backend
 from lm_eval_longcode.harness.backends.prompts import PROBE
+from lm_eval_longcode.harness.hooks import given_arguments
 from lm_eval_longcode.run.api import fields
 from lm_eval_longcode.run.api.bodies import ModelCard, read_model_card
 from lm_eval_longcode.run.api.http import Client, HttpClient
@@ -26,10 +27,14 @@ from lm_eval_longcode.run.api.transport import Outcome, Transport
 from lm_eval_longcode.run.decoding import draw_seed, temperature_of
 from lm_eval_longcode.run.dispatch import dispatch
 from lm_eval_longcode.run.ledger import too_long
+from lm_eval_longcode.run.prices import SpendingCap
 from lm_eval_longcode.run.prompt_cache import MARK_FIELDS
 from lm_eval_longcode.run.runner import WaveSize
 
+_MARKED_FIELDS = (*MARK_FIELDS, "content")  # Marks make a list of a message's content.
 MARKS = "prompt cache marks"  # stands for all their fields among the refused ones
+DEFAULT_TIMEOUT = 7200  # seconds; the harness's 300 would lose the slowest samples, which are the hardest
+UNNAMED_REFUSALS = 3  # of marked requests that then succeed without their marks, before the marks are given up
 
 
 class ApiPrompt(NamedTuple):
@@ -39,8 +44,16 @@ class ApiPrompt(NamedTuple):
 
 
 class Server(Backend):
+    streams_by_default = True
+    stream_fields: Mapping[str, Any] = {"stream": True, "stream_options": {"include_usage": True}}
+
     def __init__(self, lm: Any) -> None:
+        self.is_azure = compat.is_azure(lm)
+        if self.is_azure:
+            lm = compat.with_azure_arguments(lm, given_arguments(lm))
         super().__init__(lm)
+        is_default = compat.has_default_timeout(lm) and "timeout" not in given_arguments(lm)
+        self.timeout = DEFAULT_TIMEOUT if is_default else lm.timeout
         self._concurrency = compat.api_concurrency(lm)
         self._given_window = compat.api_max_length(lm)
         self.transport = self._make_transport(self._make_client())
@@ -51,6 +64,8 @@ class Server(Backend):
         self._accepted: set[str] = set()
         self._warm_groups: set[str] = set()
         self._reports_cache = False
+        self._unnamed_refusals = 0
+        self._cap = SpendingCap()
 
     @abc.abstractmethod
     def _prompt(self, request: Request, stopped: threading.Event) -> ApiPrompt | Reply:
@@ -62,7 +77,7 @@ class Server(Backend):
 
     def _make_client(self, url: str | None = None) -> Client:
         verify = self.lm.verify_certificate and (self.lm.ca_cert_path or True)
-        return HttpClient(url or self.lm.base_url, self.lm.header, verify, self.lm.timeout)
+        return HttpClient(url or self.lm.base_url, self.lm.header, verify, self.timeout)
 
     def _make_transport(self, client: Client, **more: Any) -> Transport:
         limits = {"max_tries": self.lm.max_retries, "concurrency": self._concurrency}
@@ -85,12 +100,18 @@ class Server(Backend):
         # A run that is answered from the cache alone needs no server.
         return self.window if "window" in vars(self) else self._given_window
 
+    @property
+    def trained_window(self) -> int | None:
+        return self._card.trained_window if "_card" in vars(self) else None
+
     def _model_identity(self) -> dict[str, Any]:
         return {"model": self.lm.model, "url": self.transport.client.url, "seed": compat.api_seed(self.lm)}
 
     def _payload(self, prompt: Any, request: Request, refused: Mapping[str, str | None]) -> dict[str, Any]:
         decoding = request.decoding
         given = {key: copy.deepcopy(value) for key, value in decoding.items() if value is not None}
+        if given.pop("stream", given_arguments(self.lm).get("stream", self.streams_by_default)):
+            given = {**self.stream_fields, **given}
         payload = compat.api_payload(self.lm, prompt, {"until": []} | given | {"max_gen_toks": request.max_tokens})
         if "temperature" in decoding or "do_sample" in decoding:  # This wins over one that the harness forces.
             payload["temperature"] = temperature_of(decoding)
@@ -108,7 +129,8 @@ class Server(Backend):
 
     def sent_settings(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> dict[str, Any]:
         payload = self._payload(PROBE, Request(PROBE, 1, decoding), refused)
-        return {key: value for key, value in payload.items() if key not in (*fields.PROMPT_FIELDS, *BUDGET_FIELDS)}
+        not_settings = (*fields.PROMPT_FIELDS, *fields.STREAM_FIELDS, *BUDGET_FIELDS)
+        return {key: value for key, value in payload.items() if key not in not_settings}
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         if self._card.owner == "vllm" and any("repetition_penalty" not in request.decoding for request in requests):
@@ -129,8 +151,12 @@ class Server(Backend):
                 return functools.partial(too_long, request, prompt.tokens, self.window)
             return functools.partial(self._send, request, prompt, request.group in shared, stopped)
 
-        replies = dispatch(requests, prepare, self._concurrency, warm=set(self._warm_groups), on_stop=stopped.set)
+        warm = set(self._warm_groups)
+        replies = dispatch(
+            requests, prepare, self._concurrency, warm=warm, allows=self._cap.allows, on_stop=stopped.set
+        )
         for index, reply in replies:
+            self._cap.add(requests[index], reply)
             self._reports_cache |= bool(reply.usage.get("cached_tokens"))
             group = requests[index].group
             if group in shared and group and not reply.failure:
@@ -140,11 +166,11 @@ class Server(Backend):
     def _send(self, request: Request, prompt: ApiPrompt, is_shared: bool, stopped: threading.Event) -> Reply:
         """Post the request, and again without each field that the server refuses."""
         refused = dict(self._refused)
-        first_refusal = None
+        refusals = []
         while True:
             plain = self._payload(prompt.value, request, refused)
             payload = plain if MARKS in refused else self._mark(plain, request, is_shared)
-            names = fields.optional_fields(plain) + (list(MARK_FIELDS) if payload is not plain else [])
+            names = fields.optional_fields(plain) + (list(_MARKED_FIELDS) if payload is not plain else [])
             # A field that the server has accepted, or that stands in for another, is not the cause of a refusal.
             doubtful = [name for name in names if name not in self._accepted and name not in refused.values()]
             sent = Sent(request.characters // CHARACTERS_PER_TOKEN, request.max_tokens, doubtful)
@@ -152,11 +178,15 @@ class Server(Backend):
             field = self._field_to_drop(outcome, request, doubtful)
             if field is None:
                 break
-            first_refusal = first_refusal or outcome
+            refusals.append(outcome.verdict.action)
             refused[field] = fields.replacement(field)
         verdict = outcome.verdict
         # If leaving fields out did not help, they were not the cause.
-        if first_refusal and verdict.action in ("accept", "too_long", "filtered"):
+        if refusals and verdict.action in ("accept", "too_long", "filtered"):
+            if "error" in refusals:  # That refusal named nothing, so its cause may have passed.
+                self._unnamed_refusals += 1
+                if self._unnamed_refusals < UNNAMED_REFUSALS or self._accepted.issuperset(MARK_FIELDS):
+                    del refused[MARKS]
             self._refused |= refused
             for field, sent_instead in refused.items():
                 self.warn(fields.describe(field, sent_instead))
@@ -169,7 +199,7 @@ class Server(Backend):
     def _field_to_drop(self, outcome: Outcome, request: Request, doubtful: Sequence[str]) -> str | None:
         action, field = outcome.verdict.action, outcome.verdict.field
         if action == "refused_field" and field not in request.decoding:
-            return MARKS if field in MARK_FIELDS else field
+            return MARKS if field in _MARKED_FIELDS else field
         if action == "refused_field":
             if field == "seed" or (field == "temperature" and temperature_of(request.decoding) == 0):
                 return field

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.engine import Engine, Item, folder_fingerprint, hub_commit
 from lm_eval_longcode.harness.backends.prompts import PROBE, LocalPrompter, refuse_format, template_arguments
@@ -35,6 +38,22 @@ class VllmBackend(Engine):
         self.model_seed = lm.model_args.get("seed", self.model_seed)
         if lm.data_parallel_size > 1:
             self.wave_size = WaveSize(tokens=200_000_000, requests=100_000, episodes=100_000)
+            self.first_batch_size = math.inf
+
+    @functools.cached_property
+    def window(self) -> int | None:
+        if self.lm.max_length > 0:
+            return int(self.lm.max_length)
+        # With max_model_len=-1, vLLM takes as much as fits its memory.
+        fitted = self._engine_setting("model_config", "max_model_len")
+        if fitted is None:
+            raise LongcodeError("With data_parallel_size, max_model_len=-1 leaves the window unknown. Give a number.")
+        return int(fitted)
+
+    def _loaded_config(self) -> Any:
+        overrides = self.lm.model_args.get("hf_overrides")
+        given = SimpleNamespace(**overrides.get("text_config", overrides)) if isinstance(overrides, dict) else None
+        return self._engine_setting("model_config", "hf_text_config", given)
 
     def _engine_setting(self, section: str, name: str, default: Any = None) -> Any:
         """Read vLLM's own configuration. With data parallelism there is no engine to ask."""
@@ -70,11 +89,15 @@ class VllmBackend(Engine):
         if self._drops_shared_state():
             self.warn(_HYBRID_ADVICE)
         super().check(setup)
+        try:
+            self._sampling_params(self._settings(setup.decoding) | {"max_gen_toks": 1})
+        except (TypeError, ValueError) as error:
+            raise LongcodeError(f"vLLM refuses a setting in gen_kwargs ({error}). Correct or remove it.") from None
 
     def _drops_shared_state(self) -> bool:
         if self._engine_setting("cache_config", _RETENTION) != 0:
             return False
-        config = compat.vllm_config(self.lm)
+        config = compat.published_config(self.lm)
         config = getattr(config, "text_config", None) or config
         layers = set(getattr(config, "layer_types", None) or ())
         if layers:
@@ -112,7 +135,7 @@ class VllmBackend(Engine):
         return identity
 
     def older_identity(self) -> dict[str, Any] | None:
-        older = self.identity() | self._identity_with(getattr(compat.vllm_config(self.lm), "_commit_hash", None))
+        older = self.identity() | self._identity_with(getattr(compat.published_config(self.lm), "_commit_hash", None))
         return None if older == self.identity() else older
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -121,19 +144,22 @@ class VllmBackend(Engine):
             return {**decoding, "temperature": 0.0}
         return decoding
 
-    def _run(self, batch: Sequence[Item]) -> list[Reply]:
-        # `generate_until` would sort by length, which parts the questions of a context, and keeps only the text.
+    def _sampling_params(self, settings: dict[str, Any]) -> Any:
         from vllm import SamplingParams
 
         eos = self.lm.tokenizer.decode(self.lm.eot_token_id) or getattr(self.lm.tokenizer, "eos_token", None)
+        kwargs, until, budget = self.lm.modify_gen_kwargs(settings, eos=eos)
+        stop = [string for string in ([eos] if self.think_end else until) if string]
+        return SamplingParams(max_tokens=budget, stop=stop, **kwargs)
+
+    def _run(self, batch: Sequence[Item]) -> list[Reply]:
+        # `generate_until` would sort by length, which parts the questions of a context, and keeps only the text.
         parameters = []
         for item in batch:
             settings = self._settings(item.request.decoding) | {"max_gen_toks": item.request.max_tokens}
             if settings["do_sample"]:
                 settings["seed"] = self._seed(item)
-            kwargs, until, budget = self.lm.modify_gen_kwargs(settings, eos=eos)
-            stop = [string for string in ([eos] if self.think_end else until) if string]
-            parameters.append(SamplingParams(max_tokens=budget, stop=stop, **kwargs))
+            parameters.append(self._sampling_params(settings))
         outputs = compat.vllm_generate(self.engine, [item.ids for item in batch], parameters)
         return [self._read(output, item.request) for item, output in zip(batch, outputs, strict=True)]
 

@@ -27,6 +27,7 @@ class ModelCard(NamedTuple):
 
     window: int | None = None
     owner: str | None = None
+    trained_window: int | None = None
 
 
 def read_reply(body: Any) -> Reply:
@@ -85,7 +86,9 @@ def _read_call(call: Any) -> NativeCall:
 
 
 def _read_usage(usage: dict[str, Any]) -> dict[str, int]:
-    counts = {**usage, **(usage.get("prompt_tokens_details") or {})}
+    counts = dict(usage)
+    for details in ("prompt_tokens_details", "completion_tokens_details", "output_tokens_details"):
+        counts |= usage.get(details) or {}
 
     def first(*keys: str) -> int:
         return next((counts[key] for key in keys if isinstance(counts.get(key), int) and counts[key] > 0), 0)
@@ -101,6 +104,7 @@ def _read_usage(usage: dict[str, Any]) -> dict[str, int]:
         "completion_tokens": first("completion_tokens", "output_tokens"),
         "cached_tokens": read,
         "cache_write_tokens": written,
+        "reasoning_tokens": first("reasoning_tokens", "thinking_tokens"),
     }
 
 
@@ -115,4 +119,5 @@ def read_model_card(listing: Any, model: str | None) -> ModelCard:
     facts = cards[0] | (cards[0]["meta"] if isinstance(cards[0].get("meta"), dict) else {})
     windows = [facts.get(key) for key in ("max_model_len", "context_length", "context_window", "n_ctx")]
     window = next((window for window in windows if isinstance(window, int) and window > 0), None)
-    return ModelCard(window, facts.get("owned_by"))
+    trained = facts.get("n_ctx_train")  # llama.cpp's
+    return ModelCard(window, facts.get("owned_by"), trained if isinstance(trained, int) else None)

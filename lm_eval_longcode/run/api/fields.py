@@ -10,6 +10,7 @@ from lm_eval_longcode.run.api.responses import BUDGET_FIELDS
 
 Refused = dict[str, "str | None"]  # each field, and the name that is sent in its place
 PROMPT_FIELDS = ("model", "messages", "prompt", "system", "tools")
+STREAM_FIELDS = ("stream", "stream_options")
 
 
 def adapt(payload: Mapping[str, Any], refused: Refused) -> dict[str, Any]:
@@ -19,6 +20,8 @@ def adapt(payload: Mapping[str, Any], refused: Refused) -> dict[str, Any]:
         name = refused.get(field, field)
         if name is not None:
             adapted[name] = value
+    if not adapted.get("stream"):
+        adapted.pop("stream_options", None)
     if "messages" in adapted and any(field in refused for field in REPLAYED_MESSAGE_FIELDS):
         unwanted = [field for field in REPLAYED_MESSAGE_FIELDS if field in refused]
         adapted["messages"] = [

@@ -6,12 +6,15 @@ import contextlib
 import json
 import queue
 import re
+import socket
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import msgspec
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3.connection import HTTPConnection
 from urllib3.exceptions import MaxRetryError
 
 from lm_eval_longcode.errors import LongcodeError
@@ -19,6 +22,8 @@ from lm_eval_longcode.run.api.responses import Response
 from lm_eval_longcode.run.workers import run_in_background
 
 CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 30
+MAX_BODY_BYTES = 256 * 2**20
 
 
 class NeverConnected(Exception):
@@ -77,11 +82,24 @@ def _encode(payload: Mapping[str, Any]) -> bytes:
         return json.dumps(payload).encode()
 
 
+class _KeepAliveAdapter(HTTPAdapter):
+    """Firewalls and load balancers drop a connection that is silent while the model reads a long prompt."""
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        options = [*HTTPConnection.default_socket_options, (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
+        for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has some of these.
+            if hasattr(socket, name):
+                options.append((socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS))
+        super().init_poolmanager(*args, socket_options=options, **kwargs)
+
+
 class _Session:
     """One connection. It works out its headers, proxies and certificates once, and not for every request."""
 
     def __init__(self, url: str, headers: Mapping[str, str], verify: bool | str) -> None:
         self._session = session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, _KeepAliveAdapter())
         settings = session.merge_environment_settings(url, {}, None, verify, None)
         session.proxies, session.verify = dict(settings["proxies"]), settings["verify"]
         self._empty_request = session.prepare_request(requests.Request("POST", url, headers))
@@ -145,7 +163,13 @@ class HttpClient:
         try:
             response = session.post(body, timeout=(min(CONNECT_SECONDS, self._timeout / 2), self._timeout))
             opened.append(response)
-            text = response.content.decode("utf-8-sig", errors="replace")
+            received = bytearray()
+            for chunk in response.iter_content(2**16):
+                received += chunk
+                if len(received) > MAX_BODY_BYTES:
+                    response.close()
+                    return Response(500, f"The response is larger than {MAX_BODY_BYTES >> 20} MB, and was not read.")
+            text = received.decode("utf-8-sig", errors="replace")
             return Response(response.status_code, text, retry_after(response.headers))
         finally:
             self._idle_sessions.append(session)

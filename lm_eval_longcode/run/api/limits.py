@@ -17,10 +17,11 @@ class Place:
 
 
 class Gate:
-    """Lets a number of requests through at once. The number only ever falls."""
+    """Lets a number of requests through at once. It halves when the server is short of room, and grows back."""
 
     def __init__(self, limit: int) -> None:
-        self.limit = limit
+        self.limit = self._most = limit
+        self._successes = 0  # since the limit last changed
         self._places: list[Place] = []
         self._changed = threading.Condition()
 
@@ -43,6 +44,16 @@ class Gate:
         """Allow half as many as were in flight with a request that failed for lack of room."""
         with self._changed:
             self.limit = max(1, min(self.limit, crowded.most_in_flight // 2))
+            self._successes = 0
+
+    def widen(self) -> None:
+        """Note a success. After as many of them as may be in flight, allow one more."""
+        with self._changed:
+            self._successes += 1
+            if self.limit < self._most and self._successes >= self.limit:
+                self.limit += 1
+                self._successes = 0
+                self._changed.notify_all()
 
 
 class Outage:

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.run.api.bodies import ending_of, read_reply
+from lm_eval_longcode.run.api.streams import is_stream, join_stream
 
 Action = Literal[
     "accept",
@@ -27,6 +28,7 @@ Action = Literal[
     "wrong_key",
     "no_credit",
     "wrong_model",
+    "needs_responses_api",
 ]
 BUDGET_FIELDS = ("max_tokens", "max_completion_tokens")
 _MESSAGE_CHARACTERS = 600  # What comes later is likely an echo of the prompt.
@@ -58,6 +60,7 @@ _MALFORMED_CALL = _words(
     r"tool_use_failed|malformed_function_call|tool call validation failed|"
     r"(failed to|error|unable to|could not) pars(e|ing) (the )?(tool|function).?call"
 )
+_OUTPUT_LIMIT = _words(r"(max_\w*tokens|output( token)? limit) (was|were|has been|is) (reached|hit|exhausted)")
 _UNKNOWN_FIELD = _words(r"not (supported|permitted|allowed)|unsupported|unknown|unrecogni|unexpected|deprecated")
 
 
@@ -86,7 +89,7 @@ class Verdict(NamedTuple):
 def classify(response: Response, sent: Sent) -> Verdict:
     """Say what to do with a response. An error inside a 200 is sorted as if its code were the status."""
     try:
-        body = json.loads(response.text)
+        body = join_stream(response.text) if is_stream(response.text) else json.loads(response.text)
     except (ValueError, RecursionError):
         body = None
     if isinstance(body, list) and len(body) == 1:  # Gemini wraps its errors.
@@ -126,6 +129,10 @@ def _classify_error(status: int, message: str, sent: Sent) -> Verdict:
         return Verdict("error" if _exceeds_rate_limit_alone(message) else "wait")
     if _MALFORMED_CALL.search(message):
         return Verdict("accept", Reply(finish_reason="malformed_call", malformed_call=True))
+    if status < 500 and _OUTPUT_LIMIT.search(message):
+        return Verdict("accept", Reply(finish_reason="length"))
+    if status == 400 and "tools" in message and "/v1/responses" in message:
+        return Verdict("needs_responses_api")
     if _CROWDED.search(message) and (status >= 500 or not _numbers(message)):
         return Verdict("crowded")
     if _says_too_long(status, message, sent):
@@ -138,9 +145,9 @@ def _classify_error(status: int, message: str, sent: Sent) -> Verdict:
         return Verdict("filtered")
     if field := _refused_field(message, sent.optional_fields):
         return Verdict("refused_field", field=field)
-    if status in (404, 405) or (is_early_refusal and _WRONG_MODEL.search(message)):
+    if is_early_refusal and (status in (404, 405) or _WRONG_MODEL.search(message)):
         return Verdict("wrong_model")
-    return Verdict("error")
+    return Verdict("retry" if status == 404 else "error")
 
 
 def _says_too_long(status: int, message: str, sent: Sent) -> bool:

@@ -14,12 +14,17 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.run.api.http import Client, ConnectionBroke, NeverConnected
 from lm_eval_longcode.run.api.limits import Gate, Outage
 from lm_eval_longcode.run.api.responses import Response, Sent, Verdict, classify
+from lm_eval_longcode.run.api.streams import is_stream
 
 DOWN_SECONDS = 15  # of refused connections, before the run stops
-UNAVAILABLE_SECONDS = 40  # of nothing but 502, 503 and broken connections that come at once
+UNAVAILABLE_SECONDS = 40  # of nothing but 404, 502, 503 and broken connections that come at once
 AT_ONCE_SECONDS = 5  # a slower failure may be of one long prompt, and not of the server
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
 RATE_LIMIT_WAITS = 300  # A request waits out rate limits for so many times FIRST_WAIT, in all.
+NEEDS_RESPONSES_API = (
+    "This model takes native tools together with reasoning only on OpenAI's Responses API. Use tool_protocol=text, "
+    "or `--model litellm` with model=openai/responses/NAME, or add --gen_kwargs reasoning_effort=none."
+)
 _RESUME = "With --use_cache, a rerun goes on from here."
 
 
@@ -77,7 +82,7 @@ class Transport:
             elif outcome.verdict.action == "crowded" and place.most_in_flight > 1:
                 wait = FIRST_WAIT
                 self._warn(
-                    f"The server runs out of room when requests overlap, so fewer now go at once. Lower "
+                    f"The server runs out of room when requests overlap, so fewer go at once for a while. Lower "
                     f"`num_concurrent` from {self._concurrency}, or give the server a larger cache."
                 )
             elif outcome.verdict.action in ("retry", "crowded"):
@@ -102,11 +107,14 @@ class Transport:
         verdict = self._classify(response, sent)
         if verdict.action == "accept":
             self._outage.end()
+            self._gate.widen()
             self._longest_answered = max(self._longest_answered, sent.tokens + sent.budget)
             return Outcome(verdict, ""), None
-        words = " ".join(self.client.redact(response.text[:2000]).split())
+        # What went wrong in a stream stands at its end.
+        text = response.text.rpartition("data:")[2] if is_stream(response.text) else response.text
+        words = " ".join(self.client.redact(text[:2000]).split())
         detail = f"HTTP {response.status}: {words[:400]}"
-        if response.status in (502, 503) and verdict.action == "retry":
+        if response.status in (404, 502, 503) and verdict.action == "retry":
             self._note_unavailable(detail, started, sent)
         else:
             self._outage.end()
@@ -121,6 +129,8 @@ class Transport:
             raise LongcodeError(f"{url} refuses the API key. {detail} Check the key (such as OPENAI_API_KEY).")
         if verdict.action == "no_credit":
             raise LongcodeError(f"{url} says that the credit or quota is spent. {detail} Add to it. {_RESUME}")
+        if verdict.action == "needs_responses_api":
+            raise LongcodeError(f"{detail} {NEEDS_RESPONSES_API}")
         if verdict.action == "wrong_model":
             raise LongcodeError(
                 f"{url} does not serve the model {self._model!r}. {detail} Check `model`, and that `base_url` "

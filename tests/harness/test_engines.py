@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.kinds.tasks import task_name
+from tests.support import STORED
 from tests.support.model_server import SMALL_MODEL, samples_of
 from tests.support.runs import Run
 from tests.support.vllm_stand_in import StandIn
@@ -63,7 +63,7 @@ def test_vllm_samples_as_asked_and_each_seed_and_draw_is_new(lm_eval, vllm, tmp_
 
 def test_what_an_older_version_sampled_on_vllm_is_never_greedy(lm_eval, command, vllm, tmp_path):
     """data/vllm_0883017 is a cache of two runs of that commit, with `temperature=0` and without, and the latter run."""
-    stored = Path(__file__).parent / "data/vllm_0883017"
+    stored = STORED / "vllm_0883017"
     shutil.copy(stored / "cache_rank0.db", tmp_path)
     arguments = ["--tasks", TASK, "--limit", 1, *NO_CONTEXT, *on_vllm(), "--use_cache", tmp_path / "cache"]
     vllm.answer = lambda ids: "fresh"

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -23,9 +22,10 @@ from lm_eval_longcode.report.tables import account, comparisons, diagnosis, leng
 from lm_eval_longcode.report.tables.terms import metrics_of
 from lm_eval_longcode.run.jobs import Job
 from lm_eval_longcode.scoring.functions import find_functions
+from tests.support import STORED
 from tests.support.runs import LENGTHS, make_record, scripted_records, write_model_run
 
-OLD_RUN = Path(__file__).parent / "data/format_1/run"
+OLD_RUN = STORED / "format_1/run"
 CAUSES = ["not_found", "miscopied", "wrong_but_real", "invented", "format"]
 
 

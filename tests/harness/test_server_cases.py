@@ -2,17 +2,17 @@
 
 import json
 import threading
-from pathlib import Path
 
 import pytest
 
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.run import dispatch, runner
 from lm_eval_longcode.run.api import transport
+from tests.support import STORED
 from tests.support.http import Response
 from tests.support.model_server import ModelServer, chat, first_prompt, oracle, samples_of
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/server_responses.jsonl").read_text().splitlines()]
+CASES = [json.loads(line) for line in (STORED / "server_responses.jsonl").read_text().splitlines()]
 TASK, AGENT = "longcodeu_dra_t1", "graphcode_upstream_1hop"
 SHORT = ["--metadata", '{"lengths": "8k"}']
 NATIVE = ["--tasks", AGENT, "--limit", 1, "--metadata", '{"tool_protocol": "native"}']

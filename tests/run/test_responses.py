@@ -2,11 +2,11 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
 
 from lm_eval_longcode.run.api.responses import Response, Sent, classify
+from tests.support import STORED
 
 SENT = Sent(tokens=24_000, budget=2048, optional_fields=("max_tokens", "temperature", "seed", "stop"))
 
@@ -134,7 +134,7 @@ def test_usage_counts_the_whole_prompt_in_each_providers_form():
 
 def test_no_damage_to_a_body_raises_or_gives_a_reply_that_is_not_text():
     rng = random.Random(0)
-    lines = (Path(__file__).parent / "data/server_responses.jsonl").read_text().splitlines()
+    lines = (STORED / "server_responses.jsonl").read_text().splitlines()
     junk = [None, 0, -1.5, True, "", "\ud83d", [], [[]], [1], {}, {"a": None}, "9" * 5000]
 
     def damage(value):

@@ -4,7 +4,6 @@ import json
 import random
 import textwrap
 import time
-from pathlib import Path
 
 import pytest
 
@@ -13,9 +12,10 @@ from lm_eval_longcode import kinds, score
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.scoring.grades import Gold
+from tests.support import STORED
 from tests.support.kinds import KINDS
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/replies.jsonl").read_text().splitlines()]
+CASES = [json.loads(line) for line in (STORED / "replies.jsonl").read_text().splitlines()]
 DRAFT = "Function_names = [draft]\n```python\ndef draft(x):\n    return x\n```\nIt's `draft`, or is it?"
 DRESSES = {
     "as it is": lambda text: text,

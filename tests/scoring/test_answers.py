@@ -3,7 +3,6 @@
 import json
 import random
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -14,11 +13,12 @@ from lm_eval_longcode.kinds.results import grade_record, judge, result_values
 from lm_eval_longcode.languages import LANGUAGES, Language
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.scoring.names import answer_items, answer_names, bare_name
+from tests.support import STORED
 from tests.support.kinds import KINDS as V1_KINDS
 from tests.support.model_server import samples_of
 from tests.support.reply_forms import dress
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/misread_replies.jsonl").read_text().splitlines()]
+CASES = [json.loads(line) for line in (STORED / "misread_replies.jsonl").read_text().splitlines()]
 A, B, C = (f"def {name}(x):\n    y = x + {number}\n    return y" for number, name in enumerate(["one", "two", "six"]))
 LINE = "###### The extracted code line ######\n"
 PAGE = "# The sequence number\n1\n\n# The complete documentation\nAdds two numbers, and caps them at nine.\n\n"
@@ -38,7 +38,7 @@ def test_a_right_answer_scores_whatever_surrounds_it(case):
 
 
 def test_further_ways_to_write_a_right_answer():
-    for line in (Path(__file__).parent / "data/right_replies.jsonl").read_text().splitlines():
+    for line in (STORED / "right_replies.jsonl").read_text().splitlines():
         case = json.loads(line)
         assert score(case["task"], case["reply"], case["gold"])["score"] == 1, case["reply"]
 

@@ -1,7 +1,6 @@
 """Gold on projects as people lay them out, from the real language servers."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -12,9 +11,10 @@ from dataset_builder.graphcode.reach import SyntaxIndex, Verdict
 from dataset_builder.languages.typescript.config import read_json
 from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import read_specs
+from tests.support import STORED
 from tests.support.projects import write
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/layouts.jsonl").read_text().splitlines()]
+CASES = [json.loads(line) for line in (STORED / "layouts.jsonl").read_text().splitlines()]
 PRICE_TS = "export function formatPrice(x: number) {\n  return x;\n}\n"
 PRICE_PY = "def format_price(x):\n    return x\n"
 

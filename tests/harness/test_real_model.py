@@ -41,9 +41,7 @@ def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
         json.dumps(arguments | {"metadata": options}),
     ]
     env = os.environ | {"ANSWERED": str(tmp_path), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(
-        launch, cwd=Path(__file__).parent.parent, env=env, capture_output=True, text=True, timeout=500
-    )
+    done = subprocess.run(launch, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stderr[-3000:]
     first, second = (set((tmp_path / f"rank{rank}").read_text().split()) for rank in (0, 1))
     assert (len(first), len(second)) == (6, 3) and not first & second

@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +12,9 @@ from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.releases.v1.agent import AGENT_RULES
 from lm_eval_longcode.scoring.names import answer_names, has_answer
 from lm_eval_longcode.scoring.replies import final_text
+from tests.support import STORED
 
-CALLS = [json.loads(line) for line in (Path(__file__).parent / "data/tool_calls.jsonl").read_text().splitlines()]
+CALLS = [json.loads(line) for line in (STORED / "tool_calls.jsonl").read_text().splitlines()]
 MAX_RESULT = 8000
 FILES = {
     "pkg/a.py": "def one():\n    return two()\n",

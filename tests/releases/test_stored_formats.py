@@ -2,26 +2,25 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
+from tests.support import STORED
 from tests.support.kinds import KINDS
 from tests.support.model_server import samples_of
 from tests.support.runs import Run
 
-DATA = Path(__file__).parent / "data"
-STORED, LADDER = DATA / "format_1", DATA / "format_2"
+FIRST, LADDER = STORED / "format_1", STORED / "format_2"
 
 
 def test_a_recipe_and_its_export_open_whole():
-    samples = samples_of(KINDS, None, STORED / "recipe")
-    assert len(samples) == 12 and samples == samples_of(KINDS, None, STORED / "export")
+    samples = samples_of(KINDS, None, FIRST / "recipe")
+    assert len(samples) == 12 and samples == samples_of(KINDS, None, FIRST / "export")
 
 
 def test_a_run_folder_rescores_to_its_numbers(command, tmp_path):
-    assert command("longcode", "rescore", STORED / "run", "--out", tmp_path)[0] == 0
-    stored, again = Run(STORED / "run"), Run(tmp_path)
+    assert command("longcode", "rescore", FIRST / "run", "--out", tmp_path)[0] == 0
+    stored, again = Run(FIRST / "run"), Run(tmp_path)
     assert len(stored.docs) == 2 and 0 < stored.value("longcodeu_dra_t1", "score") < 1
     assert all(again.docs[key]["scores"] == pytest.approx(doc["scores"]) for key, doc in stored.docs.items())
 
@@ -41,7 +40,7 @@ def test_a_run_folder_of_version_2_rescores_to_its_numbers_and_is_reported(comma
     assert code == 0 and "CodeLadder on mill" in printed
 
 
-@pytest.mark.parametrize("folder", [STORED, LADDER], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [FIRST, LADDER], ids=lambda folder: folder.name)
 def test_a_reply_cache_answers_without_its_server(folder, lm_eval, tmp_path, monkeypatch):
     monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("a request was made"))
     shutil.copy(folder / "cache_rank0.db", tmp_path)
