@@ -40,8 +40,18 @@ class NativeCall(_CallFields, total=False):
     replay: dict[str, Any]  # the provider's own fields on the call, which it wants back in the history
 
 
+class TargetScore(TypedDict):
+    """How likely a model finds the tokens that overlap a target."""
+
+    bits: float
+    bytes: int  # of those tokens
+    is_greedy: bool  # each of them is the likeliest at its place
+
+
 @dataclass(frozen=True)
 class Request:
+    """It asks for text; or, if it has `targets`, for their likelihood in `messages` followed by `continuation`."""
+
     messages: list[Message]
     max_tokens: int
     decoding: Mapping[str, Any] = field(default_factory=dict)  # the harness's generation kwargs, less the budget
@@ -53,10 +63,12 @@ class Request:
     draw: int = 0  # which of a sample's `repeats` this is; each must be sampled and cached apart
     continues: bool = False  # the next request of its episode may begin with these messages
     options: Options = field(default_factory=Options)  # its task's
+    continuation: str = ""
+    targets: tuple[tuple[int, int], ...] = ()  # the start and end of each, in `continuation`
 
     @property
     def characters(self) -> int:
-        return sum(len(message["content"] or "") for message in self.messages)
+        return sum(len(message["content"] or "") for message in self.messages) + len(self.continuation)
 
     @property
     def rough_tokens(self) -> int:
@@ -83,5 +95,6 @@ class Reply:
     sent_tokens: int | None = None  # the prompt's tokens, where we counted them with the model's tokenizer
     refused: dict[str, str | None] = field(default_factory=dict)  # request fields, and what was sent in their place
     prompt_was_cut: bool = False  # as a run found from the server's counts, after the reply was saved
+    targets: list[TargetScore] = field(default_factory=list)  # one for each of the request's
     cache_key: str | None = None  # where the reply cache holds it
     from_cache: bool = False

@@ -7,6 +7,8 @@ import re
 from lm_eval_longcode.errors import LongcodeError
 
 WINDOWS = {
+    "2k": 2048,
+    "4k": 4096,
     "8k": 8192,
     "16k": 16384,
     "32k": 32768,
@@ -16,7 +18,7 @@ WINDOWS = {
     "512k": 524288,
     "1m": 1048576,
 }
-# The longer ones cost real money, so they run only on request.
+# Of a suite that names no others. The longer ones cost real money, so they run only on request.
 DEFAULT_LENGTHS = ("8k", "16k", "32k", "64k", "128k")
 
 

@@ -115,7 +115,7 @@ class LongcodeTask(ConfigurableTask):
 
     def doc_to_target(self, doc: Mapping[str, Any], *args: Any) -> str:
         """Return the gold, which a doc holds once its sample has run."""
-        separator = ", " if self.task.kind.answer == "names" else "\n\n"
+        separator = ", " if self.task.kind.answer in ("names", "probes") else "\n\n"
         return separator.join(doc.get("gold", ()))
 
     def fewshot_context(self, doc: Mapping[str, Any], *args: Any, **kwargs: Any) -> str:
@@ -174,6 +174,6 @@ class LongcodeTask(ConfigurableTask):
 
 
 def _unparsed_if_empty(record: Record) -> Record:
-    if record.status == "ok" and not final_text(record.reply).strip():
+    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
         return replace(record, status="unparsed")
     return record

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.kinds.codeladder import callees, callers, find, flow
+from lm_eval_longcode.kinds.codereach import call, signature
 from lm_eval_longcode.kinds.graphcode import downstream, upstream
 from lm_eval_longcode.kinds.kind import Kind, Suite
 from lm_eval_longcode.kinds.longcodeu import cu_dfa, cu_p, cu_sa, dra, ldu, sre
@@ -29,6 +30,8 @@ KINDS = Registry(
         callers.CALLERS,
         callees.CALLEES,
         flow.FLOW,
+        signature.SIGNATURE,
+        call.CALL,
     ],
     advice="If a newer lm-eval-longcode wrote it, upgrade.",
 )

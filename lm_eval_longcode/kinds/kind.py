@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode
+from lm_eval_longcode.agent.likelihood import LikelihoodEpisode
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold, Grade
 from lm_eval_longcode.scoring.replies import final_text
 
-AnswerForm = Literal["names", "lines", "functions", "page"]
+AnswerForm = Literal["names", "lines", "functions", "page", "probes"]
 Script = Generator[str, str, None]  # an agent's baseline: it yields replies, and is sent the message that answers each
 Baseline = Callable[[Sample, Setup], str | Script]
 
@@ -25,11 +27,12 @@ class Suite:
     name: str
     title: str
     default_dataset: str
-    main_key: str  # the result key of a sample's score: `score` or `f1`
+    main_key: str  # the result key of a sample's score: `score`, `f1` or `gain`
     other_keys: tuple[str, ...]
     episode: type[Episode] = Episode
     length_digits: int = 0  # of a key such as `score_008k`; 0 if its samples have no length
     lengths: tuple[str, ...] = ()  # these always have a key; other lengths only when they are asked for
+    default_lengths: tuple[str, ...] = DEFAULT_LENGTHS  # it has none that is shorter than these
     languages: tuple[str, ...] = ()  # these always have a key, and so does any other language of the dataset
     has_official_data: bool = False
 
@@ -38,8 +41,22 @@ class Suite:
         return issubclass(self.episode, AgentEpisode)
 
     @property
+    def is_likelihood(self) -> bool:
+        """Whether it is scored by the likelihood of given text. It then has no replies, and its score is in bits."""
+        return issubclass(self.episode, LikelihoodEpisode)
+
+    @property
     def has_lengths(self) -> bool:
         return self.length_digits > 0
+
+    @property
+    def possible_lengths(self) -> tuple[str, ...]:
+        return tuple(length for length, window in WINDOWS.items() if window >= WINDOWS[self.default_lengths[0]])
+
+    def chosen_lengths(self, asked: Sequence[str]) -> tuple[str, ...]:
+        """Return the lengths that the option `lengths` means for this suite. It is empty if the user gave none."""
+        possible = tuple(length for length in asked if length in self.possible_lengths)
+        return possible or tuple(asked) or self.default_lengths
 
 
 @dataclass(frozen=True, eq=False)

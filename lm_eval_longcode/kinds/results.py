@@ -9,12 +9,13 @@ from statistics import fmean
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import SCORED, Record, Status
 from lm_eval_longcode.kinds import KINDS, Suite
+from lm_eval_longcode.kinds.codereach.suite import probe_scores
 from lm_eval_longcode.kinds.longcodeu.anchors import anchor_name_in
 from lm_eval_longcode.kinds.tasks import Task
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.scoring.grades import SCORER_VERSION, Gold, Grade
 
-LOWER_IS_BETTER = ("unparsed", "turns")
+LOWER_IS_BETTER = ("unparsed", "turns", "bits_per_byte")
 
 
 def grade_record(record: Record) -> Grade:
@@ -52,6 +53,8 @@ def _draws(record: Record) -> list[Record]:
 def _judge_draw(record: Record) -> Record:
     if record.status not in SCORED:
         return record
+    if KINDS[record.kind].suite.is_likelihood:
+        return replace(record, scores=probe_scores(record.probes), scorer_version=SCORER_VERSION)
     grade = grade_record(record)
     status: Status = "ok" if grade.readable else "unparsed"
     return replace(record, status=status, parsed=grade.parsed, scores=grade.scores, scorer_version=SCORER_VERSION)
@@ -70,18 +73,20 @@ def suite_keys(suite: Suite, lengths: Collection[str] = (), languages: Collectio
     """Return a suite's result keys, given the lengths that were asked for and the dataset's languages."""
     keys = [suite.main_key, *suite.other_keys]
     if suite.has_lengths:
-        keys += [length_key(suite, length) for length in WINDOWS if length in suite.lengths or length in lengths]
+        wanted = {*suite.lengths, *lengths}
+        keys += [length_key(suite, length) for length in suite.possible_lengths if length in wanted]
     if suite.languages:
         names = [name for name in LANGUAGES.names() if name in suite.languages or name in languages]
         keys += dict.fromkeys(_language_key(suite, name) for name in names)
-    return [*keys, "coverage", "unparsed"]
+    return [*keys, "coverage"] if suite.is_likelihood else [*keys, "coverage", "unparsed"]
 
 
 def result_keys(task: Task, lengths: Collection[str] = (), languages: Collection[str] = ()) -> list[str]:
-    *scores, coverage, unparsed = suite_keys(task.kind.suite, lengths, languages)
+    keys = suite_keys(task.kind.suite, lengths, languages)
     if task.official and task.kind.hops > 1:
-        scores += [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
-    return [*scores, coverage, unparsed]
+        end = keys.index("coverage")
+        keys[end:end] = [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
+    return keys
 
 
 def result_values(record: Record, keys: Sequence[str]) -> dict[str, float | None]:

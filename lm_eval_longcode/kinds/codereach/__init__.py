@@ -1,0 +1,1 @@
+"""CodeReach: how much a model gains from a definition at a known distance."""

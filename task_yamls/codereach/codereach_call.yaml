@@ -1,0 +1,3 @@
+include: ../_base_yaml
+task: codereach_call
+dataset_name: codereach_call
