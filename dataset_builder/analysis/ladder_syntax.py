@@ -33,7 +33,7 @@ class ImportStatement(NamedTuple):
     names: Sequence[str]  # the local names that it binds or passes on
 
 
-class Parameter(NamedTuple):
+class DeclaredParameter(NamedTuple):
     name: str | None  # None for a pattern, and for one that takes many arguments
     is_receiver: bool = False  # such as `self`
     is_variadic: bool = False
@@ -89,14 +89,14 @@ class LadderSyntax(ABC):
     def import_statement(self, node: Node) -> ImportStatement | None: ...
 
     @abstractmethod
-    def parameters(self, function: Node) -> list[Parameter]:
+    def parameters(self, function: Node) -> list[DeclaredParameter]:
         """Return the parameters of a node that has the field `parameters` or `parameter`."""
 
     def arguments(self, argument_list: Node) -> list[Argument]:
         return [Argument(child) for child in argument_list.named_children]
 
     @abstractmethod
-    def binds_receiver(self, call: Node, receiver: Parameter) -> bool:
+    def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         """Whether a call of a method fills its first parameter with the object before the dot."""
 
     def is_valid(self, path: str, text: str, root: Node) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.cleaning import cleaning_edits, syntax_of
-from dataset_builder.ladder.contexts import FIFTHS, LEAST_SHARE, MOST_SHARE
+from dataset_builder.ladder.code.cleaning import cleaning_edits, syntax_of
+from dataset_builder.ladder.contexts.composing import FIFTHS, LEAST_SHARE, MOST_SHARE
 from dataset_builder.languages import builder_language_of
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import split_files

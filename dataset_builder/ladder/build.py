@@ -13,13 +13,13 @@ from tqdm import tqdm
 from dataset_builder.core.settings import Settings
 from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.choosing import SHORTEST, Chooser, rounds_of
-from dataset_builder.ladder.contexts import FIFTHS, Composer, Context, arrange, capacity
-from dataset_builder.ladder.corpus import Corpus
-from dataset_builder.ladder.packing import pack
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Question
-from dataset_builder.ladder.renaming import name_pool, new_names
-from dataset_builder.ladder.rows import Writer
+from dataset_builder.ladder.contexts.composing import FIFTHS, LadderComposer, LadderContext, arrange, capacity
+from dataset_builder.ladder.code.corpus import LadderCorpus
+from dataset_builder.ladder.contexts.packing import pack
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import LadderQuestion
+from dataset_builder.ladder.code.renaming import name_pool, new_names
+from dataset_builder.ladder.rows import RowWriter
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
@@ -41,12 +41,12 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
     chooser = Chooser(shown, settings, dropped)
     for project in tqdm(chooser.projects, "Finding questions", unit="project"):
         chooser.add_candidates(project)
-    shortest = chooser.choose(Composer(shown, count))
-    composer = Composer(shown, count, chooser.unasked())
+    shortest = chooser.choose(LadderComposer(shown, count))
+    composer = LadderComposer(shown, count, chooser.unasked())
     rounds = _published_order(chooser)
     numbers = _number_questions(rounds, settings)
 
-    writer, entries = Writer(), defaultdict(list)
+    writer, entries = RowWriter(), defaultdict(list)
     for length, wanted in tqdm(wanted_samples(settings).items(), "Composing", unit="length"):
         assert length is not None
         if length == SHORTEST:
@@ -67,10 +67,10 @@ def _show_projects(
     projects: Sequence[Project], settings: Settings, count: TokenCounter
 ) -> dict[str, list[ShownProject]]:
     """Analyse each project, and rename its functions from its language's pool. Return them by language."""
-    corpora: defaultdict[str, list[Corpus]] = defaultdict(list)
+    corpora: defaultdict[str, list[LadderCorpus]] = defaultdict(list)
     for project in tqdm(projects, "Resolving calls", unit="project"):
         for language, tree in project.code.items():
-            if tree.language.ladder and (corpus := Corpus(project.source.name, tree)).calls.ordinary:
+            if tree.language.ladder and (corpus := LadderCorpus(project.source.name, tree)).calls.ordinary:
                 corpora[language].append(corpus)
     shown: defaultdict[str, list[ShownProject]] = defaultdict(list)
     for language, group in corpora.items():
@@ -81,7 +81,7 @@ def _show_projects(
     return shown
 
 
-def _published_order(chooser: Chooser) -> list[list[Question]]:
+def _published_order(chooser: Chooser) -> list[list[LadderQuestion]]:
     """Return the rounds. Languages and their projects take turns, and rounds with every task come first.
 
     The questions of a round then have the same place in their tasks, so `--limit` keeps or drops them together.
@@ -100,13 +100,13 @@ def _published_order(chooser: Chooser) -> list[list[Question]]:
     return ordered
 
 
-def _interleave(lists: Sequence[Sequence[list[Question]]]) -> list[list[Question]]:
+def _interleave(lists: Sequence[Sequence[list[LadderQuestion]]]) -> list[list[LadderQuestion]]:
     return [item for row in zip_longest(*lists) for item in row if item]
 
 
-def _number_questions(rounds: Sequence[Sequence[Question]], settings: Settings) -> dict[Question, int]:
+def _number_questions(rounds: Sequence[Sequence[LadderQuestion]], settings: Settings) -> dict[LadderQuestion, int]:
     """Return each question's place in its task. Each five in a row get the five fifths."""
-    numbers: dict[Question, int] = {}
+    numbers: dict[LadderQuestion, int] = {}
     counts: Counter[str] = Counter()
     for question in (question for questions in rounds for question in questions):
         numbers[question] = counts[question.kind.name]
@@ -116,7 +116,7 @@ def _number_questions(rounds: Sequence[Sequence[Question]], settings: Settings) 
     return numbers
 
 
-def _arrange_shortest(contexts: Sequence[Context], composer: Composer, settings: Settings) -> Iterator[Context]:
+def _arrange_shortest(contexts: Sequence[LadderContext], composer: LadderComposer, settings: Settings) -> Iterator[LadderContext]:
     """These were checked, so only their order may change. A `find` question that cannot be placed moves out."""
     rng = settings.random("order", SHORTEST)
     for context in contexts:
@@ -129,12 +129,12 @@ def _arrange_shortest(contexts: Sequence[Context], composer: Composer, settings:
 
 
 def _compose_length(
-    rounds: Sequence[Sequence[Question]],
+    rounds: Sequence[Sequence[LadderQuestion]],
     length: str,
     projects: Sequence[ShownProject],
-    composer: Composer,
+    composer: LadderComposer,
     settings: Settings,
-) -> Iterator[Context]:
+) -> Iterator[LadderContext]:
     """A project's rounds are packed side by side, so that a context has few projects and much of each."""
     by_project = sorted(filter(None, rounds), key=lambda questions: projects.index(questions[0].project))
     for language in dict.fromkeys(project.corpus.language for project in projects):
@@ -143,7 +143,7 @@ def _compose_length(
             yield from _compose_group(group, length, composer, settings)
 
 
-def _compose_group(group: Sequence[Question], length: str, composer: Composer, settings: Settings) -> Iterator[Context]:
+def _compose_group(group: Sequence[LadderQuestion], length: str, composer: LadderComposer, settings: Settings) -> Iterator[LadderContext]:
     """Yield nothing if the sources cannot fill this length."""
     rng = settings.random(length, group[0].key)
     for _ in range(5):
@@ -159,8 +159,8 @@ def _compose_group(group: Sequence[Question], length: str, composer: Composer, s
 
 
 def _write(
-    context: Context, numbers: Mapping[Question, int], composer: Composer, writer: Writer
-) -> dict[Question, Entry]:
+    context: LadderContext, numbers: Mapping[LadderQuestion, int], composer: LadderComposer, writer: RowWriter
+) -> dict[LadderQuestion, Entry]:
     context_id = writer.add_context(context.length, context.text, context.blocks, context.excerpts)
     tokens, depths = composer.prompt_tokens(context), context.depths()
     entries = {}

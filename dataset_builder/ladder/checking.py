@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.ladder.calls import Calls
-from dataset_builder.ladder.contexts import Context
-from dataset_builder.ladder.questions import Question, Solver
+from dataset_builder.ladder.code.calls import Calls
+from dataset_builder.ladder.contexts.composing import LadderContext
+from dataset_builder.ladder.kinds.links import LadderQuestion, Solver
 from lm_eval_longcode.core.layout import split_files
 
 
-def unsupported_questions(contexts: Sequence[Context]) -> set[Question]:
+def unsupported_questions(contexts: Sequence[LadderContext]) -> set[LadderQuestion]:
     """Return the questions whose gold comes out otherwise. Each context holds the questions of one project."""
     failed = set()
     for context, graph in zip(contexts, CallGraph.of_many([_tree_of(context) for context in contexts]), strict=True):
@@ -30,7 +30,7 @@ def unsupported_questions(contexts: Sequence[Context]) -> set[Question]:
     return failed
 
 
-def _tree_of(context: Context) -> CodeTree:
+def _tree_of(context: LadderContext) -> CodeTree:
     """Return the files of the questions' project as the context's text has them, and no configuration."""
     corpus = context.questions[0].project.corpus
     prefix = f"{corpus.folder}/"

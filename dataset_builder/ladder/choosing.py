@@ -9,11 +9,11 @@ from itertools import zip_longest
 
 from dataset_builder.core.settings import Settings
 from dataset_builder.ladder.checking import unsupported_questions
-from dataset_builder.ladder.contexts import Composer, Context
-from dataset_builder.ladder.descriptions import Descriptions
-from dataset_builder.ladder.packing import first_fit
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import MAX_EVIDENCE_TOKENS, GraphQuestions, Question
+from dataset_builder.ladder.contexts.composing import LadderComposer, LadderContext
+from dataset_builder.ladder.kinds.find import Descriptions
+from dataset_builder.ladder.contexts.packing import first_fit
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import MAX_EVIDENCE_TOKENS, GraphQuestions, LadderQuestion
 from lm_eval_longcode.kinds import KINDS, Kind
 from lm_eval_longcode.kinds.codeladder.find import FIND
 
@@ -38,8 +38,8 @@ class Chooser:
         self._descriptions = {
             name: Descriptions(group, dropped) for name, group in projects.items() if FIND in self._kinds
         }
-        self._queues: dict[tuple[Kind, ShownProject], deque[Question]] = {}
-        self.chosen: dict[Kind, list[Question]] = {kind: [] for kind in self._kinds}
+        self._queues: dict[tuple[Kind, ShownProject], deque[LadderQuestion]] = {}
+        self.chosen: dict[Kind, list[LadderQuestion]] = {kind: [] for kind in self._kinds}
 
     def add_candidates(self, project: ShownProject) -> None:
         graph_questions = GraphQuestions(project, self._dropped)
@@ -59,9 +59,9 @@ class Chooser:
                 queue.sort(key=lambda question: int(question.shortcut * SHORTCUT_STEPS))
             self._queues[kind, project] = deque(queue)
 
-    def choose(self, composer: Composer) -> list[Context]:
+    def choose(self, composer: LadderComposer) -> list[LadderContext]:
         """Fill `chosen`, and return the shortest contexts."""
-        kept: list[Context] = []
+        kept: list[LadderContext] = []
         while new := [question for kind in self._kinds for question in self._draw(kind)]:
             contexts = []
             for group in self._pack_by_project(new):
@@ -77,12 +77,12 @@ class Chooser:
                     kept.append(context)
         return kept
 
-    def unasked(self) -> dict[ShownProject, list[Question]]:
+    def unasked(self) -> dict[ShownProject, list[LadderQuestion]]:
         """Return each project's questions about calls and parameters that were never drawn."""
         kinds = [kind for kind in self._kinds if kind is not FIND]
         return {p: [question for kind in kinds for question in self._queues[kind, p]] for p in self.projects}
 
-    def _pack_by_project(self, questions: Sequence[Question]) -> list[list[Question]]:
+    def _pack_by_project(self, questions: Sequence[LadderQuestion]) -> list[list[LadderQuestion]]:
         return [
             group
             for project in self.projects
@@ -91,12 +91,12 @@ class Chooser:
             )
         ]
 
-    def _reject(self, questions: Sequence[Question], reason: str) -> None:
+    def _reject(self, questions: Sequence[LadderQuestion], reason: str) -> None:
         for question in questions:
             self.chosen[question.kind].remove(question)
             self._dropped[f"{question.kind.name}: {reason}"] += 1
 
-    def _draw(self, kind: Kind) -> list[Question]:
+    def _draw(self, kind: Kind) -> list[LadderQuestion]:
         """Add questions until the task is full. Languages take turns, and so do the projects of each."""
         chosen, new = self.chosen[kind], []
         while len(chosen) < self._settings.samples:
@@ -114,7 +114,7 @@ class Chooser:
                 new.append(question)
         return new
 
-    def _conflict(self, question: Question) -> str | None:
+    def _conflict(self, question: LadderQuestion) -> str | None:
         earlier = [other for other in self.chosen[question.kind] if other.project is question.project]
         if question.kind is FIND:
             if any(other.anchor.path == question.anchor.path for other in earlier):
@@ -129,7 +129,7 @@ class Chooser:
         return None
 
 
-def rounds_of(project: ShownProject, questions: Sequence[Question]) -> list[list[Question]]:
+def rounds_of(project: ShownProject, questions: Sequence[LadderQuestion]) -> list[list[LadderQuestion]]:
     """Return a project's first question of each task, then its second of each, and so on."""
     by_kind = defaultdict(list)
     for question in questions:

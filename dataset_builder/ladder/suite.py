@@ -15,7 +15,7 @@ from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Sample
 from lm_eval_longcode.data.export import CONTEXTS
 from lm_eval_longcode.kinds.codeladder import suite
-from lm_eval_longcode.releases.ladder1.export_rows import write_row
+from lm_eval_longcode.releases.ladder_format.export_rows import write_row
 
 _COLUMNS = {
     **dict.fromkeys(("id", "question_id", "length", "context_id", "question", "reference"), TEXT),

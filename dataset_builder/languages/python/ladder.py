@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, Parameter
+from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
 from dataset_builder.analysis.syntax import text_of, walk
 from dataset_builder.languages.python.descriptions import description_span
 from dataset_builder.languages.python.outline import IMPORTS, imported_names, is_bare_string, python_outline
@@ -65,18 +65,18 @@ class PythonLadder(LadderSyntax):
         names = [name for statement in statements for name, _ in imported_names(statement)]
         return ImportStatement("wildcard" if has_wildcard else "import", names)
 
-    def parameters(self, function: Node) -> list[Parameter]:
-        found: list[Parameter] = []
+    def parameters(self, function: Node) -> list[DeclaredParameter]:
+        found: list[DeclaredParameter] = []
         nodes = function.child_by_field_name("parameters")
         for node in nodes.named_children if nodes else ():
             if node.type == "positional_separator":
                 continue
             target = node.named_children[0] if node.type.endswith("_parameter") else node
             if target.type in _SPLATS or target.type == "keyword_separator":
-                found.append(Parameter(None, is_variadic=True))
+                found.append(DeclaredParameter(None, is_variadic=True))
             else:
                 name = text_of(target)
-                found.append(Parameter(name, is_receiver=not found and name in self.self_names))
+                found.append(DeclaredParameter(name, is_receiver=not found and name in self.self_names))
         return found
 
     def arguments(self, argument_list: Node) -> list[Argument]:
@@ -90,7 +90,7 @@ class PythonLadder(LadderSyntax):
                 found.append(Argument(node, is_spread=node.type == "list_splat"))
         return found
 
-    def binds_receiver(self, call: Node, receiver: Parameter) -> bool:
+    def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         """`Base.method(self, x)` does not."""
         callee = call.named_children[0]
         if callee.type != "attribute":

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, Parameter
+from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Outline
 from dataset_builder.analysis.syntax import line_end, line_start, text_of, walk
@@ -156,20 +156,20 @@ class RustLadder(LadderSyntax):
         names += [method for name in used for method in _TRAIT_METHODS.get(name.path[-1], ())]
         return ImportStatement("wildcard" if any(name.local == "*" for name in used) else "import", names)
 
-    def parameters(self, function: Node) -> list[Parameter]:
+    def parameters(self, function: Node) -> list[DeclaredParameter]:
         found = []
         for node, _ in attributed(function.child_by_field_name("parameters") or function):
             pattern = node.child_by_field_name("pattern") or node
             if node.type == "self_parameter" or pattern.type == "self":
-                found.append(Parameter("self", is_receiver=True))
+                found.append(DeclaredParameter("self", is_receiver=True))
             else:
-                found.append(Parameter(text_of(pattern) if pattern.type == "identifier" else None))
+                found.append(DeclaredParameter(text_of(pattern) if pattern.type == "identifier" else None))
         return found
 
     def arguments(self, argument_list: Node) -> list[Argument]:
         return [Argument(node) for node, _ in attributed(argument_list)]
 
-    def binds_receiver(self, call: Node, receiver: Parameter) -> bool:
+    def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         """`value.method(x)` does, and `Type::method(value, x)` does not."""
         target = call.children[0]
         return (target.children[0] if target.type == "generic_function" else target).type == "field_expression"

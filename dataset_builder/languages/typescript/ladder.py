@@ -6,7 +6,7 @@ import re
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, Parameter
+from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
 from dataset_builder.analysis.syntax import text_of, walk
 from dataset_builder.languages.typescript.outline import script_outline
 
@@ -76,22 +76,22 @@ class TypeScriptLadder(LadderSyntax):
         is_wildcard = any(child.type == "*" for child in node.children)
         return ImportStatement("wildcard" if is_wildcard else "import", names)
 
-    def parameters(self, function: Node) -> list[Parameter]:
+    def parameters(self, function: Node) -> list[DeclaredParameter]:
         if lone := function.child_by_field_name("parameter"):
-            return [Parameter(text_of(lone))]
+            return [DeclaredParameter(text_of(lone))]
         found = []
         nodes = function.child_by_field_name("parameters")
         for node in nodes.named_children if nodes else ():
             pattern = node.child_by_field_name("pattern") or node
             if pattern.type != "this":  # That only declares a type.
                 name = text_of(pattern) if pattern.type == "identifier" else None
-                found.append(Parameter(name, is_variadic=pattern.type == "rest_pattern"))
+                found.append(DeclaredParameter(name, is_variadic=pattern.type == "rest_pattern"))
         return found
 
     def arguments(self, argument_list: Node) -> list[Argument]:
         return [Argument(node, is_spread=node.type == "spread_element") for node in argument_list.named_children]
 
-    def binds_receiver(self, call: Node, receiver: Parameter) -> bool:
+    def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         return False  # `this` is no parameter.
 
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.releases import v1
-from lm_eval_longcode.releases.ladder1 import export_rows, rendering, wording
+from lm_eval_longcode.releases.ladder1 import wording
+from lm_eval_longcode.releases.ladder_format import export_rows, rendering
 from lm_eval_longcode.releases.rules import Rules, SuiteRules
 
 BUDGET = 1024

@@ -9,11 +9,11 @@ import pytest
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.core.settings import TOKENIZER
 from dataset_builder.core.tokens import TokenCounter
-from dataset_builder.ladder.corpus import Corpus
-from dataset_builder.ladder.evidence import Evidence
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Solver
-from dataset_builder.ladder.renaming import name_pool, new_names, replaceable_names
+from dataset_builder.ladder.code.corpus import LadderCorpus
+from dataset_builder.ladder.code.evidence import Evidence
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import Solver
+from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages import BUILDER_LANGUAGES
 from lm_eval_longcode.kinds import KINDS
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT
@@ -23,7 +23,7 @@ from tests.support.projects import python_files
 @pytest.fixture(scope="module")
 def corpora():
     trees = {"python": PYTHON | python_files("mill/yard", 4), "typescript": TYPESCRIPT}
-    return {name: Corpus("toy", CodeTree(BUILDER_LANGUAGES[name], texts)) for name, texts in trees.items()}
+    return {name: LadderCorpus("toy", CodeTree(BUILDER_LANGUAGES[name], texts)) for name, texts in trees.items()}
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ import pytest
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.ladder.calls import Calls
-from dataset_builder.ladder.corpus import Corpus
-from dataset_builder.ladder.evidence import Evidence
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Solver
-from dataset_builder.ladder.renaming import name_pool, new_names, replaceable_names
+from dataset_builder.ladder.code.calls import Calls
+from dataset_builder.ladder.code.corpus import LadderCorpus
+from dataset_builder.ladder.code.evidence import Evidence
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import Solver
+from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages.rust.language import RUST
 from lm_eval_longcode.kinds import KINDS
 from tests.support.rust import needs_rust_analyzer
@@ -107,7 +107,7 @@ pub fn take_order(order: &str, heater: &Heater, trays: &[Tray]) -> Result<()> {
 def corpus(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LONGCODE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield Corpus("bakery", CodeTree(RUST, BAKERY))
+        yield LadderCorpus("bakery", CodeTree(RUST, BAKERY))
 
 
 def solve(calls, kind, parameter=""):

@@ -17,7 +17,7 @@ class FileRow(TypedDict):
     kept_words: list[int]  # the offsets, in the edited file, of words in strings that are not renamed
 
 
-class ProjectRow(TypedDict):
+class LadderProjectRow(TypedDict):
     source: str
     folder: str  # stands before its files' paths in a context
     language: str
@@ -25,7 +25,7 @@ class ProjectRow(TypedDict):
     files: list[FileRow]
 
 
-class ContextRow(TypedDict):
+class LadderContextRow(TypedDict):
     # For each excerpt: its project's index, its file's index, and then the start and end of each run of pieces.
     excerpts: list[list[int]]
     hash: str
@@ -50,8 +50,8 @@ class QuestionRow(TypedDict, total=False):
 
 
 class LadderRows(TypedDict):
-    projects: list[ProjectRow]
-    contexts: dict[str, ContextRow]
+    projects: list[LadderProjectRow]
+    contexts: dict[str, LadderContextRow]
     questions: dict[str, QuestionRow]  # by `question_id`; a sample's row is its `Entry`
 
 

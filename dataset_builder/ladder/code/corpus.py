@@ -11,13 +11,13 @@ from dataclasses import replace
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.calls import Calls
-from dataset_builder.ladder.cleaning import cleaning_edits, syntax_of
-from dataset_builder.ladder.pieces import File, Piece, split_file
+from dataset_builder.ladder.code.calls import Calls
+from dataset_builder.ladder.code.cleaning import cleaning_edits, syntax_of
+from dataset_builder.ladder.code.pieces import SplitFile, Piece, split_file
 from lm_eval_longcode.core.splice import edited
 
 
-class Corpus:
+class LadderCorpus:
     def __init__(self, source: str, original: CodeTree) -> None:
         self.source, self.original = source, original
         self.language, self.syntax = original.language, syntax_of(original.language)
@@ -27,7 +27,7 @@ class Corpus:
         self.tree = replace(
             original, texts={path: edited(text.encode(), self.edits[path]) for path, text in original.texts.items()}
         )
-        self.files: dict[str, File] = {}  # those that a context may show
+        self.files: dict[str, SplitFile] = {}  # those that a context may show
         for path, text in self.tree.texts.items():
             data = text.encode()
             root = self.language.parse(path, data)
@@ -62,14 +62,14 @@ class Corpus:
                     waiting.append(base)
         return found
 
-    def enclosing_files(self, path: str) -> list[File]:
+    def enclosing_files(self, path: str) -> list[SplitFile]:
         """Return the files that stand for the folders around a file, such as each `__init__.py`."""
         folders = path.split("/")[:-1]
         prefixes = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
         return [file for folder in prefixes for file in self._package_files(folder) if file.path != path]
 
     @functools.cache  # noqa: B019 - a corpus lives as long as the build
-    def _package_files(self, folder: str) -> list[File]:
+    def _package_files(self, folder: str) -> list[SplitFile]:
         paths = self.syntax.parent_modules(folder, list(self.files), self.tree.dialect.package_files)
         return [self.files[path] for path in paths]
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process
 
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Question
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import LadderQuestion
 from lm_eval_longcode.kinds.codeladder.find import FIND
-from lm_eval_longcode.releases.ladder1.rendering import WORD, render_description
-from lm_eval_longcode.releases.ladder1.rows import DescriptionRow
+from lm_eval_longcode.releases.ladder_format.rendering import WORD, render_description
+from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow
 from lm_eval_longcode.releases.ladder1.wording import OTHER_NAME, OWN_NAME
 from lm_eval_longcode.scoring.words import BM25, content_words
 
@@ -38,7 +38,7 @@ class Described(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    question: Question
+    question: LadderQuestion
     is_easy: bool
 
 
@@ -72,12 +72,12 @@ class Descriptions:
                 self._dropped[f"find: {reason}"] += 1
                 continue
             evidence = project.corpus.piece_of(found.function).required
-            question = Question(FIND, project, found.function, [found.function], evidence, description=found.row)
+            question = LadderQuestion(FIND, project, found.function, [found.function], evidence, description=found.row)
             rivals = (described[other].function for other in ranking[:RIVALS] if other != number)
             question.decoys = [project.corpus.piece_of(function) for function in rivals]
             yield Candidate(question, is_easy=rank < EASY_RANK)
 
-    def has_twin(self, question: Question) -> bool:
+    def has_twin(self, question: LadderQuestion) -> bool:
         """Whether another function could be taken for this one. It is slow, so ask only of a chosen question."""
         found = self._all[question.anchor]
         searches = (

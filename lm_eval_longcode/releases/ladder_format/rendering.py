@@ -13,7 +13,7 @@ from lm_eval_longcode.core.sample import Anchor, Entry, Sample
 from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.releases.ladder1 import wording
-from lm_eval_longcode.releases.ladder1.rows import DescriptionRow, FileRow, ProjectRow, QuestionRow, Rows
+from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow, FileRow, LadderProjectRow, QuestionRow, Rows
 from lm_eval_longcode.releases.rules import MismatchError, OpenFiles
 
 # On bytes, so that what a word is does not depend on Python's version of Unicode.
@@ -83,7 +83,7 @@ def render_excerpt(runs: Sequence[int], pieces: Sequence[str]) -> str:
 
 
 def render_context(
-    excerpts: Iterable[Sequence[int]], projects: Sequence[ProjectRow], pieces_of: Callable[[int, int], Sequence[str]]
+    excerpts: Iterable[Sequence[int]], projects: Sequence[LadderProjectRow], pieces_of: Callable[[int, int], Sequence[str]]
 ) -> str:
     blocks = []
     for project_number, file_number, *runs in excerpts:

@@ -6,9 +6,9 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
-from dataset_builder.ladder.pieces import File, Piece
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Question
+from dataset_builder.ladder.code.pieces import SplitFile, Piece
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import LadderQuestion
 
 SMALLEST_EXCERPT = 200  # tokens
 LARGEST_SHARE = 0.1  # of a context that one file takes, while other files last
@@ -21,13 +21,13 @@ class Excerpts:
     """The pieces that a context shows, in no order yet."""
 
     def __init__(self) -> None:
-        self.pieces: dict[File, set[Piece]] = {}
-        self.projects: dict[File, ShownProject] = {}
-        self.file_tokens: dict[File, int] = {}
+        self.pieces: dict[SplitFile, set[Piece]] = {}
+        self.projects: dict[SplitFile, ShownProject] = {}
+        self.file_tokens: dict[SplitFile, int] = {}
         self.tokens = 0
 
     @classmethod
-    def of(cls, questions: Iterable[Question]) -> Excerpts:
+    def of(cls, questions: Iterable[LadderQuestion]) -> Excerpts:
         excerpts = cls()
         for question in questions:
             excerpts.add(question.project, question.evidence)
@@ -48,9 +48,9 @@ class Excerpts:
 
 
 def fill(
-    questions: Sequence[Question],
+    questions: Sequence[LadderQuestion],
     projects: Sequence[ShownProject],
-    unasked: Mapping[ShownProject, Sequence[Question]],
+    unasked: Mapping[ShownProject, Sequence[LadderQuestion]],
     size: int,
     rng: random.Random,
 ) -> Excerpts | None:
@@ -82,7 +82,7 @@ def fill(
     return None
 
 
-def _add_decoys(excerpts: Excerpts, questions: Sequence[Question], placed: Collection[File], size: int) -> None:
+def _add_decoys(excerpts: Excerpts, questions: Sequence[LadderQuestion], placed: Collection[SplitFile], size: int) -> None:
     """The questions take turns."""
     limit = excerpts.tokens + DECOY_SHARE * (size - excerpts.tokens)
     for turn in zip_longest(*(question.decoys for question in questions)):
@@ -96,7 +96,7 @@ def _add_decoys(excerpts: Excerpts, questions: Sequence[Question], placed: Colle
 
 
 def _add_unasked(
-    excerpts: Excerpts, unasked: Sequence[Question], placed: Collection[File], size: int, rng: random.Random
+    excerpts: Excerpts, unasked: Sequence[LadderQuestion], placed: Collection[SplitFile], size: int, rng: random.Random
 ) -> None:
     """Add the evidence of questions that are not asked, or the only functions that call each other would be gold."""
     limit = excerpts.tokens + UNASKED_SHARE * (size - excerpts.tokens)
@@ -113,11 +113,11 @@ def _add_unasked(
             excerpts.add(question.project, question.evidence)
 
 
-def _tokens_per_gold_function(question: Question) -> float:
+def _tokens_per_gold_function(question: LadderQuestion) -> float:
     return question.project.tokens(question.evidence) / len(question.gold)
 
 
-def _grow(excerpts: Excerpts, project: ShownProject, file: File, limit: int, size: int, rng: random.Random) -> None:
+def _grow(excerpts: Excerpts, project: ShownProject, file: SplitFile, limit: int, size: int, rng: random.Random) -> None:
     """Add a file's statements, from a random one on, while the file stays within `limit` and all within `size`."""
     statements = [piece for piece in file.pieces if piece.is_statement]
     start = rng.randrange(len(statements)) if statements else 0

@@ -6,25 +6,25 @@ from collections.abc import Iterable, Mapping
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.core.tokens import TokenCounter
-from dataset_builder.ladder.corpus import Corpus
-from dataset_builder.ladder.pieces import File, Piece, runs_of
-from dataset_builder.ladder.renaming import kept_words
+from dataset_builder.ladder.code.corpus import LadderCorpus
+from dataset_builder.ladder.code.pieces import SplitFile, Piece, runs_of
+from dataset_builder.ladder.code.renaming import kept_words
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
-from lm_eval_longcode.releases.ladder1.rendering import render_excerpt, render_pieces
-from lm_eval_longcode.releases.ladder1.rows import FileRow
+from lm_eval_longcode.releases.ladder_format.rendering import render_excerpt, render_pieces
+from lm_eval_longcode.releases.ladder_format.rows import FileRow
 from lm_eval_longcode.scoring.qualified_names import qualified_name
 
 
 class ShownProject:
-    def __init__(self, corpus: Corpus, new_names: Mapping[str, str], replace_names: bool, count: TokenCounter) -> None:
+    def __init__(self, corpus: LadderCorpus, new_names: Mapping[str, str], replace_names: bool, count: TokenCounter) -> None:
         self.corpus, self.source, self.dialect = corpus, corpus.source, corpus.tree.dialect.name
         # Whichever names are shown, the same questions and pieces are chosen, so that the two can be compared.
         self.new_names = new_names
         self.names = dict(new_names) if replace_names else {}
-        self.rows: dict[File, FileRow] = {}
-        self.renamed_texts: dict[File, list[str]] = {}
-        self.texts: dict[File, list[str]] = {}
-        self.header_tokens: dict[File, int] = {}
+        self.rows: dict[SplitFile, FileRow] = {}
+        self.renamed_texts: dict[SplitFile, list[str]] = {}
+        self.texts: dict[SplitFile, list[str]] = {}
+        self.header_tokens: dict[SplitFile, int] = {}
         for path, file in corpus.files.items():
             row: FileRow = {
                 "path": path,
@@ -58,7 +58,7 @@ class ShownProject:
     def is_renamed(self, function: Function) -> bool:
         return function.name.lstrip("#") in self.new_names
 
-    def excerpt(self, file: File, pieces: Iterable[Piece]) -> str:
+    def excerpt(self, file: SplitFile, pieces: Iterable[Piece]) -> str:
         return render_excerpt(runs_of(pieces), self.texts[file])
 
     def tokens(self, pieces: Iterable[Piece]) -> int:

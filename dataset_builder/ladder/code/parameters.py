@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Parameter
+from dataset_builder.analysis.ladder_syntax import DeclaredParameter
 from dataset_builder.analysis.outline import Function, Site
 from dataset_builder.analysis.syntax import text_of, walk
-from dataset_builder.ladder.bindings import bindings_in, is_name
-from dataset_builder.ladder.calls import Answer, Call, Calls
+from dataset_builder.ladder.code.bindings import bindings_in, is_name
+from dataset_builder.ladder.code.calls import Answer, CertainCall, Calls
 
 
 class Holder(NamedTuple):
@@ -26,7 +26,7 @@ class Holder(NamedTuple):
 class Handover(NamedTuple):
     function: Function
     parameter: str | None  # None if the value lands in no parameter of its own
-    call: Call | None  # None if the handover is only possible, which makes the function neutral
+    call: CertainCall | None  # None if the handover is only possible, which makes the function neutral
 
 
 class Step(NamedTuple):
@@ -36,7 +36,7 @@ class Step(NamedTuple):
     fault: str | None = None
 
 
-class Flow:
+class ParameterFlow:
     def __init__(self, calls: Calls) -> None:
         self._calls, self._syntax, self._graph = calls, calls.syntax, calls.graph
         self._step = functools.cache(self._find_step)
@@ -75,7 +75,7 @@ class Flow:
             node = node.parent
         return node
 
-    def _parameters(self, function: Function) -> list[Parameter]:
+    def _parameters(self, function: Function) -> list[DeclaredParameter]:
         return self._syntax.parameters(self._node(function))
 
     def _find_step(self, holder: Holder) -> Step:

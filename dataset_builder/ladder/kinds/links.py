@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.calls import Answer, Calls
-from dataset_builder.ladder.evidence import Evidence, Pieces
-from dataset_builder.ladder.flow import Flow, Holder
-from dataset_builder.ladder.pieces import Piece
-from dataset_builder.ladder.project import ShownProject
+from dataset_builder.ladder.code.calls import Answer, Calls
+from dataset_builder.ladder.code.evidence import Evidence, Pieces
+from dataset_builder.ladder.code.parameters import ParameterFlow, Holder
+from dataset_builder.ladder.code.pieces import Piece
+from dataset_builder.ladder.code.project import ShownProject
 from lm_eval_longcode.kinds import Kind
 from lm_eval_longcode.kinds.codeladder.callees import CALLEES
 from lm_eval_longcode.kinds.codeladder.callers import CALLERS
 from lm_eval_longcode.kinds.codeladder.flow import FLOW
-from lm_eval_longcode.releases.ladder1.rows import DescriptionRow
+from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow
 
 MAX_GOLD = 15
 MAX_DECOYS = 10
@@ -27,7 +27,7 @@ MAX_EVIDENCE_TOKENS = 5800  # what the shortest context can hold, with a little 
 
 
 @dataclass(eq=False)
-class Question:
+class LadderQuestion:
     kind: Kind
     project: ShownProject
     anchor: Function  # of `find`, the function to be found
@@ -54,7 +54,7 @@ class Solver:
     """Answers the questions about calls and parameters, on a whole project or on an excerpt of it."""
 
     def __init__(self, calls: Calls) -> None:
-        self.calls, self.flow = calls, Flow(calls)
+        self.calls, self.flow = calls, ParameterFlow(calls)
 
     def solve(self, kind: Kind, anchor: Function, parameter: str = "") -> Answer:
         if kind is FLOW:
@@ -72,7 +72,7 @@ class GraphQuestions:
     def _evidence(self) -> Evidence:
         return Evidence(self._corpus)
 
-    def of_kind(self, kind: Kind) -> Iterator[Question]:
+    def of_kind(self, kind: Kind) -> Iterator[LadderQuestion]:
         for anchor in self._corpus.calls.ordinary:
             for parameter in self._solver.flow.parameter_names(anchor) if kind is FLOW else [""]:
                 answer = self._solver.solve(kind, anchor, parameter)
@@ -86,7 +86,7 @@ class GraphQuestions:
                     self._dropped[f"{kind.name}: the evidence does not fit the shortest context"] += 1
                     continue
                 neutral = sorted(answer.neutral, key=lambda function: (function.path, function.at))
-                question = Question(kind, self._project, anchor, list(answer.gold), evidence, neutral, parameter)
+                question = LadderQuestion(kind, self._project, anchor, list(answer.gold), evidence, neutral, parameter)
                 question.shortcut, question.decoys = self._shortcut(question), self._decoys(question)
                 yield question
 
@@ -106,7 +106,7 @@ class GraphQuestions:
                 found[self._project.new_name(function.name)].append(function)
         return found
 
-    def _decoys(self, question: Question) -> list[Piece]:
+    def _decoys(self, question: LadderQuestion) -> list[Piece]:
         """Return the functions that a search by name would reach in place of the gold."""
         calls, new_name = self._corpus.calls, self._project.new_name
         involved = [question.anchor, *question.gold]
@@ -120,7 +120,7 @@ class GraphQuestions:
         pieces = [self._corpus.piece_of(function) for function in others]
         return sorted(pieces, key=lambda piece: question.parameter not in piece.words)[:MAX_DECOYS]
 
-    def _shortcut(self, question: Question) -> float:
+    def _shortcut(self, question: LadderQuestion) -> float:
         """Return the gold's share in the anchor's file, or its F1 with those that have the parameter's name if more."""
         gold = question.gold
         in_file = sum(function.path == question.anchor.path for function in gold) / len(gold)

@@ -8,17 +8,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from dataset_builder.analysis.syntax import text_of, walk
-from dataset_builder.ladder.bindings import is_name
-from dataset_builder.ladder.corpus import Corpus, path_words
-from dataset_builder.ladder.flow import Flow
-from dataset_builder.ladder.pieces import File
-from lm_eval_longcode.releases.ladder1.rendering import WORD
+from dataset_builder.ladder.code.bindings import is_name
+from dataset_builder.ladder.code.corpus import LadderCorpus, path_words
+from dataset_builder.ladder.code.parameters import ParameterFlow
+from dataset_builder.ladder.code.pieces import SplitFile
+from lm_eval_longcode.releases.ladder_format.rendering import WORD
 
 NAMES_PER_NEW_NAME = 8
 _CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
 
 
-def name_pool(corpora: Sequence[Corpus], rng: random.Random) -> list[str]:
+def name_pool(corpora: Sequence[LadderCorpus], rng: random.Random) -> list[str]:
     """Return pronounceable words that none of these projects uses, enough for any of them."""
     used = {
         word.decode()
@@ -35,7 +35,7 @@ def name_pool(corpora: Sequence[Corpus], rng: random.Random) -> list[str]:
     return list(pool)
 
 
-def new_names(corpus: Corpus, pool: Sequence[str], rng: random.Random) -> dict[str, str]:
+def new_names(corpus: LadderCorpus, pool: Sequence[str], rng: random.Random) -> dict[str, str]:
     """Colour the names greedily. Those that meet get different colours, and a colour is a word of the pool."""
     names = sorted(replaceable_names(corpus))
     rng.shuffle(names)
@@ -59,8 +59,8 @@ def new_names(corpus: Corpus, pool: Sequence[str], rng: random.Random) -> dict[s
     return {name: pool[colour] for name, colour in sorted(colours.items())}
 
 
-def _parameter_names(corpus: Corpus) -> dict[str, set[str]]:
-    flow, found = Flow(corpus.calls), defaultdict(set)
+def _parameter_names(corpus: LadderCorpus) -> dict[str, set[str]]:
+    flow, found = ParameterFlow(corpus.calls), defaultdict(set)
     for function in corpus.calls.ordinary:
         found[_spelling(function.name)].update(flow.parameter_names(function))
     return found
@@ -72,7 +72,7 @@ def _unlikeness(name: str, others: Sequence[str], parameters: Mapping[str, set[s
     return len(others) >= NAMES_PER_NEW_NAME, -shared, len(others)
 
 
-def replaceable_names(corpus: Corpus) -> set[str]:
+def replaceable_names(corpus: LadderCorpus) -> set[str]:
     """Return the function names of which every use is a definition, an import, or known to be of a function."""
     graph = corpus.calls.graph
     functions = [function for outline in corpus.tree.outlines.values() for function in outline.functions]
@@ -95,7 +95,7 @@ def replaceable_names(corpus: Corpus) -> set[str]:
     return names
 
 
-def _other_uses(corpus: Corpus, file: File, known: Collection[int]) -> Iterator[str]:
+def _other_uses(corpus: LadderCorpus, file: SplitFile, known: Collection[int]) -> Iterator[str]:
     """Yield the spelling of each variable, field, keyword and unresolved call, among others."""
     syntax = corpus.syntax
     stack = [(node, False) for node in file.root.children]
@@ -110,7 +110,7 @@ def _other_uses(corpus: Corpus, file: File, known: Collection[int]) -> Iterator[
                 yield _spelling(text_of(node))
 
 
-def kept_words(corpus: Corpus, file: File, names: Collection[str]) -> list[int]:
+def kept_words(corpus: LadderCorpus, file: SplitFile, names: Collection[str]) -> list[int]:
     """Return the offsets of the plain words in strings that only happen to be spelled like a function.
 
     A string that is just the name is renamed, as in `__all__`, and so is a name such as `load_rows` in a message.
@@ -132,7 +132,7 @@ def _spelling(name: str) -> str:
     return name.lstrip("#")
 
 
-def _meeting_names(corpus: Corpus) -> Iterator[set[str]]:
+def _meeting_names(corpus: LadderCorpus) -> Iterator[set[str]]:
     """Yield each set of names that must stay apart: those of a file's namespace, and those of a class family."""
     namespaces = {}
     for path, outline in corpus.tree.outlines.items():
@@ -148,7 +148,7 @@ def _meeting_names(corpus: Corpus) -> Iterator[set[str]]:
     yield from _families(corpus)
 
 
-def _passed_on(corpus: Corpus, path: str, namespaces: dict[str, set[str]]) -> set[str]:
+def _passed_on(corpus: LadderCorpus, path: str, namespaces: dict[str, set[str]]) -> set[str]:
     """Return a file's names, with those that its wildcard imports bring in."""
     packages = corpus.tree.dialect.package_files
     reached, waiting = {path}, [path]
@@ -164,7 +164,7 @@ def _passed_on(corpus: Corpus, path: str, namespaces: dict[str, set[str]]) -> se
     return set().union(*(namespaces[other] for other in reached))
 
 
-def _families(corpus: Corpus) -> Iterator[set[str]]:
+def _families(corpus: LadderCorpus) -> Iterator[set[str]]:
     methods: defaultdict[str, set[str]] = defaultdict(set)
     for outline in corpus.tree.outlines.values():
         for function in outline.functions:

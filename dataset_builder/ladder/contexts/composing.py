@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.core.tokens import TokenCounter
-from dataset_builder.ladder.filling import Excerpts, fill
-from dataset_builder.ladder.pieces import File
-from dataset_builder.ladder.project import ShownProject
-from dataset_builder.ladder.questions import Question
+from dataset_builder.ladder.contexts.filling import Excerpts, fill
+from dataset_builder.ladder.code.pieces import SplitFile
+from dataset_builder.ladder.code.project import ShownProject
+from dataset_builder.ladder.kinds.links import LadderQuestion
 from dataset_builder.ladder.rows import question_text
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.lengths import WINDOWS
@@ -27,17 +27,17 @@ FILL_ATTEMPTS, ORDER_ATTEMPTS = 4, 200
 
 
 @dataclass
-class Context:
+class LadderContext:
     length: str
-    questions: list[Question]
+    questions: list[LadderQuestion]
     excerpts: Excerpts
-    blocks: dict[File, str]  # in the order of the context
+    blocks: dict[SplitFile, str]  # in the order of the context
 
     @property
     def text(self) -> str:
         return SEPARATOR.join(self.blocks.values())
 
-    def depths(self) -> dict[Question, float]:
+    def depths(self) -> dict[LadderQuestion, float]:
         """Return the mean position of each question's gold, from 0 to 1."""
         starts, size = {}, 0
         for file, block in self.blocks.items():
@@ -48,7 +48,7 @@ class Context:
             depths[question] = sum(starts[file] + offset for file, offset in places) / len(places) / size
         return depths
 
-    def place_in_file(self, project: ShownProject, function: Function) -> tuple[File, int]:
+    def place_in_file(self, project: ShownProject, function: Function) -> tuple[SplitFile, int]:
         """Return a function's file, and the offset of its middle in that file's block."""
         piece = project.corpus.piece_of(function)
         texts = project.texts[piece.file]
@@ -64,17 +64,17 @@ def capacity(length: str) -> int:
     return int(AIMED_SHARE * WINDOWS[length]) - BUDGET - QUESTION_TOKENS
 
 
-class Composer:
+class LadderComposer:
     def __init__(
         self,
         projects: Mapping[str, Sequence[ShownProject]],
         count: TokenCounter,
-        unasked: Mapping[ShownProject, Sequence[Question]] | None = None,
+        unasked: Mapping[ShownProject, Sequence[LadderQuestion]] | None = None,
     ) -> None:
         self._projects, self._count = projects, count  # by language
         self._unasked = unasked or {}  # fair questions that were not chosen
 
-    def compose(self, questions: Sequence[Question], length: str, rng: random.Random) -> Context | None:
+    def compose(self, questions: Sequence[LadderQuestion], length: str, rng: random.Random) -> LadderContext | None:
         """Return a context in which every prompt has this length, or None if there is too little code."""
         projects, size = self._projects[questions[0].project.corpus.language.name], capacity(length)
         for _ in range(FILL_ATTEMPTS):
@@ -86,7 +86,7 @@ class Composer:
                 project = excerpts.projects[file]
                 text = project.excerpt(file, excerpts.pieces[file])
                 blocks[file] = file_block(project.shown_path(file.path), text, project.dialect)
-            context = Context(length, list(questions), excerpts, blocks)
+            context = LadderContext(length, list(questions), excerpts, blocks)
             code = sum(self._count(SEPARATOR + block) for block in blocks.values())
             asked = [self._count(PREAMBLE + question_text(question)) + BUDGET for question in questions]
             window = WINDOWS[length]
@@ -96,13 +96,13 @@ class Composer:
             size = int(excerpts.tokens * (AIMED_SHARE * window - max(asked)) / code)
         return None
 
-    def prompt_tokens(self, context: Context) -> dict[Question, int]:
+    def prompt_tokens(self, context: LadderContext) -> dict[LadderQuestion, int]:
         head = PREAMBLE + context.text
         shared = self._count(head)
         return {question: shared + self._count.after(head, question_text(question)) for question in context.questions}
 
 
-def arrange(context: Context, rng: random.Random) -> bool:
+def arrange(context: LadderContext, rng: random.Random) -> bool:
     """Order the files so that each `find` question's answer stands in its fifth. False if no order was found."""
     finds = [question for question in context.questions if question.description]
     places = {question: context.place_in_file(question.project, question.anchor) for question in finds}
@@ -111,7 +111,7 @@ def arrange(context: Context, rng: random.Random) -> bool:
     for _ in range(ORDER_ATTEMPTS):
         aims = {question: (question.fifth + rng.uniform(0.15, 0.85)) / FIFTHS * total for question in finds}
         waiting = sorted(finds, key=aims.__getitem__)
-        order: list[File] = []
+        order: list[SplitFile] = []
         size = 0
         unplaced = rng.sample(ordinary, len(ordinary))
         while waiting or unplaced:

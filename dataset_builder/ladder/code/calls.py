@@ -11,13 +11,13 @@ from tree_sitter import Node
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.outline import Function, Site
-from dataset_builder.ladder.bindings import Chain, chain_of
-from dataset_builder.ladder.cleaning import syntax_of
+from dataset_builder.ladder.code.bindings import Chain, chain_of
+from dataset_builder.ladder.code.cleaning import syntax_of
 
 Direction = Literal["upstream", "downstream"]
 
 
-class Call(NamedTuple):
+class CertainCall(NamedTuple):
     """A call that resolves to one function, on which no two readers would disagree."""
 
     caller: Function
@@ -31,7 +31,7 @@ class Answer:
 
     gold: dict[Function, int] = field(default_factory=dict)  # each with its distance from the anchor, in calls
     neutral: set[Function] = field(default_factory=set)
-    calls: list[Call] = field(default_factory=list)  # those by which the gold is reached
+    calls: list[CertainCall] = field(default_factory=list)  # those by which the gold is reached
     fault: str | None = None  # why the question cannot be made fair
 
 
@@ -44,8 +44,8 @@ class Calls:
             f for f in graph.functions if places[f.path, f.qualname] == 1 and self._is_plain(f)
         )
         self.sites: defaultdict[Function, list[Site]] = defaultdict(list)
-        self.certain: dict[Site, Call] = {}
-        self._edges: dict[Direction, defaultdict[Function, list[Call]]] = {
+        self.certain: dict[Site, CertainCall] = {}
+        self._edges: dict[Direction, defaultdict[Function, list[CertainCall]]] = {
             "upstream": defaultdict(list),
             "downstream": defaultdict(list),
         }
@@ -64,7 +64,7 @@ class Calls:
             in_function or function.stub or self.graph.outlines[function.path].misread
         )
 
-    def _certain_call(self, caller: Function, site: Site) -> Call | None:
+    def _certain_call(self, caller: Function, site: Site) -> CertainCall | None:
         targets = self.graph.resolutions[site].functions
         if len(targets) != 1 or caller not in self.ordinary or targets[0] not in self.ordinary:
             return None
@@ -74,7 +74,7 @@ class Calls:
             return None
         if callee.owner and self.receiver(caller.path, site) == ("super",):
             return None
-        return Call(caller, site, callee)
+        return CertainCall(caller, site, callee)
 
     def node_at(self, path: str, offset: int) -> Node:
         if path not in self._roots:

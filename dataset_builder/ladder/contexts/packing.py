@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from dataset_builder.ladder.filling import Excerpts
-from dataset_builder.ladder.questions import Question
+from dataset_builder.ladder.contexts.filling import Excerpts
+from dataset_builder.ladder.kinds.links import LadderQuestion
 
 USUAL_QUESTIONS = 28  # on a context that has room for them; more would leave each project too little of it
 ROUND_SHARE = 0.85  # of a context, that the evidence of one round may take
 EVIDENCE_SHARE = 0.7  # that of several rounds
 
 
-def pack(rounds: Sequence[Sequence[Question]], size: int) -> list[list[Question]]:
+def pack(rounds: Sequence[Sequence[LadderQuestion]], size: int) -> list[list[LadderQuestion]]:
     """Pack neighbouring rounds for contexts of `size` tokens. A round stays whole if it fits."""
     units = [unit for questions in rounds for unit in first_fit(questions, int(ROUND_SHARE * size))]
     room, total = int(EVIDENCE_SHARE * size), sum(map(len, units))
-    even: list[list[Question]] = [[] for _ in range(max(1, total // USUAL_QUESTIONS))]
+    even: list[list[LadderQuestion]] = [[] for _ in range(max(1, total // USUAL_QUESTIONS))]
     packed = 0
     for unit in units:
         even[(2 * packed + len(unit)) * len(even) // (2 * total)] += unit
@@ -26,9 +26,9 @@ def pack(rounds: Sequence[Sequence[Question]], size: int) -> list[list[Question]
     return _pack_in_order(units, room)
 
 
-def first_fit(questions: Sequence[Question], room: int) -> list[list[Question]]:
+def first_fit(questions: Sequence[LadderQuestion], room: int) -> list[list[LadderQuestion]]:
     """Put each question into the first group whose evidence still fits `room` with it."""
-    groups: list[tuple[list[Question], Excerpts]] = []
+    groups: list[tuple[list[LadderQuestion], Excerpts]] = []
     for question in questions:
         for members, excerpts in groups:
             if excerpts.tokens + excerpts.cost(question.project, question.evidence) <= room:
@@ -40,8 +40,8 @@ def first_fit(questions: Sequence[Question], room: int) -> list[list[Question]]:
     return [members for members, _ in groups]
 
 
-def _pack_in_order(units: Sequence[Sequence[Question]], room: int) -> list[list[Question]]:
-    groups: list[list[Question]] = []
+def _pack_in_order(units: Sequence[Sequence[LadderQuestion]], room: int) -> list[list[LadderQuestion]]:
+    groups: list[list[LadderQuestion]] = []
     excerpts = Excerpts()
     for unit in units:
         for question in unit:

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.bindings import Binding, Chain, bindings_in, chain_before
-from dataset_builder.ladder.calls import Call
-from dataset_builder.ladder.corpus import Corpus, path_words
-from dataset_builder.ladder.pieces import Piece
+from dataset_builder.ladder.code.bindings import Binding, Chain, bindings_in, chain_before
+from dataset_builder.ladder.code.calls import CertainCall
+from dataset_builder.ladder.code.corpus import LadderCorpus, path_words
+from dataset_builder.ladder.code.pieces import Piece
 
 MAX_DEPTH = 5  # definitions between a receiver and its class
 MAX_NAMESAKES = 5  # definitions of one name that are tried
@@ -23,26 +23,26 @@ MAX_CHAIN = 8
 Pieces = frozenset[Piece]
 
 
-class Definition(NamedTuple):
+class NamedPiece(NamedTuple):
     piece: Piece
     chain: Chain
     owner: str | None  # the class, struct or interface that it is a member of
 
 
 class Evidence:
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: LadderCorpus) -> None:
         self._corpus, self._syntax = corpus, corpus.syntax
         self._router = corpus.syntax.router(corpus.tree)
         self._routed = functools.cache(self._find_routed)
         self._bindings = functools.cache(self._find_bindings)
         self._lineage = functools.cache(corpus.lineage)
         self._type_of = functools.cache(self._find_type_of)
-        self._definitions: defaultdict[str, list[Definition]] = defaultdict(list)
+        self._definitions: defaultdict[str, list[NamedPiece]] = defaultdict(list)
         for piece in corpus.pieces:
             for name, definition in self._public_definitions(piece):
                 self._definitions[name].append(definition)
 
-    def of_question(self, functions: Iterable[Function], calls: Iterable[Call]) -> Pieces:
+    def of_question(self, functions: Iterable[Function], calls: Iterable[CertainCall]) -> Pieces:
         """Return all that a context must show, for these functions to be linked by these calls."""
         pieces = {self._corpus.piece_of(function) for function in functions}
         for call in calls:
@@ -53,7 +53,7 @@ class Evidence:
         return frozenset(required for piece in pieces for required in piece.required)
 
     @functools.cache  # noqa: B019
-    def _of_call(self, call: Call) -> Pieces:
+    def _of_call(self, call: CertainCall) -> Pieces:
         caller, callee = self._corpus.piece_of(call.caller), self._corpus.piece_of(call.callee)
         if call.callee.owner is None:
             return self._route(caller, callee, call.callee.name)
@@ -142,11 +142,11 @@ class Evidence:
         is_used = not user.words.isdisjoint(piece.import_statement.names)
         return (is_used or self._has_role(piece, "wildcard")) and bool(piece.words & path_words(path))
 
-    def _nearest_definitions(self, user: Piece, name: str) -> list[Definition]:
+    def _nearest_definitions(self, user: Piece, name: str) -> list[NamedPiece]:
         own_classes = self._lineage(user.header.container_name or "") if user.header else {}
         imported = frozenset().union(*(piece.words for piece in user.file.imports))
 
-        def distance(definition: Definition) -> tuple[bool, ...]:
+        def distance(definition: NamedPiece) -> tuple[bool, ...]:
             file = definition.piece.file
             return (
                 definition.piece not in self._routed(user, name),
@@ -165,7 +165,7 @@ class Evidence:
         found = (binding for node in piece.nodes for binding in bindings_in(node, self._syntax))
         return [binding for binding in found if piece.start <= binding.at < piece.end]
 
-    def _public_definitions(self, piece: Piece) -> Iterator[tuple[str, Definition]]:
+    def _public_definitions(self, piece: Piece) -> Iterator[tuple[str, NamedPiece]]:
         """Yield what other pieces can refer to: all that a piece binds, less the local names of its functions."""
         outline = self._corpus.tree.outlines[piece.file.path]
         functions = [f for f in outline.functions if piece.start <= f.at < piece.end and f.parent is None]
@@ -176,7 +176,7 @@ class Evidence:
             if binding.is_member or not is_local:
                 # The members of a struct or an interface stand in one piece with its name.
                 is_inside_type = owner is None and not functions and binding is not bindings[0]
-                yield binding.name, Definition(piece, binding.chain, bindings[0].name if is_inside_type else owner)
+                yield binding.name, NamedPiece(piece, binding.chain, bindings[0].name if is_inside_type else owner)
 
     @staticmethod
     def _has_role(piece: Piece, role: str) -> bool:

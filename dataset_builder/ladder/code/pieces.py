@@ -11,12 +11,12 @@ from tree_sitter import Node
 
 from dataset_builder.analysis.ladder_syntax import Container, ImportStatement, LadderSyntax
 from dataset_builder.analysis.syntax import line_end, line_start
-from lm_eval_longcode.releases.ladder1.rendering import WORD
+from lm_eval_longcode.releases.ladder_format.rendering import WORD
 
 
 @dataclass(eq=False)
 class Piece:
-    file: File
+    file: SplitFile
     number: int  # in its file
     start: int
     end: int
@@ -58,7 +58,7 @@ class Piece:
 
 
 @dataclass(eq=False)
-class File:
+class SplitFile:
     """A file without its comments. Offsets are of that text."""
 
     path: str
@@ -78,14 +78,14 @@ class File:
         return self.pieces[bisect.bisect_right(self._ends, offset)]
 
 
-def split_file(path: str, data: bytes, root: Node, syntax: LadderSyntax) -> File:
-    file = File(path, data, root)
+def split_file(path: str, data: bytes, root: Node, syntax: LadderSyntax) -> SplitFile:
+    file = SplitFile(path, data, root)
     _Splitter(file, syntax).add_members(root, None)
     return file
 
 
 class _Splitter:
-    def __init__(self, file: File, syntax: LadderSyntax) -> None:
+    def __init__(self, file: SplitFile, syntax: LadderSyntax) -> None:
         self._file, self._syntax, self._position = file, syntax, 0
 
     def add_members(self, body: Node, header: Piece | None) -> None:

@@ -1,0 +1,1 @@
+"""Packs, fills and orders contexts. Nothing here knows a kind of question."""

@@ -1,0 +1,1 @@
+"""How a ladder-like recipe is stored and rendered. Nothing that this package renders may change."""
