@@ -9,8 +9,9 @@ from typing import Literal
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode
 from lm_eval_longcode.agent.likelihood import LikelihoodEpisode
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.layout import fenced
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS
-from lm_eval_longcode.core.sample import Sample
+from lm_eval_longcode.core.sample import Anchor, Sample
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold, Grade
 from lm_eval_longcode.scoring.replies import final_text
@@ -71,10 +72,21 @@ class Kind:
     # From a sample and a reply's final text, the reply's items that exist in the context or the tree.
     find_real_items: Callable[[Sample, str], list[str]] | None = None
     asks: str = ""  # one clause that tells a report's reader what the task is
+    question: str = ""  # a template for `ask`; empty if its release words the question
     has_one_answer: bool = False
     has_depth: bool = True  # whether its gold has a position in the context
     direction: Literal["upstream", "downstream"] | None = None  # of a question about a call graph
     hops: int = 0
+
+    def ask(self, anchor: Anchor, place: str) -> str:
+        """Return the question about an anchor. `place` tells where the code is, such as "above"."""
+        text = self.question.format(
+            function=f"{anchor.path}::{anchor.qualname}",
+            parameter=anchor.variable,
+            description=fenced(anchor.text, "text"),
+            place=place,
+        )
+        return f"Question: {text}\n"
 
     def grade(self, reply: str | None, gold: Gold) -> Grade:
         if isinstance(gold.items, str) or isinstance(gold.neutral, str) or len(gold.items) == 0:

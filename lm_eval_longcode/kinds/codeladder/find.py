@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from dataclasses import replace
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.baselines import answer
 from lm_eval_longcode.kinds.codeladder.reading import index_of
-from lm_eval_longcode.kinds.codeladder.suite import ladder_kind
+from lm_eval_longcode.kinds.codeladder.suite import FORM, ladder_kind
 from lm_eval_longcode.scoring.words import BM25, content_words
+
+QUESTION = (
+    "Exactly one function or method {place} had this description:\n\n{description}\n\n"
+    "Which one is it? Give that one alone. " + FORM
+)
 
 
 @functools.lru_cache(maxsize=2)
@@ -25,4 +29,10 @@ def _lexical(sample: Sample, setup: Setup) -> str:
     return answer(functions[n] for n in _search_index(sample.context).rank(sample.anchor.text)[:1])
 
 
-FIND = replace(ladder_kind("find", "name the function that had a given description", _lexical), has_one_answer=True)
+FIND = ladder_kind(
+    "find",
+    asks="name the function that had a given description",
+    question=QUESTION,
+    baselines={"lexical": _lexical, "same_file": _lexical},
+    has_one_answer=True,
+)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.baselines import following
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown
-from lm_eval_longcode.kinds.codeladder.suite import ladder_kind
+from lm_eval_longcode.kinds.codeladder.suite import RULES, ladder_kind
 
 _STEPS = 4
+QUESTION = (
+    "Which functions receive the parameter `{parameter}` of `{function}`? A function receives it when a call's "
+    "whole argument is that parameter's bare name, and may pass it on likewise under its own name for it, through "
+    "any number of calls.\n\n" + RULES
+)
 
 
 def _called_with_the_name(index: Index, shown: Shown, sample: Sample) -> list[Shown]:
@@ -20,12 +24,13 @@ def _called_with_the_name(index: Index, shown: Shown, sample: Sample) -> list[Sh
     return [callee for callee in callees if parameter.search(callee.source)]
 
 
-FLOW = replace(
-    ladder_kind(
-        "flow",
-        "name the functions to which a given parameter is passed on",
-        following(_called_with_the_name, _STEPS),
-        following(_called_with_the_name, _STEPS, True),
-    ),
+FLOW = ladder_kind(
+    "flow",
+    asks="name the functions to which a given parameter is passed on",
+    question=QUESTION,
+    baselines={
+        "lexical": following(_called_with_the_name, _STEPS),
+        "same_file": following(_called_with_the_name, _STEPS, same_file=True),
+    },
     direction="downstream",
 )
