@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lm_eval_longcode.core.tables import as_csv, markdown, one_line
+from lm_eval_longcode.core.tables import as_csv, markdown
 from lm_eval_longcode.kinds.tasks import Task
-from lm_eval_longcode.report.contents import Contents, contents_of
+from lm_eval_longcode.report.contents import Contents, contents_of, sentence, summary
+from lm_eval_longcode.report.figures.pictures import Picture, pictures_of
 from lm_eval_longcode.report.figures.style import Widths, assign_styles
 from lm_eval_longcode.report.findings import report_notes
 from lm_eval_longcode.report.loading import load_sections
@@ -32,19 +32,20 @@ def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None 
     options = options or ReportOptions()
     sections = load_sections(runs, options.tasks, options.labels)
     styles = assign_styles(sections)
-    parts = [contents_of(section, styles, options.widths) for section in sections]
+    parts = [contents_of(section) for section in sections]
+    pictures = {section.name: pictures_of(section, styles, options.widths) for section in sections}
     notes = list(report_notes(sections))
     files = {
         "methods.txt": _encoded("\n\n".join(part.methods for part in parts) + "\n"),
         "tables/samples.csv": _encoded(samples_csv(sections)),
     }
     for part in parts:
-        files |= _section_files(part)
-    page = render_page(parts, notes, files, options.megabytes_a_run)
+        files |= _section_files(part, pictures[part.section.name])
+    page = render_page(parts, pictures, notes, files, options.megabytes_a_run)
     files |= {name: _encoded(text) for name, text in (page.side_files | {"index.html": page.html}).items()}
     write_files(out, files)
-    lines = [line for part in parts for line in _summary(part)]
-    lines += [_sentence(f"Note: {note}") for note in [*notes, page.note] if note]
+    lines = [line for part in parts for line in summary(part)]
+    lines += [sentence(f"Note: {note}") for note in [*notes, page.note] if note]
     return "\n".join([*lines, f"Wrote {out / 'index.html'}"])
 
 
@@ -52,28 +53,14 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")  # A reply may hold a lone surrogate.
 
 
-def _section_files(part: Contents) -> dict[str, bytes]:
+def _section_files(part: Contents, pictures: Sequence[Picture]) -> dict[str, bytes]:
     section, files = part.section, {}
     for table in part.tables:
         name, rows = f"{section.name}-{table.name}", table.text_rows
         files[f"tables/{name}.md"] = _encoded(markdown(table.header, rows))
         files[f"tables/{name}.csv"] = _encoded(as_csv(table.header, rows))
         files[f"tables/{name}.tex"] = _encoded(latex(table, f"{section.title}: {table.title}.", f"tab:{name}"))
-    for picture in part.pictures:
+    for picture in pictures:
         for suffix, content in picture.files.items():
             files[f"figures/{section.name}-{picture.name}.{suffix}"] = content
     return files
-
-
-def _sentence(text: str) -> str:
-    """The summary is Markdown, in which a model's name must not open a tag."""
-    return re.sub(r"<(?=\S)", "&lt;", one_line(text))
-
-
-def _summary(part: Contents) -> list[str]:
-    title, lines = part.section.title, []
-    for table in filter(None, [part.tables[0], part.ranking]):
-        lines.append(f"{title}: {table.title}. {table.short_note}\n\n{markdown(table.header, table.text_rows)}")
-    if part.lead:
-        lines.append(f"{_sentence(part.lead)}\n")
-    return lines + [_sentence(f"Note: {title}: {note}") for note in part.notes]

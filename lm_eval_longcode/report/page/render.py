@@ -13,6 +13,7 @@ import jinja2
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.contents import Contents
+from lm_eval_longcode.report.figures.pictures import Picture
 from lm_eval_longcode.report.page.packing import Limits
 from lm_eval_longcode.report.page.samples import SampleData, packed
 from lm_eval_longcode.report.tables.table import Score
@@ -40,7 +41,11 @@ class Page(NamedTuple):
 
 
 def render_page(
-    parts: Sequence[Contents], notes: Sequence[str], files: Mapping[str, bytes], megabytes_a_run: float
+    parts: Sequence[Contents],
+    pictures: Mapping[str, Sequence[Picture]],
+    notes: Sequence[str],
+    files: Mapping[str, bytes],
+    megabytes_a_run: float,
 ) -> Page:
     """Return a page that holds all of `files`, so that it can be sent alone."""
     environment = jinja2.Environment(
@@ -56,6 +61,7 @@ def render_page(
     text_files = {name: content.decode() for name, content in files.items() if not name.startswith("figures/")}
     values = {
         "parts": parts,
+        "pictures": pictures,
         "notes": notes,
         "index": samples.index(),
         "files": packed(text_files),

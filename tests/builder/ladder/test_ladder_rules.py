@@ -12,8 +12,8 @@ from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.kinds.links import Solver
 from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
+from dataset_builder.ladder.kinds.links import Solver
 from dataset_builder.languages import BUILDER_LANGUAGES
 from lm_eval_longcode.kinds import KINDS
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT

@@ -10,8 +10,8 @@ from dataset_builder.ladder.code.calls import Calls
 from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.kinds.links import Solver
 from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
+from dataset_builder.ladder.kinds.links import Solver
 from dataset_builder.languages.rust.language import RUST
 from lm_eval_longcode.kinds import KINDS
 from tests.support.rust import needs_rust_analyzer
