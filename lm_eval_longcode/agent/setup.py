@@ -44,14 +44,11 @@ class Setup:
     wording: Wording
     options: Options = field(default_factory=Options)
     official: bool = False
+    has_tools: bool = False
     system: str | None = None
     budget: int | None = None  # replaces each sample's own
     decoding: Mapping[str, Any] = field(default_factory=dict)
     prompt_changes: PromptChanges = field(default_factory=PromptChanges)
-
-    @property
-    def has_tools(self) -> bool:
-        return self.wording.agent is not None and self.options.context == "full"
 
     @property
     def needs_native_tools(self) -> bool:

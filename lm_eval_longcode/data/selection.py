@@ -33,7 +33,8 @@ class Selection:
     @property
     def setup(self) -> Setup:
         """How its episodes run, before the harness adds a system instruction and decoding settings."""
-        return Setup(self.rules.wording, self.options, self.task.official)
+        has_tools = self.task.kind.suite.has_tools(self.options.context)
+        return Setup(self.rules.wording, self.options, self.task.official, has_tools)
 
     def entries(self) -> Iterator[Entry]:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""

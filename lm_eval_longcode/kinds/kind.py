@@ -41,6 +41,10 @@ class Suite:
     def is_agent(self) -> bool:
         return issubclass(self.episode, AgentEpisode)
 
+    def has_tools(self, context: str) -> bool:
+        """Whether its samples are asked with tools, under this value of the option `context`."""
+        return context == "tools" or (self.is_agent and context == "full")
+
     @property
     def is_likelihood(self) -> bool:
         """Whether it is scored by the likelihood of given text. It then has no replies, and its score is in bits."""

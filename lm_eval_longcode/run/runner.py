@@ -70,9 +70,9 @@ def _inseparable_parts(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     """Yield the questions of each context together, and then each episode alone."""
     contexts = defaultdict(list)
     for job in jobs:
-        contexts[job.kind.suite.is_agent, job.dataset.info.hash, job.entry.context_id].append(job)
-    for group in sorted(contexts.values(), key=lambda group: (group[0].kind.suite.is_agent, -group[0].tokens)):
-        step = 1 if group[0].kind.suite.is_agent else max(2, MAX_CONTEXT_TOKENS // group[0].tokens)
+        contexts[job.setup.has_tools, job.dataset.info.hash, job.entry.context_id].append(job)
+    for group in sorted(contexts.values(), key=lambda group: (group[0].setup.has_tools, -group[0].tokens)):
+        step = 1 if group[0].setup.has_tools else max(2, MAX_CONTEXT_TOKENS // group[0].tokens)
         for start in range(0, len(group), step):
             yield group[start : start + step]
 
@@ -110,7 +110,7 @@ class _Runner:
         """Run the shortest one-turn sample that is left, and one episode. Tell whether either was answered."""
         self._is_trying_shortest = True
         for is_agent in (False, True):
-            waiting = [job for job in jobs if job not in self._ended and job.kind.suite.is_agent == is_agent]
+            waiting = [job for job in jobs if job not in self._ended and job.setup.has_tools == is_agent]
             if waiting and not self.has_answer:
                 self._run_wave([min(waiting, key=lambda job: job.tokens)])
         return self.has_answer
@@ -146,6 +146,6 @@ class _Runner:
         if reply.failure is None or reply.filtered:
             self.has_answer = True
         elif reply.failure == "error" and not self.has_answer:
-            self._failed_contexts.add(job.entry.id if job.kind.suite.is_agent else job.entry.context_id)
+            self._failed_contexts.add(job.entry.id if job.setup.has_tools else job.entry.context_id)
             if len(self._failed_contexts) >= FAILED_CONTEXTS and not self._is_trying_shortest:
                 raise _NothingAnswered(f"Every request to the server fails. Fix this and rerun: {reply.detail}")
