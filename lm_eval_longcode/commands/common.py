@@ -62,6 +62,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         "--dataset", help="a release, a recipe or export folder, or a Hub id (default: the built-in one)"
     )
     parser.add_argument("--lengths", help="buckets such as 8k,16k, or all (default: 8k to 128k)")
+    parser.add_argument("--subset", help="full (default), or quick: a fixed seventh of the samples")
     parser.add_argument("--limit", type=positive, help="only the first N samples of each task")
     parser.add_argument("--metadata", default="{}", help="options as JSON, as for lm_eval")
 

@@ -12,6 +12,7 @@ from lm_eval_longcode.core.sample import Entry
 from lm_eval_longcode.data.dataset import Dataset
 from lm_eval_longcode.data.locate import open_dataset, open_official
 from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
+from lm_eval_longcode.data.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.kinds import kinds_of
 from lm_eval_longcode.kinds.results import result_keys
@@ -40,7 +41,7 @@ class Selection:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""
         other_lengths, found = set(), False
         for entry in self.dataset.entries(self.task.kind.name):
-            if not self._is_of_chosen_code(entry):
+            if not self._is_of_chosen_code(entry) or not self._is_in_subset(entry):
                 continue
             if entry.length is None or entry.length in self.options.lengths:
                 found = True
@@ -56,6 +57,9 @@ class Selection:
             return False
         return not languages or entry.language in languages or LANGUAGES[entry.language].result_name in languages
 
+    def _is_in_subset(self, entry: Entry) -> bool:
+        return self.options.subset == "full" or entry.id in quick_ids(self.dataset, self.task.kind.suite)
+
     def result_keys(self) -> list[str]:
         suite = self.task.kind.suite
         lengths = [length for length in self.options.lengths if length in self.rules.budgets]
@@ -67,6 +71,8 @@ class Selection:
 
     def _explain_no_samples(self, other_lengths: list[str]) -> str:
         missing = f"The dataset {self.dataset.info.name} has no samples of {self.task.name}"
+        if self.options.subset != "full":
+            missing += f" in its {self.options.subset} subset"
         if self.options.repos:
             missing += f" from {', '.join(self.options.repos)}"
         if self.options.languages:
@@ -81,6 +87,8 @@ def select(task: Task, options: Options) -> Selection:
     suite = task.kind.suite
     name = options.dataset or suite.default_dataset
     if task.official:
+        if options.subset != "full":
+            raise LongcodeError(f"The official data has no {options.subset} subset. Use --limit for a short run of it.")
         # Beside a dataset of the user's own, the revision is that dataset's.
         revision = options.dataset_revision if name == suite.default_dataset else None
         dataset = open_official(suite.name, options.official_dataset, revision, options.repos_dir)

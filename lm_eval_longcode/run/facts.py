@@ -16,7 +16,7 @@ from lm_eval_longcode.scoring.grades import SCORER_VERSION
 TASK_VERSION = 1.0
 # These change neither what a sample asks nor how it is answered, so runs that differ only in them are parts of one.
 NEUTRAL_OPTIONS = (
-    *("lengths", "repos", "languages", "prompt_cache", "prompt_cache_ttl", "sanity_checks"),
+    *("lengths", "repos", "languages", "subset", "prompt_cache", "prompt_cache_ttl", "sanity_checks"),
     *(*PRICE_OPTIONS, "long_above", "max_cost"),
 )
 
@@ -62,8 +62,13 @@ def provenance(selection: Selection) -> Provenance:
 def condition(facts: Mapping[str, Any]) -> str:
     """Name how a task's samples were asked, such as `paper layout, prompt 3fa9c1`. Empty for the release's own way."""
     options, parts = facts["options"], []
-    if options.get("context") == "none":
-        parts.append("no context")
+    context = options.get("context", "full")
+    if context == "retrieved":
+        parts.append(f"{options['retrieved_tokens']} tokens retrieved by {options['retriever']}")
+    elif context != "full":
+        parts.append({"none": "no context", "tools": "tools", "evidence": "evidence only"}[context])
+    if options.get("search_code") == "on":
+        parts.append("with search_code")
     if options.get("layout") == "paper":
         parts.append("paper layout")
     changes = [facts.get("description"), facts.get("doc_to_text")]
@@ -77,6 +82,8 @@ def condition(facts: Mapping[str, Any]) -> str:
 def subset(facts: Mapping[str, Any]) -> str:
     """Name how a task's samples were narrowed, apart from by length. Empty if they were not."""
     parts = [f"{key} {', '.join(names)}" for key in ("repos", "languages") if (names := facts["options"].get(key))]
+    if facts["options"].get("subset") == "quick":
+        parts.insert(0, "the quick subset")
     if facts.get("process_docs"):
         parts.append("process_docs")
     return "; ".join(parts)
