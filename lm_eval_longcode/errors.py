@@ -1,4 +1,4 @@
-"""Errors whose message is for the user: it names the cause and the mend."""
+"""Errors whose message is for the user: it names the cause and the fix."""
 
 
 class LongcodeError(Exception):

@@ -98,3 +98,8 @@ class Reply:
     targets: list[TargetScore] = field(default_factory=list)  # one for each of the request's
     cache_key: str | None = None  # where the reply cache holds it
     from_cache: bool = False
+
+
+def too_long(request: Request, tokens: object, window: int | None) -> Reply:
+    detail = f"{tokens} prompt tokens and a budget of {request.max_tokens} exceed the window of {window}."
+    return Reply(failure="too_long", detail=detail, window=window)

@@ -60,7 +60,7 @@ class Record:
     filtered: bool = False  # the provider's content filter is why the status is error
     served_models: list[str] = field(default_factory=list)  # the names that the server gave its replies
     truncation_check: TruncationCheck | None = None  # None without a model, and in logs of version 1
-    past_trained_window: bool = False  # a request had more tokens than the model has positions
+    past_trained_window: bool = False  # a prompt and its reply had more tokens than the model has positions
     turns: int | None = None
     transcript: list[Mapping[str, Any]] = field(default_factory=list)  # an agent's `Message`s, with providers' fields
     files_opened: list[str] = field(default_factory=list)

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import math
 import shlex
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.core.tables import markdown
+from lm_eval_longcode.harness.saving import output_folder
+from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.results import length_key
 from lm_eval_longcode.kinds.tasks import Task, parse_task
 
 Results = Mapping[str, Any]  # as `simple_evaluate` returns them
+# The judged records of the last run, by task. The harness's results hold them only with --log_samples.
+RECORDS: dict[str, list[Record]] = {}
+_ERRORS_NOTE = (
+    "* Errors left samples out, and they may be the hard ones. With them, the score lies in the range in brackets."
+)
 
 
 def closing_lines(results: Results, output_path: str | None, has_samples: bool) -> str:
@@ -26,8 +34,7 @@ def closing_lines(results: Results, output_path: str | None, has_samples: bool) 
     if not output_path or not has_samples:
         advice = "For `longcode report`, with intervals and figures, run with --log_samples --output_path RUN."
     else:
-        path = Path(output_path)
-        folder = shlex.quote(str(path.parent if path.suffix == ".json" else path))
+        folder = shlex.quote(str(output_folder(output_path)))
         advice = f"For intervals, figures and each reply, run: longcode report {folder} --out report"
     return "\n".join([*filter(None, grids), advice])
 
@@ -50,9 +57,29 @@ def _grid(results: Results, group: str, tasks: Mapping[str, Task]) -> str:
         columns = {length: length_key(suite, length) for length in WINDOWS if length in asked}
     columns |= {"all": suite.main_key, "coverage": "coverage"}
     columns = {title: key for title, key in columns.items() if any(f"{key},none" in row for row in rows.values())}
-    cells = [[name, *(_cell(row.get(f"{key},none")) for key in columns.values())] for name, row in rows.items()]
-    return markdown([f"{group}: {suite.main_key}", *columns], cells)
+    cells = []
+    for name, row in rows.items():
+        of_tasks = [RECORDS.get(task, []) for task in ([name] if name in tasks else tasks)]
+        cells.append([name, *(_cell(row.get(f"{key},none"), title, of_tasks) for title, key in columns.items())])
+    grid = markdown([f"{group}: {suite.main_key}", *columns], cells)
+    return f"{grid}\n{_ERRORS_NOTE}\n" if any("*" in cell for row in cells for cell in row) else grid
 
 
-def _cell(value: float | None) -> str:
-    return "-" if value is None or math.isnan(value) else f"{value:.3f}"
+def _cell(value: float | None, column: str, of_tasks: Sequence[Sequence[Record]]) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    samples = [[record for record in records if column in ("all", record.length)] for records in of_tasks]
+    if not any(record.status == "error" for records in samples for record in records):
+        return f"{value:.3f}"
+    if KINDS[of_tasks[0][0].kind].suite.is_likelihood:  # A gain has no bounds.
+        return f"{value:.3f}*"
+    ranges = [_full_score_range(records) for records in samples]
+    lows, highs = zip(*filter(None, ranges), strict=True)
+    return f"{value:.3f}* ({fmean(lows):.3f} to {fmean(highs):.3f})"
+
+
+def _full_score_range(records: Sequence[Record]) -> tuple[float, float] | None:
+    scores = [record.scores["score"] for record in records if record.status in SCORED]
+    errors = sum(record.status == "error" for record in records)
+    total = len(scores) + errors
+    return (sum(scores) / total, (sum(scores) + errors) / total) if total else None

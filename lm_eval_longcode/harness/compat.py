@@ -212,7 +212,7 @@ def use_stderr(aggregate: Callable[..., Any], stderr: Callable[..., Any]) -> Non
     evaluator_utils.stderr_for_metric = stderr_for_metric
 
 
-def _caller_locals(module: str, function: str, depth: int = 6) -> Mapping[str, Any]:
+def _caller_locals(module: str, function: str, depth: int = 10) -> Mapping[str, Any]:
     """Return the variables of one of the harness's functions, if it is among the nearest callers."""
     frame = inspect.currentframe()
     while frame and depth:
@@ -220,6 +220,25 @@ def _caller_locals(module: str, function: str, depth: int = 6) -> Mapping[str, A
             return frame.f_locals
         frame, depth = frame.f_back, depth - 1
     return {}
+
+
+@functools.cache
+def edit_results(edit: Callable[[dict[str, Any]], None]) -> None:
+    """Have `simple_evaluate` pass its results to `edit`, just before it returns them."""
+    from lm_eval import evaluator
+
+    _require_code(evaluator.simple_evaluate, r"add_tokenizer_info\(results, lm\)[^\n]*\s+return results", "the results")
+    original = evaluator.add_tokenizer_info
+
+    def add_tokenizer_info(results: dict[str, Any], lm: Any) -> None:
+        original(results, lm)
+        edit(results)
+
+    evaluator.add_tokenizer_info = add_tokenizer_info
+
+
+def has_our_tasks(results: Mapping[str, Any]) -> bool:
+    return any("longcode" in (task.get("metadata") or {}) for task in results.get("configs", {}).values())
 
 
 def output_path() -> str | None:

@@ -1,12 +1,16 @@
-"""Two things that must be in place before the harness builds its model. Neither changes what a stock task gets."""
+"""What must be in place before the harness builds its model. None of it changes what a stock task gets."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import sqlite3
+import sys
+import traceback
 from collections.abc import Mapping
 from typing import Any
+
+from lm_eval_longcode.errors import LongcodeError
 
 _ARGUMENTS = "_longcode_given_arguments"
 
@@ -19,6 +23,7 @@ def install() -> None:
         for factory in ("create_from_arg_obj", "create_from_arg_string"):
             _remember_arguments(LM, factory)
         _explain_cache_errors(CachingLM)
+        sys.excepthook = functools.partial(_print_error, sys.excepthook)
 
 
 def given_arguments(lm: Any) -> Mapping[str, Any]:
@@ -68,3 +73,12 @@ def _explain_cache_errors(caching_class: Any) -> None:
             raise cache_error(cache_db, error) from error
 
     caching_class.__init__ = explaining
+
+
+def _print_error(print_traceback: Any, kind: Any, error: BaseException, trace: Any) -> None:
+    """End the `lm_eval` command with the message alone, if it is one of ours."""
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(trace))
+    if isinstance(error, LongcodeError) and "lm_eval._cli.run" in modules:
+        print(f"Error: {error}", file=sys.stderr)
+    else:
+        print_traceback(kind, error, trace)

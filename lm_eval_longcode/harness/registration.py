@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from lm_eval_longcode.errors import NoSamplesError
+from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, hooks
 
 log = logging.getLogger("lm_eval.longcode")
@@ -81,13 +81,19 @@ def _add_closing_lines() -> None:
     def make_table(result_dict: Any, column: str = "results", *args: Any, **kwargs: Any) -> str:
         table: str = original(result_dict, column, *args, **kwargs)
         is_last = column == "groups" or "groups" not in result_dict
-        has_ours = any("longcode" in (task.get("metadata") or {}) for task in result_dict.get("configs", {}).values())
-        command = compat.command_variables().get("cfg") if is_last and has_ours else None
-        if command is None:
+        command = compat.command_variables() if is_last and compat.has_our_tasks(result_dict) else None
+        if not command:
             return table
         from lm_eval_longcode.harness.closing import closing_lines
+        from lm_eval_longcode.harness.saving import save_elsewhere_if_lost
 
-        return f"{table}\n{closing_lines(result_dict, command.output_path, command.log_samples)}"
+        tracker = command["evaluation_tracker"]
+        fault = save_elsewhere_if_lost(tracker, result_dict, command.get("samples") or {})
+        text = f"{table}\n{closing_lines(result_dict, tracker.output_path, command['cfg'].log_samples)}"
+        if fault:
+            print(text)
+            raise LongcodeError(fault)
+        return text
 
     utils.make_table = make_table
 

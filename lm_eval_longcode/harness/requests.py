@@ -3,56 +3,101 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 
-from lm_eval_longcode.harness import compat
+from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.record import Record
+from lm_eval_longcode.harness import closing, compat, saving
 from lm_eval_longcode.harness.backends import open_backend
+from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.run.jobs import Job
 from lm_eval_longcode.run.reply_cache import ReplyCache
 from lm_eval_longcode.run.runner import run_jobs
-from lm_eval_longcode.run.summary import Draw, summarize_run, task_facts, total
+from lm_eval_longcode.run.sanity import SanityWatch, is_past_trained_window
+from lm_eval_longcode.run.summary import Finished, refused_fields, summarize_run, task_facts
+from lm_eval_longcode.scoring.replies import final_text
 
 REQUEST_TYPE = "longcode_episodes"
 
 
+class TaskRun(NamedTuple):
+    """What the requests of one task share."""
+
+    setup: Setup
+    facts: dict[str, Any]  # what the results record of the task
+    predict_only: bool
+
+
 class EpisodeRequest(Instance):
-    jobs: list[Job]  # one for each of the sample's draws
-    facts: dict[str, Any]  # what the results record of its task; the task's requests share it
+    jobs: list[Job]  # one for each of the sample's draws; none in a process that has no sample of the task
+    run: TaskRun
+    record: Record  # once its jobs have run
 
     @classmethod
-    def of(cls, doc: dict[str, Any], key: str, metadata: Any, jobs: list[Job], facts: dict[str, Any]) -> EpisodeRequest:
+    def of(cls, doc: dict[str, Any], key: str, metadata: Any, jobs: list[Job], run: TaskRun) -> EpisodeRequest:
         request = cls(REQUEST_TYPE, doc, (key,), 0, metadata)
-        request.jobs, request.facts = jobs, facts
+        request.jobs = jobs
+        request.run = run
         return request
+
+    def conclude(self) -> None:
+        """Make one record of the draws."""
+        draws = [job.record for job in self.jobs]
+        if self.run.predict_only:
+            draws = [_unparsed_if_empty(draw) for draw in draws]
+        record = replace(draws[0], other_draws=draws[1:])
+        self.record = record if self.run.predict_only else judge(record)
+
+
+def _unparsed_if_empty(record: Record) -> Record:
+    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
+        return replace(record, status="unparsed")
+    return record
 
 
 def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     compat.check_harness()
+    if lm.rank == 0:
+        saving.check_output_path(compat.output_path())
     backend = open_backend(lm)
-    tasks = {request.task_name: request for request in requests}
-    for request in tasks.values():
-        backend.check(request.jobs[0].setup)
+    tasks = {request.task_name: request.run for request in requests}
+    for task in tasks.values():
+        backend.check(task.setup)
     cache_file = compat.cache_file(lm)
+    if not cache_file and any(task.setup.options.max_cost is not None for task in tasks.values()):
+        backend.warn("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
     cache = ReplyCache(cache_file, backend) if cache_file else None
+    jobs = [job for request in requests for job in request.jobs]
     try:
-        ledger = run_jobs([job for request in requests for job in request.jobs], backend, cache, progress=lm.rank == 0)
+        logs = run_jobs(jobs, backend, cache, progress=lm.rank == 0, watch=SanityWatch(backend))
     finally:
         backend.close()
         if cache:
             cache.close()
 
-    draws = [Draw.of(r.task_name, job.record, ledger.tallies[job]) for r in requests for job in r.jobs]
+    for job in jobs:
+        job.record.past_trained_window = any(is_past_trained_window(log, backend) for log in logs[job])
+    samples = []
+    for request in requests:
+        if request.jobs:
+            request.conclude()
+            of_request = [log for job in request.jobs for log in logs[job]]
+            samples.append(Finished.of(request.task_name, request.record, of_request))
     if lm.world_size > 1:
-        draws = [draw for of_rank in lm.gather_object(draws, dst=0) or () for draw in of_rank]
+        samples = [sample for of_rank in lm.gather_object(samples, dst=0) or () for sample in of_rank]
     if lm.rank == 0:
-        for name, request in tasks.items():
-            of_task = [draw for draw in draws if draw.task == name]
-            request.facts |= backend.facts(request.jobs[0].setup, total(of_task).refused) | task_facts(of_task)
-        summarize_run(draws, backend.known_window, backend.cache_advice())
-    return [request.jobs[0].record.reply for request in requests]
+        closing.RECORDS.clear()
+        for name, task in tasks.items():
+            of_task = [sample for sample in samples if sample.task == name]
+            task.facts.update(backend.facts(task.setup, refused_fields(of_task)))
+            task.facts.update(task_facts(of_task, has_prices=task.setup.options.price is not None))
+            closing.RECORDS[name] = [sample.record for sample in of_task]
+        summarize_run(samples, backend.known_window, backend.cache_advice())
+    return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 
 
 # `evaluate` calls the model's method that is named by the request type. This one gets the live backend

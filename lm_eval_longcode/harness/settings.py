@@ -7,6 +7,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import jinja2
@@ -15,7 +16,7 @@ from lm_eval.config.task import TaskConfig
 from lm_eval.utils import env as harness_templates
 
 from lm_eval_longcode.agent.prompts import TEXT_FIELDS, Template
-from lm_eval_longcode.core.options import misspelt_options, option_names
+from lm_eval_longcode.core.options import misspelt_options, near_misses, option_names
 from lm_eval_longcode.core.sample import Entry
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.run.facts import TaskSettings
@@ -43,12 +44,19 @@ _API_BUDGET_KEYS = ("max_tokens", "max_completion_tokens")  # None leaves one of
 _REPLY_COUNT_KEYS = ("n", "best_of", "num_return_sequences")
 _REFUSED_DECODING = {
     "truncate_prompt_tokens": "No prompt is ever truncated; the option `lengths` chooses shorter ones.",
-    "stream": "Replies are read whole.",
     "echo": "The prompt would be scored as a part of the reply.",
     "tools": "The option `tool_protocol` chooses how the task's tools are offered.",
     "messages": "`description` and `doc_to_text` change the prompt.",
     "prompt": "`description` and `doc_to_text` change the prompt.",
 }
+# What engines and APIs commonly take. Any other key is passed on too, with a warning if it resembles one of these.
+_DECODING_KEYS = (
+    *("temperature", "do_sample", "top_p", "top_k", "min_p", "typical_p", "seed", "until", "stop", "stop_token_ids"),
+    *("repetition_penalty", "repeat_penalty", "presence_penalty", "frequency_penalty", "length_penalty", "num_beams"),
+    *("min_tokens", "min_new_tokens", "logit_bias", "logprobs", "top_logprobs", "stream", "stream_options"),
+    *("reasoning", "reasoning_effort", "reasoning_format", "thinking", "think", "verbosity", "service_tier", "top_a"),
+    *("chat_template_kwargs", "chat_template", "skip_special_tokens", "stop_sequences", "stop_strings", *_BUDGET_KEYS),
+)
 
 
 class Decoding(NamedTuple):
@@ -74,13 +82,31 @@ def check_config(config: Mapping[str, Any]) -> None:
         raise LongcodeError(f"`process_docs` of {task} is no function. Write `process_docs: !function module.name`.")
 
 
-def warn_of_misspelt_options(metadata: Mapping[str, Any]) -> None:
+def warn_of_ignored_options(metadata: Mapping[str, Any]) -> None:
+    """The harness mixes --model_args into the metadata, so this sees both."""
     for key, meant in misspelt_options(metadata).items():
         log.warning("The option `%s` is ignored. Did you mean `%s`?", key, meant)
+    for key in ("temperature", "top_p", "max_gen_toks", "reasoning_effort"):
+        if key in metadata:
+            log.warning("Long-code tasks ignore `%s` in --model_args and --metadata. Give it in --gen_kwargs.", key)
+
+
+def sort_samples(task: str, chosen: Any, total: int) -> None:
+    """Sort the list of --samples in place. The harness runs them in order, and numbers them by the list."""
+    if not chosen or not all(isinstance(index, Integral) and 0 <= int(index) < total for index in chosen):
+        raise LongcodeError(f"Wrong --samples for {task}. Give a list of one or more numbers from 0 to {total - 1}.")
+    if isinstance(chosen, list):
+        chosen[:] = sorted(set(chosen))
+    elif list(chosen) != sorted(set(chosen)):
+        raise LongcodeError(f"The samples of {task} are not in order. Give them as a list.")
 
 
 def read_decoding(generation_kwargs: Mapping[str, Any]) -> Decoding:
     settings = dict(generation_kwargs)
+    for key, meant in near_misses(settings, _DECODING_KEYS).items():
+        log.warning("gen_kwargs has `%s`, which the model may ignore. Did you mean `%s`?", key, meant)
+    for key in sorted(settings.keys() & set(option_names()) - {"chat_template"}):
+        log.warning("gen_kwargs has the option `%s`, which has no effect there. Give it in --metadata.", key)
     for key, value in settings.items():
         if key in _REPLY_COUNT_KEYS and value not in (None, 1):
             raise LongcodeError(

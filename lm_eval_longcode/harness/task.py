@@ -16,16 +16,16 @@ from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.data import Entry, select
 from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
-from lm_eval_longcode.harness import compat, settings
+from lm_eval_longcode.harness import compat, saving, settings
 from lm_eval_longcode.harness.docs import Docs, processed_docs
 from lm_eval_longcode.harness.registration import EMPTY_TASKS
-from lm_eval_longcode.harness.requests import EpisodeRequest
-from lm_eval_longcode.kinds.results import LOWER_IS_BETTER, judge, result_values
+from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun
+from lm_eval_longcode.kinds.results import LOWER_IS_BETTER, result_values
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.aggregation import mean, stderr
 from lm_eval_longcode.run.facts import TASK_VERSION, condition, provenance
 from lm_eval_longcode.run.jobs import Job
-from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.run.prices import Prices
 
 log = logging.getLogger("lm_eval.longcode")
 _NO_ENTRY = Entry("", "", "", "", "", 0)  # The harness tries out a task's first document, also of one that is skipped.
@@ -39,7 +39,8 @@ class LongcodeTask(ConfigurableTask):
         self.task = parse_task(str(config.get("dataset_name")))
         self.options = Options.from_metadata(config.get("metadata") or {})
         settings.check_config(self._given)
-        settings.warn_of_misspelt_options(config.get("metadata") or {})
+        settings.warn_of_ignored_options(config.get("metadata") or {})
+        Prices.of(self.options)  # It refuses prices that are incomplete.
         self.selection = select(self.task, self.options)
         self.source = self.selection.dataset
         self._result_keys = self.selection.result_keys()
@@ -54,6 +55,7 @@ class LongcodeTask(ConfigurableTask):
         if self.config.generation_kwargs.get("temperature") is not None:
             self.config.generation_kwargs["temperature"] = float(self.config.generation_kwargs["temperature"])
         compat.use_stderr(mean, stderr)
+        compat.edit_results(saving.mask_secrets_in_results)
         for key in self._result_keys:
             compat.add_metric(self, key, mean, higher_is_better=key not in LOWER_IS_BETTER)
 
@@ -129,7 +131,7 @@ class LongcodeTask(ConfigurableTask):
 
     def build_all_requests(self, **kwargs: Any) -> None:
         budget, decoding = settings.read_decoding(self.config.generation_kwargs)
-        self._setup = replace(
+        setup = replace(
             self.selection.setup,
             system=kwargs.get("system_instruction"),
             budget=budget,
@@ -139,7 +141,15 @@ class LongcodeTask(ConfigurableTask):
         is_greedy = decoding.get("temperature", 0) == 0 and not decoding.get("do_sample")
         if self._facts.get("repeats") and is_greedy:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", self.config.task)
-        self._records, self._docs.estimate = {}, None
+        self._run = TaskRun(setup, self._facts, self._predict_only)
+        self._docs.estimate = None
+        if kwargs.get("samples") is not None:
+            settings.sort_samples(self.config.task, kwargs["samples"], len(self._docs))
+        share = {key: kwargs[key] for key in ("rank", "world_size", "limit", "samples") if key in kwargs}
+        if next(iter(self.doc_iterator(**share)), None) is None:
+            # The harness wants a request of every process, also where there are more processes than samples.
+            self._instances = [EpisodeRequest.of({}, "", (self.config.task, None, 1), [], self._run)]
+            return
         # The key of the harness's request cache ignores our options. Requests hold only ids, so skip it.
         super().build_all_requests(**kwargs | {"cache_requests": False})
         self.source.fetch([request.jobs[0].entry for request in self.instances])
@@ -148,21 +158,17 @@ class LongcodeTask(ConfigurableTask):
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         task_name, doc_id, repeats = metadata
-        jobs = [Job(self.source, self._docs.entries[doc["id"]], self._setup, draw) for draw in range(repeats or 1)]
+        jobs = [Job(self.source, self._docs.entries[doc["id"]], self._run.setup, draw) for draw in range(repeats or 1)]
         # One request holds all the draws, so the harness must not copy it.
-        return EpisodeRequest.of(doc, ctx, (task_name, doc_id, 1), jobs, self._facts)
+        return EpisodeRequest.of(doc, ctx, (task_name, doc_id, 1), jobs, self._run)
 
     def apply_filters(self) -> None:
+        self._records = {request.record.id: request.record for request in self.instances if request.jobs}
         for request in self.instances:
-            draws = [job.record for job in request.jobs]
-            if self._predict_only:
-                draws = [_unparsed_if_empty(draw) for draw in draws]
-            record = replace(draws[0], other_draws=draws[1:])
-            if not self._predict_only:
-                record = judge(record)
-            self._records[record.id] = record
             # The reply and the parsed answer stand in `doc`; another copy would swell the logs.
-            request.filtered_resps["none"] = record.status
+            request.filtered_resps["none"] = request.record.status if request.jobs else ""
+        if not self._records:
+            compat.report_metrics(["bypass"] if self._predict_only else self._result_keys)
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, Any]:
         record = self._records[doc["id"]]
@@ -171,9 +177,3 @@ class LongcodeTask(ConfigurableTask):
             return {"bypass": None}
         # Every doc gives every key: with several ranks, the harness loses a key that only some have.
         return result_values(record, self._result_keys)
-
-
-def _unparsed_if_empty(record: Record) -> Record:
-    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
-        return replace(record, status="unparsed")
-    return record

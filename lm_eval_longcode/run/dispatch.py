@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import queue
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.run.workers import run_in_background
 
 GRACE_SECONDS = 10  # for the replies in flight when a run stops
 
@@ -59,15 +58,18 @@ def dispatch(
             done.put(_Done(group, index, error))
 
     in_flight: dict[int, Request] = {}
+    # Its threads are daemons. Those of `concurrent.futures` would hold up the end of a run that was stopped.
+    pool = ThreadPool(max(1, min(concurrency, len(requests))))
     try:
         while waiting or in_flight:
             group = _next_group(waiting, open_contexts) if len(in_flight) < concurrency else None
             # A reply that is back is saved before anything more is sent.
             if group is not None and done.empty() and allows(requests[group.unsent[0]], in_flight.values()):
-                index, group.started = group.unsent.popleft(), True
+                index = group.unsent.popleft()
+                group.started = True
                 if not group.unsent:
                     waiting.remove(group)
-                run_in_background(functools.partial(work, group, index, prepare(requests[index])))
+                pool.apply_async(work, (group, index, prepare(requests[index])))
                 in_flight[index] = requests[index]
                 continue
             group, index, outcome = done.get()
@@ -83,6 +85,7 @@ def dispatch(
         raise
     finally:
         on_stop()
+        pool.close()
 
 
 def _next_group(waiting: Sequence[_Group], open_contexts: int) -> _Group | None:

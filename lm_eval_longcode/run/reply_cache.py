@@ -94,12 +94,10 @@ class ReplyCache:
                 reply = replace(reply, cache_key=key)
             yield index, reply
 
-    def mark_too_long(self, key: str, detail: str) -> None:
-        """Turn a saved reply into a refusal, so that it is asked again once the window has changed."""
+    def mark_cut(self, key: str) -> None:
+        """Note that the server cut a saved reply's prompt, so that it is asked again once the window has changed."""
         if saved := self._read(key):
-            counts = {"prompt_tokens": saved.usage.get("prompt_tokens", 0)}
-            refusal = Reply(failure="too_long", detail=detail, window=saved.window, usage=counts)
-            self._write(key, replace(refusal, sent_tokens=saved.sent_tokens))
+            self._write(key, replace(saved, prompt_was_cut=True))
 
     def _key(self, identity: dict[str, Any], request: Request) -> str:
         decoding = self._backend.keyed_decoding(request.decoding)
@@ -123,7 +121,9 @@ class ReplyCache:
             return None
         # A refusal holds only for the window that it met. So does a reply to a prompt that did not fit.
         tokens = saved.usage.get("prompt_tokens") or request.rough_tokens
-        did_not_fit = saved.failure or (saved.window and tokens + request.max_tokens > saved.window)
+        did_not_fit = (
+            saved.failure or saved.prompt_was_cut or (saved.window and tokens + request.max_tokens > saved.window)
+        )
         if did_not_fit and saved.window != self._backend.window:
             return None
         if saved.failure:
@@ -160,7 +160,7 @@ class ReplyCache:
 
 def _is_sound_refusal(saved: Reply, request: Request) -> bool:
     """Tell a saved `too_long` from the passing faults and low token counts that older versions took for one."""
-    if saved.detail.startswith("The server cut a prompt") and not saved.usage:
+    if saved.detail.startswith("The server cut a prompt"):
         return False
     response = re.fullmatch(r"HTTP (413|500): (.*)", saved.detail)
     if response is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -14,13 +14,16 @@ from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.run.api.transport import Unavailable
+from lm_eval_longcode.run.hidden_reasoning import open_hidden_reasoning
 from lm_eval_longcode.run.jobs import Job
-from lm_eval_longcode.run.ledger import Ledger
 from lm_eval_longcode.run.reply_cache import ReplyCache
+from lm_eval_longcode.run.review import RequestLog, Review
 
 # Each live request holds its whole prompt, so a context whose questions come to more than this is split over waves.
 MAX_CONTEXT_TOKENS = 12_000_000
 FAILED_CONTEXTS = 6  # with nothing but errors from the start, the run tries its shortest sample after so many
+
+Watch = Callable[[Request, Reply, RequestLog], None]  # sees each reply as it comes, and may stop the run
 
 
 class WaveSize(NamedTuple):
@@ -77,11 +80,17 @@ def _inseparable_parts(jobs: Sequence[Job]) -> Iterator[list[Job]]:
             yield group[start : start + step]
 
 
-def run_jobs(jobs: Sequence[Job], backend: Generator, cache: ReplyCache | None = None, progress: bool = True) -> Ledger:
-    """Give every job its record, not yet judged."""
+def run_jobs(
+    jobs: Sequence[Job],
+    backend: Generator,
+    cache: ReplyCache | None = None,
+    progress: bool = True,
+    watch: Watch | None = None,
+) -> dict[Job, list[RequestLog]]:
+    """Give every job its record, not yet judged. Return the logs of each job's requests."""
     total = sum(job.tokens for job in jobs)
     with tqdm(desc="Long code", total=total, unit="tok", unit_scale=True, smoothing=0.05, disable=not progress) as bar:
-        runner = _Runner(backend, cache, bar)
+        runner = _Runner(backend, cache, bar, watch)
         try:
             runner.run(jobs)
         except (_NothingAnswered, Unavailable):
@@ -89,14 +98,18 @@ def run_jobs(jobs: Sequence[Job], backend: Generator, cache: ReplyCache | None =
             if runner.has_answer or not runner.try_shortest(jobs):
                 raise
             runner.run(jobs)
-    runner.ledger.settle(backend.known_window, cache.mark_too_long if cache else None)
-    return runner.ledger
+    runner.review.settle(backend.known_window, cache.mark_cut if cache else None)
+    open_hidden_reasoning(job.record for job in jobs)
+    return runner.review.logs
 
 
 class _Runner:
-    def __init__(self, backend: Generator, cache: ReplyCache | None, bar: tqdm) -> None:
-        self._backend, self._cache, self._bar = backend, cache, bar
-        self.ledger = Ledger()
+    def __init__(self, backend: Generator, cache: ReplyCache | None, bar: tqdm, watch: Watch | None) -> None:
+        self._backend = backend
+        self._cache = cache
+        self._bar = bar
+        self._watch = watch
+        self.review = Review()
         self.has_answer = False  # in this run, or in the one that it resumes
         self._ended: set[Job] = set()
         self._failed_contexts: set[str] = set()
@@ -131,7 +144,9 @@ class _Runner:
             ]
             for index, reply in (self._cache or self._backend).generate(requests):
                 job, episode = live[index]
-                episode.receive(self.ledger.admit(job, requests[index], reply, self._backend.known_window))
+                episode.receive(self.review.admit(job, requests[index], reply, self._backend.known_window))
+                if self._watch and not reply.failure:
+                    self._watch(requests[index], reply, self.review.logs[job][-1])
                 if episode.request is None:
                     job.finish(episode)
                     self._end(job)

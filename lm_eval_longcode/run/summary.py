@@ -12,13 +12,13 @@ from typing import NamedTuple
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.run import ledger
 from lm_eval_longcode.run.backend_facts import BackendFacts
-from lm_eval_longcode.run.counts import count
-from lm_eval_longcode.run.ledger import Tally
+from lm_eval_longcode.run.counts import Counts, count
+from lm_eval_longcode.run.review import RequestLog
+from lm_eval_longcode.run.sanity import MIN_SHARED_TOKENS, PAST_TRAINED_WINDOW
+from lm_eval_longcode.scoring.replies import MAX_REPLY_CHARACTERS
 
 log = logging.getLogger("lm_eval.longcode")
-MIN_REUSABLE_TOKENS = 20_000  # Below this, a cache's smallest entry may explain what it missed.
 _WINDOW = (
     "a larger window (`max_model_len` for vllm, `max_length` for hf and local-completions, or the server's own "
     "setting), or a smaller `--gen_kwargs max_gen_toks`"
@@ -29,54 +29,62 @@ _CUTTING = (
 )
 
 
-class Draw(NamedTuple):
-    """One draw of one sample, small enough to be sent between ranks."""
+class Finished(NamedTuple):
+    """One sample with all its draws, small enough to be sent between ranks."""
 
     task: str
     record: Record
-    tally: Tally
+    requests: list[RequestLog]
 
     @classmethod
-    def of(cls, task: str, record: Record, tally: Tally) -> Draw:
-        return cls(task, replace(record, question="", gold=[], neutral=[], transcript=[]), tally)
+    def of(cls, task: str, record: Record, requests: list[RequestLog]) -> Finished:
+        return cls(task, _without_text(record), requests)
 
 
-def total(draws: Sequence[Draw]) -> Tally:
-    tally = Tally()
-    for draw in draws:
-        tally.update(draw.tally)
-    return tally
+def _without_text(record: Record) -> Record:
+    other_draws = [_without_text(draw) for draw in record.other_draws]
+    return replace(record, question="", gold=[], neutral=[], transcript=[], other_draws=other_draws)
 
 
-def task_facts(draws: Sequence[Draw]) -> BackendFacts:
-    tally = total(draws)
-    return {
-        "usage": count(draw.record for draw in draws).usage,
-        "replies": tally.counts[ledger.REPLIES],
-        "cached_replies": tally.counts[ledger.CACHED_REPLIES],
-        "served_models": sorted(tally.cached_models | tally.fresh_models),
+def refused_fields(samples: Sequence[Finished]) -> dict[str, str | None]:
+    return {name: sent for sample in samples for request in sample.requests for name, sent in request.refused.items()}
+
+
+def task_facts(samples: Sequence[Finished], has_prices: bool = False) -> BackendFacts:
+    requests = [request for sample in samples for request in sample.requests]
+    facts: BackendFacts = {
+        "usage": count(sample.record for sample in samples).usage,
+        "replies": len(requests),
+        "cached_replies": sum(request.prompt.from_cache for request in requests),
+        "served_models": sorted({request.model for request in requests if request.model}),
     }
+    if has_prices:
+        facts["cost"] = sum(request.cost for request in requests)
+    return facts
 
 
-def summarize_run(draws: Sequence[Draw], window: int | None, cache_advice: str | None) -> None:
+def summarize_run(samples: Sequence[Finished], window: int | None, cache_advice: str | None) -> None:
     """Log the closing lines, or raise if no sample fits. `cache_advice` says why a prefix cache may miss."""
-    records, tally = [draw.record for draw in draws], total(draws)
+    records = [replace(draw, other_draws=[]) for _, record, _ in samples for draw in (record, *record.other_draws)]
+    requests = [request for sample in samples for request in sample.requests]
+    is_cutting = any(request.prompt.finding == "cut" for request in requests)
+    counts = count(records)
+    log.info("%s", _usage_line(counts, requests))
     if all(record.status == "too_long" for record in records):
-        advice = f"Use {_WINDOW}. {_window_hint(records)}"
+        advice = _CUTTING if is_cutting else f"Use {_WINDOW}. {_window_hint(records)}"
         raise LongcodeError(
             f"None of the {len(records)} samples fits the model's window, so all are too_long. The shortest: "
-            f"{_shortest(records).detail} {_CUTTING if tally.counts[ledger.CUT_PROMPTS] else advice}"
+            f"{_shortest(records).detail} {advice}"
         )
     notes = [
-        *_truncation_notes(records, tally, window),
+        *_truncation_notes(records, is_cutting, window),
         *_coverage_notes(records),
-        *_reply_notes(records, tally),
-        *_tool_notes(draws),
-        *_cache_notes(tally, cache_advice),
+        *_reply_notes(counts),
+        *_tool_notes(samples),
+        *_cache_notes(requests, cache_advice),
     ]
     for note in notes:
         log.warning("%s", note)
-    log.info("%s", _usage_line(records, tally))
 
 
 def _shortest(records: Sequence[Record]) -> Record:
@@ -121,19 +129,18 @@ def _coverage_notes(records: Sequence[Record]) -> Iterator[str]:
         yield note
 
 
-def _truncation_notes(records: Sequence[Record], tally: Tally, window: int | None) -> Iterator[str]:
-    if tally.counts[ledger.CUT_PROMPTS]:
+def _truncation_notes(records: Sequence[Record], is_cutting: bool, window: int | None) -> Iterator[str]:
+    if is_cutting:
         yield _CUTTING
     unchecked = sum(record.truncation_check == "none" for record in records)
     if unchecked and window is None:
         yield (
-            f"For {unchecked} of {len(records)} samples the server gave no count of the whole prompt, so a cut prompt "
-            "would pass unseen. Give the server's window as `max_length` in --model_args."
+            f"For {unchecked} of {len(records)} samples the server's counts cannot tell whether it read the whole "
+            "prompt, so a cut prompt would pass unseen. Give the server's window as `max_length` in --model_args."
         )
 
 
-def _reply_notes(records: Sequence[Record], tally: Tally) -> Iterator[str]:
-    counts = count(records)
+def _reply_notes(counts: Counts) -> Iterator[str]:
     of_all = f"of {counts.samples} samples"
     if counts.filtered:
         yield f"In {counts.filtered} {of_all} the provider's content filter withheld the reply. These are errors."
@@ -147,12 +154,16 @@ def _reply_notes(records: Sequence[Record], tally: Tally) -> Iterator[str]:
             f"In {counts.reasoning_only} {of_all} only reasoning came, with no answer, and scored 0. Raise "
             "`--gen_kwargs max_gen_toks=N`, or check the server's reasoning parser."
         )
-    if tally.counts[ledger.HIDDEN_THOUGHTS]:
+    if counts.repeated:
         yield (
-            f"{tally.counts[ledger.HIDDEN_THOUGHTS]} replies that the budget cut off may be unfinished reasoning, "
-            "since other replies close reasoning that they never opened. To be sure that no draft is scored, add "
-            f"think_end_token={min(tally.thought_ends)} to --model_args."
+            f"In {counts.repeated} {of_all} the reply was repeated output: one character or token, over and over. "
+            "They are scored, but point to a fault of the server or to an overrun window, which no budget fixes. "
+            "Check the server's version and dtype, and the model's trained window."
         )
+    if counts.oversized:
+        yield f"In {counts.oversized} {of_all} the reply had over {MAX_REPLY_CHARACTERS:,} characters, and is unparsed."
+    if counts.past_trained_window:
+        yield f"{counts.past_trained_window} {of_all} went past the model's trained window. {PAST_TRAINED_WINDOW}"
     if counts.window_full:
         yield (
             f"In {counts.window_full} {of_all} the history filled the window, which cut the episode short. They are "
@@ -160,11 +171,12 @@ def _reply_notes(records: Sequence[Record], tally: Tally) -> Iterator[str]:
         )
 
 
-def _tool_notes(draws: Sequence[Draw]) -> Iterator[str]:
+def _tool_notes(samples: Sequence[Finished]) -> Iterator[str]:
     calls = defaultdict(list)
-    for task, record, _ in draws:
-        if record.status in SCORED and record.tool_calls is not None:
-            calls[task].append(record.tool_calls)
+    for task, record, _ in samples:
+        for draw in (record, *record.other_draws):
+            if draw.status in SCORED and draw.tool_calls is not None:
+                calls[task].append(draw.tool_calls)
     if idle := [task for task, numbers in calls.items() if not any(numbers)]:
         yield (
             f"No tool ran in any episode of {', '.join(idle)}, so the model answered without seeing the code. Read a "
@@ -173,26 +185,32 @@ def _tool_notes(draws: Sequence[Draw]) -> Iterator[str]:
         )
 
 
-def _cache_notes(tally: Tally, cache_advice: str | None) -> Iterator[str]:
-    if tally.cached_models and tally.fresh_models and tally.cached_models != tally.fresh_models:
+def _cache_notes(requests: Sequence[RequestLog], cache_advice: str | None) -> Iterator[str]:
+    cached_models = {request.model for request in requests if request.model and request.prompt.from_cache}
+    fresh_models = {request.model for request in requests if request.model and not request.prompt.from_cache}
+    if cached_models and fresh_models and cached_models != fresh_models:
         yield (
-            f"The replies from the cache are by {', '.join(sorted(tally.cached_models))}, and the fresh ones by "
-            f"{', '.join(sorted(tally.fresh_models))}, so the scores may mix two models. Use a new --use_cache file."
+            f"The replies from the cache are by {', '.join(sorted(cached_models))}, and the fresh ones by "
+            f"{', '.join(sorted(fresh_models))}, so the scores may mix two models. Use a new --use_cache file."
         )
-    reusable, reused = tally.counts[ledger.REUSABLE_TOKENS], tally.counts[ledger.REUSED_TOKENS]
-    if cache_advice and reusable >= MIN_REUSABLE_TOKENS and reused < reusable / 2:
-        yield f"The prompt cache served {reused:,} tokens, where about {reusable:,} were shared. {cache_advice}"
+    shared = sum(request.shared_tokens for request in requests)
+    cached = sum(request.cached_tokens for request in requests)
+    if cache_advice and shared >= MIN_SHARED_TOKENS and cached < shared / 2:
+        yield f"The prompt cache served {cached:,} tokens, where about {shared:,} were shared. {cache_advice}"
 
 
-def _usage_line(records: Sequence[Record], tally: Tally) -> str:
-    usage = Counter(count(records).usage)
+def _usage_line(counts: Counts, requests: Sequence[RequestLog]) -> str:
+    usage = Counter(counts.usage)
     if usage["prompt_tokens"]:
         line = f"Tokens: {usage['prompt_tokens']:,} in prompts, of which {usage['cached_tokens']:,} were cached"
         if usage["cache_write_tokens"]:
             line += f" and {usage['cache_write_tokens']:,} written to the prompt cache"
-        line += f"; {usage['completion_tokens']:,} in replies."
+        line += f"; {usage['completion_tokens']:,} in replies"
+        line += f", of which {usage['reasoning_tokens']:,} were reasoning." if usage["reasoning_tokens"] else "."
     else:
         line = "The backend reported no token usage."
-    if cached := tally.counts[ledger.CACHED_REPLIES]:
-        line += f" {cached} of {tally.counts[ledger.REPLIES]} replies came from the cache file, and cost nothing now."
+    if cached := sum(request.prompt.from_cache for request in requests):
+        line += f" {cached} of {len(requests)} replies came from the cache file, and cost nothing now."
+    if cost := sum(request.cost for request in requests):
+        line += f" At the given prices this run spent {cost:.2f}."
     return line

@@ -1,32 +1,31 @@
 """Finds the prompts that a server cut without saying so, from its own counts of their tokens.
 
-A chat API's tokenizer is unknown, so one count proves little. The counts of a whole run prove more.
+A count can be low for three reasons: the prompt was cut, the server's tokenizer is better than ours, or the server
+left out the tokens that it had cached. One count seldom tells which. The counts of a whole run do.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal
 
 from lm_eval_longcode.core.exchange import Reply, Request, TruncationCheck
 from lm_eval_longcode.core.tokens import MAX_CHARACTERS_PER_TOKEN
 from lm_eval_longcode.run.api.bodies import REASONING_FIELDS
+from lm_eval_longcode.run.ceilings import CEILING_SLACK, MIN_WINDOW, Counted, find_ceilings
 
-MIN_TOKEN_RATIO = 0.55  # no tokenizer needs less than this share of our estimate for a prompt
-MIN_EXACT_RATIO = 0.95  # the same, where we counted with the model's tokenizer
+MIN_TOKEN_RATIO = 0.55  # few tokenizers need less than this share of our estimate for a prompt
+MIN_EXACT_RATIO = 0.95  # the same, where we counted with the model's own tokenizer
+IMPOSSIBLE_CHARACTERS_PER_TOKEN = 7  # no tokenizer packs a whole prompt so well
 MIN_COUNT = 32  # a server that reports fewer prompt tokens does not count them
-MIN_WINDOW = 1024  # no server cuts a prompt that is shorter
-CEILING_SLACK = 4  # tokens by which the counts of prompts that were cut alike may differ
-_NEARBY = 32  # tokens
-_DIFFERENT_SIZE = 24  # tokens
+_CACHE_BLOCK = 256  # tokens; a server may read this much again of what it has cached
 _WORD = re.compile(r"\w+")
 
 
 @dataclass(eq=False)
-class Observation:
+class PromptCount:
     """What was sent in one request, and what the server counted."""
 
     size: int  # the prompt's tokens: exact, the dataset's count, or a low estimate
@@ -40,12 +39,12 @@ class Observation:
     is_later_turn: bool
     may_shrink: bool  # templates drop earlier reasoning once the user speaks again
     from_cache: bool
-    cache_key: str | None
-    cut: bool = False
-    partial_count: bool = False  # the server left out the tokens that it had cached
+    # `partial` is a count that leaves out the tokens that the server had cached.
+    finding: Literal["whole", "partial", "cut"] = "whole"
+    context_was_read: bool = False  # another request shows that the server took this one's context whole
 
     @classmethod
-    def of(cls, request: Request, reply: Reply) -> Observation:
+    def of(cls, request: Request, reply: Reply) -> PromptCount:
         messages = request.messages
         replies = [number for number, message in enumerate(messages) if message["role"] == "assistant"]
         new_characters = request.unshared
@@ -68,130 +67,112 @@ class Observation:
             is_later_turn=bool(replies),
             may_shrink=has_reasoning and messages[-1]["role"] == "user",
             from_cache=reply.from_cache,
-            cache_key=reply.cache_key,
+            finding="cut" if reply.prompt_was_cut else "whole",
         )
 
     @property
     def is_low(self) -> bool:
-        return 0 < self.count < (MIN_EXACT_RATIO if self.is_exact else MIN_TOKEN_RATIO) * self.size
+        """Whether the count is lower than is usual for the whole prompt."""
+        return self.count < (MIN_EXACT_RATIO if self.is_exact else MIN_TOKEN_RATIO) * self.size
+
+    @property
+    def is_too_low(self) -> bool:
+        """Whether the count cannot be that of the whole prompt, by any tokenizer."""
+        return self.is_low and (self.is_exact or self.count * IMPOSSIBLE_CHARACTERS_PER_TOKEN < self.characters)
 
     @property
     def counts_only_new_text(self) -> bool:
-        """Whether the count is small enough to be that of the new text, and a block of the cache."""
-        return self.count <= self.new_characters // 2 + 256
+        return self.count <= self.new_characters // 2 + _CACHE_BLOCK
+
+    @property
+    def tokens(self) -> int:
+        """The best figure for the whole prompt's tokens."""
+        return self.count if self.count and self.finding == "whole" else self.size
 
     @property
     def check(self) -> TruncationCheck:
         if self.is_exact:
             return "tokens"
-        return "usage" if self.count and not (self.partial_count and self.group is None) else "none"
+        if self.finding == "partial":
+            return "usage" if self.context_was_read else "none"
+        return "usage" if self.count and not self.is_low else "none"
 
     @property
     def detail(self) -> str:
         return f"The server cut a prompt of about {self.size} tokens to {self.count}."
 
 
-class _Pile(NamedTuple):
-    """The observations that have one count."""
-
-    tokens: int
-    members: list[Observation]
-
-
-class TruncationWatch:
-    """Takes in every reply of a run, those from the cache too."""
+class CutPromptGuard:
+    """Takes in every reply of a run, those from the cache too, and gives each prompt its finding."""
 
     def __init__(self) -> None:
-        self._observations: list[Observation] = []
-        self._whole_contexts: set[str] = set()
+        self._prompts: list[PromptCount] = []
         self._omits_cached_tokens = False
 
-    def add(self, seen: Observation, earlier_turns: Sequence[Observation]) -> None:
+    def add(self, prompt: PromptCount, earlier_turns: Sequence[PromptCount]) -> None:
         """Judge what cannot wait: an episode must not go on from a turn whose history was cut."""
-        self._observations.append(seen)
-        if not seen.count:
+        if not prompt.count:
             return
-        if seen.group and not seen.is_low:
-            self._whole_contexts.add(seen.group)
-        is_short = seen.is_low or _failed_to_grow(seen, earlier_turns)
-        if is_short and (seen.size < MIN_WINDOW or self._was_read_whole(seen)):
-            seen.partial_count = self._omits_cached_tokens = True
-        elif is_short and seen.is_later_turn:
-            seen.partial_count = self._omits_cached_tokens and seen.counts_only_new_text
-            seen.cut = not seen.partial_count
+        self._prompts.append(prompt)
+        if prompt.finding == "cut" or not (prompt.is_too_low or _failed_to_grow(prompt, earlier_turns)):
+            return
+        if prompt.is_later_turn:
+            prompt.finding = "partial" if self._may_omit_history(prompt, earlier_turns) else "cut"
+        elif prompt.counts_only_new_text or prompt.size < MIN_WINDOW:
+            prompt.finding = "partial"
+            self._omits_cached_tokens = True
+
+    def _may_omit_history(self, prompt: PromptCount, earlier_turns: Sequence[PromptCount]) -> bool:
+        if prompt.size < MIN_WINDOW:
+            self._omits_cached_tokens = True
+            return True
+        has_counted_history = any(turn.is_later_turn and turn.finding == "whole" for turn in earlier_turns)
+        return prompt.counts_only_new_text and (self._omits_cached_tokens or not has_counted_history)
 
     def finish(self, window: int | None) -> None:
-        """Judge every observation by all the others, so that their order does not matter."""
-        for seen in self._observations:
-            if seen.is_low and not (seen.is_later_turn or seen.partial_count):
-                seen.partial_count = self._was_read_whole(seen)
-                seen.cut = not seen.partial_count
-        counted = [seen for seen in self._observations if seen.count and not seen.partial_count]
-        # A count that equals our own needs no further check.
-        doubtful = [seen for seen in counted if not (seen.is_exact and seen.count >= seen.size)]
-        ceilings = {seen.count for seen in counted if seen.cut and not seen.is_later_turn}
+        """Judge every prompt by all the others, so that their order does not matter."""
+        first_turns = [prompt for prompt in self._prompts if not prompt.is_later_turn]
+        for prompt in first_turns:
+            if prompt.finding == "whole" and prompt.is_too_low:
+                prompt.finding = "partial" if self._omits_cached_tokens else "cut"
+        self._find_prompts_at_a_ceiling(window)
+        # A count without the cached context says nothing of it, but the context's other questions may.
+        cut_groups = {prompt.group for prompt in first_turns if prompt.finding == "cut"}
+        read_groups = {prompt.group for prompt in first_turns if prompt.finding == "whole" and not prompt.is_low}
+        for prompt in first_turns:
+            if prompt.finding == "partial" and prompt.group:
+                prompt.context_was_read = prompt.group in read_groups
+                if prompt.group in cut_groups and not prompt.context_was_read:
+                    prompt.finding = "cut"
+
+    def _find_prompts_at_a_ceiling(self, window: int | None) -> None:
+        prompts = [
+            prompt
+            for prompt in self._prompts
+            if prompt.finding != "partial" or not (prompt.is_later_turn or prompt.counts_only_new_text)
+        ]
+        ceilings = {prompt.count for prompt in prompts if prompt.finding == "cut" and not prompt.is_later_turn}
         # The server may have been set up anew since it made the cached replies.
-        for era in (counted, [seen for seen in counted if seen.from_cache]):
-            ceilings.update(_find_ceilings(era, window))
-        near_ceiling = {top + step for top in ceilings for step in range(-CEILING_SLACK, CEILING_SLACK + 1)}
-        for seen in doubtful:
-            if seen.count in ceilings or (seen.count in near_ceiling and seen.size > seen.count):
-                seen.cut = True
+        for era in (prompts, [prompt for prompt in prompts if prompt.from_cache]):
+            ceilings.update(find_ceilings([Counted(each.size, each.count, each.budget) for each in era], window))
+        near_ceilings = {top + step for top in ceilings for step in range(-CEILING_SLACK, CEILING_SLACK + 1)}
+        for prompt in prompts:
+            if prompt.is_exact and prompt.count >= prompt.size:
+                continue
+            if prompt.count in ceilings or (prompt.count in near_ceilings and prompt.size > prompt.count):
+                prompt.finding = "cut"
 
-    def _was_read_whole(self, seen: Observation) -> bool:
-        return seen.group in self._whole_contexts and seen.counts_only_new_text
 
-
-def _failed_to_grow(seen: Observation, earlier_turns: Sequence[Observation]) -> bool:
+def _failed_to_grow(prompt: PromptCount, earlier_turns: Sequence[PromptCount]) -> bool:
     """Tell whether the count grew much less than the history did, as when a server drops the oldest messages."""
-    shorter = [turn for turn in earlier_turns if turn.count and turn.characters < seen.characters]
-    if not shorter or seen.may_shrink:
+    shorter = [turn for turn in earlier_turns if turn.count and turn.characters < prompt.characters]
+    if not shorter or prompt.may_shrink:
         return False
-    if any(turn.cut for turn in earlier_turns):
+    if any(turn.finding == "cut" for turn in earlier_turns):
         # The server is known to cut this episode, so a smaller shortfall is evidence enough.
-        return seen.count / seen.characters < 0.95 * max(turn.count / turn.characters for turn in shorter)
+        return prompt.count / prompt.characters < 0.95 * max(turn.count / turn.characters for turn in shorter)
     previous = max(shorter, key=lambda turn: turn.characters)
     # A word is at least one token, as a rule, however well white space and punctuation compress.
-    least_growth = min(seen.words - previous.words, (seen.characters - previous.characters) / MAX_CHARACTERS_PER_TOKEN)
-    return seen.count - previous.count <= 0.7 * least_growth
-
-
-def _find_ceilings(observations: Sequence[Observation], window: int | None) -> Iterator[int]:
-    by_count = defaultdict(list)
-    highest_by_budget: Counter[int] = Counter()
-    for seen in observations:
-        by_count[seen.count].append(seen)
-        highest_by_budget[seen.budget] = max(highest_by_budget[seen.budget], seen.count)
-    for count, members in by_count.items():
-        if count < MIN_WINDOW or all(seen.size == count for seen in members):
-            continue
-        # Some servers cut a prompt to the window less its budget, so a smaller budget may get a higher count.
-        budget = min(seen.budget for seen in members)
-        highest = max(top for other_budget, top in highest_by_budget.items() if other_budget >= budget)
-        steps = [step for step in range(-_NEARBY, _NEARBY + 1) if abs(step) > CEILING_SLACK]
-        neighbours = sum(len(by_count.get(count + step, ())) for step in steps)
-        pile = _Pile(count, members)
-        if _is_ceiling(pile, highest <= count + CEILING_SLACK, neighbours, len(observations), window):
-            yield count
-
-
-def _is_ceiling(pile: _Pile, is_highest: bool, neighbours: int, total: int, window: int | None) -> bool:
-    """Tell one count for prompts of different sizes from the coincidences that a large run is sure to have."""
-    sizes = {seen.size for seen in pile.members}
-    spread = max(sizes) - min(sizes)
-    stands_out = len(sizes) > neighbours
-    if not is_highest:  # as when a server cuts an over-long prompt to half its window
-        return stands_out and len(sizes) >= 3 and spread > 0.25 * pile.tokens
-    for seen in pile.members:
-        fills_window = _is_window(pile.tokens, window) or _is_window(pile.tokens + seen.budget, window)
-        if fills_window and (seen.size > pile.tokens or spread >= _DIFFERENT_SIZE):
-            return True
-    if spread < _DIFFERENT_SIZE:
-        return False
-    is_most_of_run = 4 * len(pile.members) >= total
-    return is_most_of_run or (stands_out and (len(sizes) >= 3 or spread > 0.15 * pile.tokens))
-
-
-def _is_window(tokens: int, window: int | None) -> bool:
-    """Tell whether a count is the known window or a power of two, or one less."""
-    return any(size == window or size.bit_count() == 1 for size in (tokens, tokens + 1))
+    new_words = prompt.words - previous.words
+    least_growth = min(new_words, (prompt.characters - previous.characters) / MAX_CHARACTERS_PER_TOKEN)
+    return prompt.count - previous.count <= 0.7 * least_growth

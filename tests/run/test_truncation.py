@@ -6,7 +6,7 @@ import pytest
 
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.data import open_dataset
-from lm_eval_longcode.run.truncation import Observation, TruncationWatch
+from lm_eval_longcode.run.truncation import CutPromptGuard, PromptCount
 from tests.support.kinds import LONGCODEU_KINDS
 from tests.support.model_server import ModelServer, chat, first_prompt, samples_of
 
@@ -25,16 +25,24 @@ def other_tokenizer(entries, rng):
     return {entry: round(entry.prompt_tokens * ratios[entry.context_id] + rng.gauss(0, 8)) for entry in entries}
 
 
-def found_cut(counts, cached=()):
-    watch, observations = TruncationWatch(), {}
+class Sized(Request):
+    """Stands for a prompt of the dataset without holding its text."""
+
+    characters = property(lambda self: round(3.6 * self.known_tokens))
+
+
+def judged(counts, cached=()):
+    guard, prompts = CutPromptGuard(), {}
     for entry, count in counts.items():
-        request = Request(
-            [], entry.max_gen_toks, group=entry.context_id, unshared=900, known_tokens=entry.prompt_tokens
-        )
-        observations[entry] = Observation.of(request, Reply(usage={"prompt_tokens": count}, from_cache=entry in cached))
-        watch.add(observations[entry], [])
-    watch.finish(None)
-    return {entry for entry, seen in observations.items() if seen.cut}
+        request = Sized([], entry.max_gen_toks, group=entry.context_id, unshared=900, known_tokens=entry.prompt_tokens)
+        prompts[entry] = PromptCount.of(request, Reply(usage={"prompt_tokens": count}, from_cache=entry in cached))
+        guard.add(prompts[entry], [])
+    guard.finish(None)
+    return prompts
+
+
+def found_cut(counts, cached=()):
+    return {entry for entry, prompt in judged(counts, cached).items() if prompt.finding == "cut"}
 
 
 def test_coincidences_are_not_taken_for_a_ceiling(entries):

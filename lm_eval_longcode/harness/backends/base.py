@@ -10,13 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.prompts import Prompter
 from lm_eval_longcode.run.backend_facts import BackendFacts
 from lm_eval_longcode.run.decoding import run_seed, temperature_of
-from lm_eval_longcode.run.ledger import too_long
 from lm_eval_longcode.run.prompt_cache import Style
 from lm_eval_longcode.run.runner import WaveSize
 from lm_eval_longcode.run.sanity import stop_or_warn

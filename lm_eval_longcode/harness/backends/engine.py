@@ -13,14 +13,13 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import CacheHook
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.base import Backend
 from lm_eval_longcode.harness.backends.positions import configured_positions, extended_positions
 from lm_eval_longcode.harness.backends.prompts import LocalPrompter, template_arguments
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
-from lm_eval_longcode.run.ledger import too_long
 from lm_eval_longcode.run.sanity import FIRST_REPLIES
 from lm_eval_longcode.scoring.replies import reasoning_of
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
@@ -26,7 +26,6 @@ from lm_eval_longcode.run.api.responses import BUDGET_FIELDS, Sent
 from lm_eval_longcode.run.api.transport import Outcome, Transport
 from lm_eval_longcode.run.decoding import draw_seed, temperature_of
 from lm_eval_longcode.run.dispatch import dispatch
-from lm_eval_longcode.run.ledger import too_long
 from lm_eval_longcode.run.prices import SpendingCap
 from lm_eval_longcode.run.prompt_cache import MARK_FIELDS
 from lm_eval_longcode.run.runner import WaveSize
@@ -102,7 +101,7 @@ class Server(Backend):
 
     @property
     def trained_window(self) -> int | None:
-        return self._card.trained_window if "_card" in vars(self) else None
+        return self._card.trained_window
 
     def _model_identity(self) -> dict[str, Any]:
         return {"model": self.lm.model, "url": self.transport.client.url, "seed": compat.api_seed(self.lm)}
@@ -126,6 +125,10 @@ class Server(Backend):
         if request.tools:
             payload["tools"] = request.tools
         return payload
+
+    def body(self, request: Request, is_shared: bool) -> dict[str, Any]:
+        """Return what a chat request is sent as, if the server refuses no field."""
+        return self._mark(self._payload(request.messages, request, {}), request, is_shared)
 
     def sent_settings(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> dict[str, Any]:
         payload = self._payload(PROBE, Request(PROBE, 1, decoding), refused)

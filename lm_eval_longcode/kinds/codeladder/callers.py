@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.baselines import following
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown

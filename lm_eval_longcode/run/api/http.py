@@ -7,6 +7,7 @@ import json
 import queue
 import re
 import socket
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -19,7 +20,6 @@ from urllib3.exceptions import MaxRetryError
 
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.run.api.responses import Response
-from lm_eval_longcode.run.workers import run_in_background
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
@@ -65,7 +65,7 @@ def within(seconds: float, call: Callable[[], Response]) -> Response:
         except Exception as error:
             outcomes.put(error)
 
-    run_in_background(work)
+    threading.Thread(target=work, daemon=True).start()
     try:
         outcome = outcomes.get(timeout=seconds)
     except queue.Empty:
