@@ -5,18 +5,19 @@ from __future__ import annotations
 import argparse
 import importlib
 import json
+import logging
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode import __version__
 from lm_eval_longcode.core.options import Options, misspelt_options, option_names
-from lm_eval_longcode.errors import LongcodeError, NoSamplesError
+from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
     from lm_eval_longcode.data import Entry, Selection
+    from lm_eval_longcode.run.chosen import ChosenTask
 
 
 def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[str] | None) -> int:
@@ -32,12 +33,26 @@ def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[s
         command.set_defaults(command=module.run)
     args = parser.parse_args(argv)
     try:
-        return int(args.command(args) or 0)
+        with _printing_warnings():
+            return int(args.command(args) or 0)
     except (LongcodeError, OSError) as error:
         print(f"{prog}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _printing_warnings() -> Iterator[None]:
+    """Print what the plugin logs as plain lines, also where the harness has set up its own log."""
+    log, handler = logging.getLogger("lm_eval.longcode"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
 
 
 @contextmanager
@@ -67,7 +82,8 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metadata", default="{}", help="options as JSON, as for lm_eval")
 
 
-def chosen_options(args: argparse.Namespace) -> Options:
+def chosen_metadata(args: argparse.Namespace) -> dict[str, Any]:
+    """Return `--metadata`, with the options that have flags of their own."""
     try:
         metadata = json.loads(args.metadata)
     except ValueError:
@@ -79,26 +95,31 @@ def chosen_options(args: argparse.Namespace) -> Options:
             meant = misspelt_options([key]).get(key)
             advice = f"Did you mean `{meant}`?" if meant else f"The options are: {', '.join(option_names())}."
             print(f"The option `{key}` is ignored. {advice}", file=sys.stderr)
-    flags = {key: value for key in option_names() if (value := getattr(args, key, None)) is not None}
-    return Options.from_metadata(metadata | flags)
+    return metadata | {key: value for key in option_names() if (value := getattr(args, key, None)) is not None}
+
+
+def chosen_options(args: argparse.Namespace) -> Options:
+    return Options.from_metadata(chosen_metadata(args))
+
+
+def dataset_tasks(options: Options) -> list[str]:
+    """Return the tasks of the user's dataset, or else of the first suite's built-in one."""
+    from lm_eval_longcode.data import open_dataset
+    from lm_eval_longcode.kinds import suites
+    from lm_eval_longcode.kinds.tasks import task_name
+
+    dataset = open_dataset(options.dataset or suites()[0].default_dataset, options.dataset_revision)
+    return [task_name(kind) for kind in dataset.kinds()]
+
+
+def chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
+    """Return the samples that the arguments of `add_selection` choose, task by task."""
+    from lm_eval_longcode.kinds.tasks import expand_tasks
+    from lm_eval_longcode.run.chosen import choose
+
+    options = chosen_options(args)
+    return choose(expand_tasks(args.tasks or dataset_tasks(options)), options, args.limit)
 
 
 def chosen_samples(args: argparse.Namespace) -> list[tuple[Selection, list[Entry]]]:
-    """Return the samples that the arguments of `add_selection` choose, task by task. One without any is skipped."""
-    from lm_eval_longcode.data import open_dataset, select
-    from lm_eval_longcode.kinds.tasks import expand_tasks, task_name
-
-    options = chosen_options(args)
-    names = args.tasks or map(task_name, open_dataset(options.dataset or "v1", options.dataset_revision).kinds())
-    chosen, errors = [], []
-    for task in expand_tasks(names):
-        selection = select(task, options)
-        try:
-            chosen.append((selection, list(islice(selection.entries(), args.limit))))
-        except NoSamplesError as error:
-            errors.append(error)
-    if not chosen:
-        raise errors[0] if errors else NoSamplesError("No task was chosen. Name some with --tasks.")
-    for skipped in errors:
-        print(f"A task is skipped. {skipped}", file=sys.stderr)
-    return chosen
+    return [(task.selection, list(task.entries)) for task in chosen_tasks(args)]

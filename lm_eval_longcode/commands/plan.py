@@ -3,28 +3,42 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lm_eval_longcode.commands.common import add_selection, chosen_samples, positive
+from lm_eval_longcode.commands.common import add_selection, chosen_metadata, dataset_tasks, positive
 from lm_eval_longcode.core.lengths import WINDOWS, parse_tokens
+from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tables import markdown
 
 if TYPE_CHECKING:
+    from lm_eval_longcode.run.chosen import ChosenTask
     from lm_eval_longcode.run.planning import Bill, Cell
     from lm_eval_longcode.run.prices import Prices
-    from lm_eval_longcode.run.prompt_sizes import Chosen, PromptSize
+    from lm_eval_longcode.run.prompt_sizes import PromptSize
 
 _LOWEST_TIER = 200_000  # tokens; no provider's higher price starts below it
+_USUAL_PRICE = 3.0  # of a million prompt tokens, for a budget that comes without one
+# In the order in which a budget buys them. CodeReach is not among them: hosted chat APIs cannot run it.
+_SUITES_TO_BUY = ["codeladder", "longcodeu", "graphcode"]
 
 
 def _count(text: str) -> int:
     return 0 if text == "0" else positive(text)
 
 
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount such as 500 or 12.50")
+    return float(text.lstrip("$"))
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--budget", type=_amount, help="a sum of money: show which suites, subsets and lengths it buys")
     add("--tokenizer", help="a model's Hub id or folder, to count with (default: use the dataset's stored counts)")
     add("--window", help="the model's window, such as 32768 or 32k (default: no limit)")
     add("--max-gen-toks", type=positive, help="as in --gen_kwargs: replaces every sample's reply budget")
@@ -40,59 +54,103 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--long-price", help="of a million prompt tokens of such a request (default: 2 times --price)")
     add("--long-output-price", help="of a million of its reply tokens (default: 1.5 times --output-price)")
+    add("--include-path", "--include_path", metavar="DIR", help="a folder of your own task files, as for lm_eval")
     add_selection(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.run.planning import SHORT_EPISODE_TURNS, Cell, Limits, plan
+    from lm_eval_longcode.run.planning import SHORT_EPISODE_TURNS, Limits, plan
     from lm_eval_longcode.run.prices import Prices
 
-    chosen = chosen_samples(args)
-    options = chosen[0][0].options
+    limits = Limits(args.window and parse_tokens(args.window), args.template_tokens, args.max_gen_toks)
+    chosen = _chosen_tasks(args)
+    options = chosen[0].setup.options
+    if args.budget is not None and options.price is None:
+        options = replace(options, price=_USUAL_PRICE)
+        print(f"A million prompt tokens are taken to cost {_USUAL_PRICE:.2f}. Give your provider's with --price.\n")
     # The replies can be priced by themselves.
     prices = Prices.of(options if options.price is not None else replace(options, output_price=None))
     sizes, method = _prompt_sizes(chosen, args.tokenizer)
-    cells = plan(sizes, Limits(args.window and parse_tokens(args.window), args.template_tokens, args.max_gen_toks))
-    rows = {
-        (selection.task.name, length or "-"): cells[selection.task.name, length]
-        for selection, _ in chosen
-        for length in (*WINDOWS, None)
-        if (selection.task.name, length) in cells
-    }
-    total = sum(cells.values(), Cell())
-    print(_prompt_table({**rows, ("total", ""): total}, prices))
-    print(_bill(total, prices))
-    print(f"{method}, and {args.template_tokens} tokens a prompt for the chat template.")
-    if prices:
-        print("The first table's costs are of prompts alone. The bill is for a provider that caches them.")
+    if args.budget is not None and prices:
+        from lm_eval_longcode.commands.budget import budget_text
+        from lm_eval_longcode.run.budget import offers
+
+        subsets = [options.subset] if options.subset == "quick" or args.subset else ["full", "quick"]
+        print(budget_text(args.budget, offers(sizes, subsets, limits, prices)))
+    else:
+        _print_plan(chosen, plan(sizes, limits), prices)
+    print(f"{method}, and {args.template_tokens} tokens a prompt for a chat template.")
     if prices and not prices.long_above and any((size.tokens or 0) > _LOWEST_TIER for size in sizes):
         print(
             f"Some prompts have over {_LOWEST_TIER:,} tokens. If they cost more, as they often do, give --long-above."
         )
-    replies = f"Replies take at most {total.high.count(['reply']):,.0f} tokens"
-    if prices:
-        replies += f", which cost {total.high.cost(prices, ['reply']):.2f}"
-    elif options.output_price is not None:
-        replies += f", which cost {total.high.count(['reply']) * options.output_price / 1e6:.2f}"
-    print(f"{replies}.")
-    if any(selection.setup.has_tools for selection, _ in chosen):
+    if any(task.setup.has_tools for task in chosen):
         print(
             f"An agent's range is for whole episodes: from {SHORT_EPISODE_TURNS} short turns, to every turn with a "
             "full reply and one full tool result. Several large results a turn can exceed it."
         )
 
 
-def _prompt_sizes(chosen: Chosen, tokenizer: str | None) -> tuple[list[PromptSize], str]:
+def _chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
+    from lm_eval_longcode.kinds.tasks import expand_tasks
+    from lm_eval_longcode.run.chosen import choose
+
+    metadata = chosen_metadata(args)
+    options = Options.from_metadata(metadata)
+    names = [name for names in args.tasks or () for name in names.split(",") if name]
+    if names and (args.include_path or any(name.lower().endswith((".yaml", ".yml")) for name in names)):
+        from lm_eval_longcode.harness.offline import own_tasks
+
+        return own_tasks(names, args.include_path, metadata, args.limit)
+    if not names and args.budget is not None and not options.dataset:
+        names = _SUITES_TO_BUY if options.context in ("full", "none") else _SUITES_TO_BUY[:1]
+    return choose(expand_tasks(names or dataset_tasks(options)), options, args.limit)
+
+
+def _prompt_sizes(chosen: Sequence[ChosenTask], tokenizer: str | None) -> tuple[list[PromptSize], str]:
     """Return the sizes, and the start of a sentence on where they come from."""
     from lm_eval_longcode.core.tokens import load_tokenizer
     from lm_eval_longcode.run.prompt_sizes import counted_sizes, stored_sizes
 
-    names = {selection.dataset.info.build.get("settings", {}).get("tokenizer") for selection, _ in chosen}
-    if tokenizer and names != {tokenizer}:
+    names = {task.selection.dataset.info.build.get("settings", {}).get("tokenizer") for task in chosen}
+    stored_for = sorted(filter(None, names))
+    if any(not task.setup.prompt_changes.is_empty for task in chosen):  # The stored counts are of other prompts.
+        tokenizer = tokenizer or next(iter(stored_for), None)
+    elif names == {tokenizer}:
+        tokenizer = None
+    if tokenizer:
         return list(counted_sizes(chosen, load_tokenizer(tokenizer))), f"Counted with {tokenizer}"
-    if not any(names):
+    if not stored_for:
         return list(stored_sizes(chosen)), "Estimated without a tokenizer"
-    return list(stored_sizes(chosen)), f"From the counts stored for {' and '.join(sorted(filter(None, names)))}"
+    return list(stored_sizes(chosen)), f"From the counts stored for {' and '.join(stored_for)}"
+
+
+def _print_plan(
+    chosen: Sequence[ChosenTask], cells: Mapping[tuple[str, str | None], Cell], prices: Prices | None
+) -> None:
+    from lm_eval_longcode.run.planning import Cell
+
+    rows = {}
+    suites: dict[str, Cell] = defaultdict(Cell)
+    for task in chosen:
+        for length in (*WINDOWS, None):
+            if cell := cells.get((task.name, length)):
+                rows[task.name, length or "-"] = cell
+                suites[task.selection.task.group] += cell
+    if len(suites) > 1:
+        rows |= {(group, "subtotal"): cell for group, cell in suites.items()}
+    total = sum(suites.values(), Cell())
+    print(_prompt_table({**rows, ("total", ""): total}, prices))
+    print(_bill(total, prices))
+    if prices:
+        print("The first table's costs are of prompts alone. The bill is for a provider that caches them.")
+    reply_tokens, output_price = total.high.count(["reply"]), chosen[0].setup.options.output_price
+    replies = f"Replies take at most {reply_tokens:,.0f} tokens"
+    if prices:
+        replies += f", which cost {total.high.cost(prices, ['reply']):.2f}"
+    elif output_price is not None:
+        replies += f", which cost {reply_tokens * output_price / 1e6:.2f}"
+    print(f"{replies}.")
 
 
 def _range(cell: Cell, value: Callable[[Bill], float], form: str = ",.0f") -> str:

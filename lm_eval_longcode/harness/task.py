@@ -11,6 +11,7 @@ import msgspec
 from lm_eval.api.task import ConfigurableTask
 
 from lm_eval_longcode.agent.prompts import PromptChanges
+from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.data import Entry, select
@@ -129,15 +130,15 @@ class LongcodeTask(ConfigurableTask):
         super().override_metric(metric_name)
         self._predict_only = True
 
-    def build_all_requests(self, **kwargs: Any) -> None:
+    def setup(self, system: str | None = None) -> Setup:
         budget, decoding = settings.read_decoding(self.config.generation_kwargs)
-        setup = replace(
-            self.selection.setup,
-            system=kwargs.get("system_instruction"),
-            budget=budget,
-            decoding=decoding,
-            prompt_changes=self._prompt_changes,
+        return replace(
+            self.selection.setup, system=system, budget=budget, decoding=decoding, prompt_changes=self._prompt_changes
         )
+
+    def build_all_requests(self, **kwargs: Any) -> None:
+        setup = self.setup(kwargs.get("system_instruction"))
+        decoding = setup.decoding
         is_greedy = decoding.get("temperature", 0) == 0 and not decoding.get("do_sample")
         if self._facts.get("repeats") and is_greedy:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", self.config.task)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -75,35 +75,40 @@ class Limits(NamedTuple):
 def plan(sizes: Iterable[PromptSize], limits: Limits) -> dict[tuple[str, str | None], Cell]:
     """Return a cell for each task's name and length."""
     cells: dict[tuple[str, str | None], Cell] = defaultdict(Cell)
-    contexts = defaultdict(list)
+    fitting = []
     for size in sizes:
-        task, entry = size.selection.task, size.entry
-        fits = _fits(size, limits)
-        cells[task.name, entry.length] += Cell(samples=1, fit=int(fits))
-        if fits:
-            contexts[task.group, entry.context_id].append(size)
-    for questions in contexts.values():
-        for size in questions:
-            if size.selection.setup.has_tools:
-                cell = _agent_episode(size, limits)
-            else:
-                cell = _single_turn(size, len(questions), limits)
-            cells[size.selection.task.name, size.entry.length] += cell
+        cells[size.task.name, size.entry.length] += Cell(samples=1, fit=int(fits(size, limits)))
+        if fits(size, limits):
+            fitting += [size] * size.task.repeats
+    requests = Counter(size.group for size in fitting)
+    for size in fitting:
+        if size.task.setup.has_tools:
+            cell = _agent_episode(size, limits)
+        elif _is_likelihood(size):
+            cell = _context_and_twin(size, requests[size.group])
+        else:
+            cell = _single_turn(size, requests[size.group], limits)
+        cells[size.task.name, size.entry.length] += cell
     return dict(cells)
 
 
+def _is_likelihood(size: PromptSize) -> bool:
+    return size.task.selection.task.kind.suite.is_likelihood
+
+
 def _budget(size: PromptSize, limits: Limits) -> int:
-    return limits.budget or size.entry.max_gen_toks
+    return limits.budget or size.task.setup.budget or size.entry.max_gen_toks
 
 
-def _fits(size: PromptSize, limits: Limits) -> bool:
+def fits(size: PromptSize, limits: Limits) -> bool:
     if size.tokens is None:
         return False
-    return limits.window is None or size.tokens + limits.template_tokens + _budget(size, limits) <= limits.window
+    added = 0 if _is_likelihood(size) else limits.template_tokens + _budget(size, limits)
+    return limits.window is None or size.tokens + added <= limits.window
 
 
 def _is_cached(size: PromptSize, tokens: int) -> bool:
-    return size.selection.options.prompt_cache != "off" and tokens >= MIN_CACHED_TOKENS
+    return size.task.setup.options.prompt_cache != "off" and tokens >= MIN_CACHED_TOKENS
 
 
 def _single_turn(size: PromptSize, questions: int, limits: Limits) -> Cell:
@@ -111,14 +116,22 @@ def _single_turn(size: PromptSize, questions: int, limits: Limits) -> Cell:
     shared = size.shared if questions > 1 and _is_cached(size, size.shared) else 0
     plain = (size.tokens or 0) + limits.template_tokens - shared
     prompt = Tokens(plain, cache_write=shared / questions, cache_read=shared - shared / questions)
-    long_above = size.selection.options.long_above
+    long_above = size.task.setup.options.long_above
     with_reply = prompt._replace(reply=_budget(size, limits))
     return Cell(low=Bill.of(prompt, long_above), high=Bill.of(with_reply, long_above))
 
 
+def _context_and_twin(size: PromptSize, samples: int) -> Cell:
+    """Each of the two texts is read once for all the samples that share it, and nothing is generated."""
+    reused = size.shared - size.shared / samples
+    text = Bill.of(Tokens(plain=(size.tokens or 0) - reused, cache_read=reused), size.task.setup.options.long_above)
+    bill = text if size.task.setup.options.context == "none" else text + text
+    return Cell(low=bill, high=bill)
+
+
 def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
     """The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size."""
-    rules, max_turns = size.selection.rules.wording.agent, size.selection.options.max_turns
+    rules, max_turns = size.task.setup.wording.agent, size.task.setup.options.max_turns
     assert rules is not None
     first, budget = (size.tokens or 0) + limits.template_tokens, _budget(size, limits)
     long_turn_tokens = budget + rules.tree.max_result // CHARACTERS_PER_TOKEN
@@ -142,5 +155,5 @@ def _history_bill(size: PromptSize, prompts: Sequence[int], reply: int) -> Bill:
         if len(prompts) > 1 and _is_cached(size, tokens):
             turn = Tokens(cache_write=tokens - cached, cache_read=cached, reply=reply)
             cached = tokens
-        total += Bill.of(turn, size.selection.options.long_above)
+        total += Bill.of(turn, size.task.setup.options.long_above)
     return total
