@@ -1,4 +1,4 @@
-"""What CodeLadder needs to know of a language's syntax, to cut files into excerpts and to follow a parameter."""
+"""What the ladders need to know of a language: how to cut its files, rename its functions and follow a parameter."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.outline import Outline
 from lm_eval_longcode.core.splice import Edit
 
 if TYPE_CHECKING:
@@ -66,9 +65,12 @@ class LadderSyntax(ABC):
         """Return the edits that remove what a context does not show, besides comments."""
         return []
 
-    def reserved_names(self, outlines: Mapping[str, Outline]) -> set[str]:
-        """Return the function names that must not be replaced, for a reason that only this language has."""
-        return set()
+    @abstractmethod
+    def kept_names(self, tree: CodeTree) -> set[str]:
+        """Return the names that must not be replaced, because their spelling means something in this language.
+
+        A name is replaced wherever it stands as a word, by a word of six lower-case letters.
+        """
 
     def router(self, tree: CodeTree) -> Router | None:
         """Return what follows this tree's imports exactly. With None they are followed by the words in them."""

@@ -36,6 +36,10 @@ class CodeTree:
     def outlines(self) -> dict[str, Outline]:
         return {path: self.language.outline(path, text.encode()) for path, text in self.texts.items()}
 
+    @property
+    def functions(self) -> list[Function]:
+        return [function for outline in self.outlines.values() for function in outline.functions]
+
     @functools.cached_property
     def hash(self) -> str:
         """The hash of the texts, as recipes store it."""
@@ -175,7 +179,7 @@ class BuilderLanguage:
     server: Server
     calls: CallRules
     sample_weight: int = 48  # GraphCode samples its languages in proportion to these
-    ladder: LadderSyntax | None = None  # CodeLadder leaves out a language without it
+    ladder: LadderSyntax | None = None  # how it is cut into excerpts and renamed; the ladders refuse it without
 
     @property
     def suffixes(self) -> tuple[str, ...]:

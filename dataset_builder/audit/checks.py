@@ -46,7 +46,7 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
                 question = question_of(sample)
                 first_id, first_question = questions.setdefault(sample.entry.question_id, (sample.entry.id, question))
                 if question != first_question:
-                    faults.append(Fault(sample.entry.id, f"its question, gold or fifth is not that of {first_id}"))
+                    faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
     known = KNOWN_DEFECTS.get(dataset.info.hash, set())
     return Findings([f for f in faults if f not in known], [f for f in faults if f in known], tallies)
 

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.ladder.code.calls import Calls
 from dataset_builder.ladder.contexts.composing import LadderContext
-from dataset_builder.ladder.kinds.links import LadderQuestion, Solver
+from dataset_builder.ladder.kinds.kind import LadderKind
+from dataset_builder.ladder.question import LadderQuestion
 from lm_eval_longcode.core.layout import split_files
 
 
-def unsupported_questions(contexts: Sequence[LadderContext]) -> set[LadderQuestion]:
+def unsupported_questions(contexts: Sequence[LadderContext], kinds: Mapping[str, LadderKind]) -> set[LadderQuestion]:
     """Return the questions whose gold comes out otherwise. Each context holds the questions of one project."""
     failed = set()
     for context, graph in zip(contexts, CallGraph.of_many([_tree_of(context) for context in contexts]), strict=True):
-        solver = Solver(Calls(graph))
-        functions = {(function.path, function.qualname): function for function in solver.calls.ordinary}
+        calls = Calls(graph)
+        functions = {(function.path, function.qualname): function for function in calls.ordinary}
         for question in context.questions:
             shown_name = question.project.shown_qualname
             anchor = functions.get((question.anchor.path, shown_name(question.anchor)))
-            if anchor is None:
+            found = kinds[question.kind].solve(calls, anchor, question.parameter).gold if anchor else ()
+            if {(f.path, f.qualname) for f in found} != {(f.path, shown_name(f)) for f in question.gold}:
                 failed.add(question)
-            elif not question.description:
-                found = solver.solve(question.kind, anchor, question.parameter).gold
-                if {(f.path, f.qualname) for f in found} != {(f.path, shown_name(f)) for f in question.gold}:
-                    failed.add(question)
     return failed
 
 

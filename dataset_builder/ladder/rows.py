@@ -1,65 +1,35 @@
-"""Writes the recipe's rows, through the plugin's own rendering."""
+"""Writes the rows of a recipe's contexts, and of the projects that they show."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from dataset_builder.ladder.contexts.filling import Excerpts
 from dataset_builder.ladder.code.pieces import SplitFile, runs_of
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.kinds.links import LadderQuestion
+from dataset_builder.ladder.contexts.excerpts import Excerpts
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.sample import Anchor, Entry
-from lm_eval_longcode.releases.ladder1 import wording
-from lm_eval_longcode.releases.ladder_format.rendering import question_hash, render_anchor, render_sample
-from lm_eval_longcode.releases.ladder_format.rows import LadderRows, QuestionRow
+from lm_eval_longcode.releases.ladder_format.rows import LadderContextRow, LadderProjectRow
 
 
-def question_row(question: LadderQuestion) -> QuestionRow:
-    name = question.project.qualified_name
-    gold = sorted(map(name, question.gold))
-    row: QuestionRow = {"gold": gold, "neutral": sorted(set(map(name, question.neutral)) - set(gold))}
-    if question.description:
-        row["description"] = question.description
-    else:
-        row["function"] = name(question.anchor)
-    if question.parameter:
-        row["parameter"] = question.parameter
-    return row
-
-
-def _anchor(question: LadderQuestion) -> Anchor:
-    return render_anchor(question_row(question), question.project.corpus.original.texts)
-
-
-def question_text(question: LadderQuestion) -> str:
-    return wording.question(question.kind.name, _anchor(question))
-
-
-class RowWriter:
+class ContextWriter:
     def __init__(self) -> None:
-        self.rows: LadderRows = {"projects": [], "contexts": {}, "questions": {}}
-        self._projects: dict[ShownProject, int] = {}
-        self._files: dict[SplitFile, int] = {}
-
-    def add_question(self, entry: Entry, question: LadderQuestion) -> None:
-        row = question_row(question)
-        row["hash"] = question_hash(render_sample(entry, "", _anchor(question), row["gold"], row["neutral"]))
-        self.rows["questions"][str(entry.question_id)] = row
+        self.projects: list[LadderProjectRow] = []
+        self.contexts: dict[str, LadderContextRow] = {}
+        self._project_numbers: dict[ShownProject, int] = {}
+        self._file_numbers: dict[SplitFile, int] = {}
 
     def add_context(self, length: str, text: str, order: Iterable[SplitFile], excerpts: Excerpts) -> str:
         """Return the context's id."""
-        rows = [[*self._numbers(excerpts.projects[file], file), *runs_of(excerpts.pieces[file])] for file in order]
+        rows = [[*self.numbers(excerpts.projects[file], file), *runs_of(excerpts.pieces[file])] for file in order]
         context_id = f"{length}-{text_hash(text)[:10]}"
-        self.rows["contexts"][context_id] = {"excerpts": rows, "hash": text_hash(text)}
+        self.contexts[context_id] = {"excerpts": rows, "hash": text_hash(text)}
         return context_id
 
-    def _numbers(self, project: ShownProject, file: SplitFile) -> tuple[int, int]:
+    def numbers(self, project: ShownProject, file: SplitFile) -> tuple[int, int]:
         """Return the indices of a project and of its file. A recipe holds only those that some context shows."""
-        projects = self.rows["projects"]
-        if project not in self._projects:
-            self._projects[project] = len(projects)
-            projects.append(
+        if project not in self._project_numbers:
+            self._project_numbers[project] = len(self.projects)
+            self.projects.append(
                 {
                     "source": project.source,
                     "folder": project.corpus.folder,
@@ -68,8 +38,8 @@ class RowWriter:
                     "files": [],
                 }
             )
-        files = projects[self._projects[project]]["files"]
-        if file not in self._files:
-            self._files[file] = len(files)
+        files = self.projects[self._project_numbers[project]]["files"]
+        if file not in self._file_numbers:
+            self._file_numbers[file] = len(files)
             files.append(project.rows[file])
-        return self._projects[project], self._files[file]
+        return self._project_numbers[project], self._file_numbers[file]

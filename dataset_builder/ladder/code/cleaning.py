@@ -8,10 +8,15 @@ from dataset_builder.analysis.ladder_syntax import LadderSyntax
 from dataset_builder.analysis.language import BuilderLanguage
 from dataset_builder.analysis.syntax import line_end, line_start, walk
 from lm_eval_longcode.core.splice import Edit, ordered
+from lm_eval_longcode.errors import LongcodeError
 
 
 def syntax_of(language: BuilderLanguage) -> LadderSyntax:
-    assert language.ladder is not None, "the suite takes only the languages that have a ladder syntax"
+    if language.ladder is None:
+        raise LongcodeError(
+            f"The builder does not know how to cut and rename {language.name} code. Give its `BuilderLanguage` a "
+            "`ladder`, or choose another language of the source with language= in a list of sources."
+        )
     return language.ladder
 
 

@@ -13,7 +13,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.calls import Calls
 from dataset_builder.ladder.code.cleaning import cleaning_edits, syntax_of
-from dataset_builder.ladder.code.pieces import SplitFile, Piece, split_file
+from dataset_builder.ladder.code.pieces import Piece, SplitFile, split_file
 from lm_eval_longcode.core.splice import edited
 
 

@@ -13,7 +13,7 @@ from dataset_builder.analysis.ladder_syntax import DeclaredParameter
 from dataset_builder.analysis.outline import Function, Site
 from dataset_builder.analysis.syntax import text_of, walk
 from dataset_builder.ladder.code.bindings import bindings_in, is_name
-from dataset_builder.ladder.code.calls import Answer, CertainCall, Calls
+from dataset_builder.ladder.code.calls import Answer, Calls, CertainCall
 
 
 class Holder(NamedTuple):

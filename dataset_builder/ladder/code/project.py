@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.corpus import LadderCorpus
-from dataset_builder.ladder.code.pieces import SplitFile, Piece, runs_of
-from dataset_builder.ladder.code.renaming import kept_words
+from dataset_builder.ladder.code.evidence import Evidence
+from dataset_builder.ladder.code.pieces import Piece, SplitFile, runs_of
+from dataset_builder.ladder.code.renaming import kept_words, spelling
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.releases.ladder_format.rendering import render_excerpt, render_pieces
 from lm_eval_longcode.releases.ladder_format.rows import FileRow
@@ -16,8 +19,12 @@ from lm_eval_longcode.scoring.qualified_names import qualified_name
 
 
 class ShownProject:
-    def __init__(self, corpus: LadderCorpus, new_names: Mapping[str, str], replace_names: bool, count: TokenCounter) -> None:
-        self.corpus, self.source, self.dialect = corpus, corpus.source, corpus.tree.dialect.name
+    def __init__(
+        self, corpus: LadderCorpus, new_names: Mapping[str, str], replace_names: bool, count: TokenCounter
+    ) -> None:
+        self.corpus = corpus
+        self.source = corpus.source
+        self.dialect = corpus.tree.dialect.name
         # Whichever names are shown, the same questions and pieces are chosen, so that the two can be compared.
         self.new_names = new_names
         self.names = dict(new_names) if replace_names else {}
@@ -32,31 +39,47 @@ class ShownProject:
                 "pieces": [piece.literal or piece.end - piece.start for piece in file.pieces],
                 "kept_words": kept_words(corpus, file, new_names),
             }
-            real, renamed = (render_pieces(row, corpus.original.texts[path], names) for names in ({}, new_names))
-            self.rows[file], self.renamed_texts[file] = row, renamed
+            real = render_pieces(row, corpus.original.texts[path], {})
+            renamed = render_pieces(row, corpus.original.texts[path], new_names)
+            self.rows[file] = row
+            self.renamed_texts[file] = renamed
             self.texts[file] = renamed if replace_names else real
             self.header_tokens[file] = count(SEPARATOR + file_block(self.shown_path(path), "", self.dialect))
             for piece, *texts in zip(file.pieces, real, renamed, strict=True):
                 # A tokenizer joins a line's end with the next line's indentation.
                 piece.tokens = max(count("\n" + text.removesuffix("\n")) for text in set(texts))
 
+    @functools.cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.corpus)
+
     def shown_path(self, path: str) -> str:
         return f"{self.corpus.folder}/{path}"
 
     def shown_qualname(self, function: Function) -> str:
         parts = function.qualname.split(".")
-        return ".".join(
-            part.replace(part.lstrip("#"), self.names.get(part.lstrip("#"), part.lstrip("#"))) for part in parts
-        )
+        return ".".join(part.replace(spelling(part), self.names.get(spelling(part), spelling(part))) for part in parts)
 
     def qualified_name(self, function: Function) -> str:
         return qualified_name(self.shown_path(function.path), self.shown_qualname(function))
 
     def new_name(self, name: str) -> str:
-        return self.new_names.get(name.lstrip("#"), name)
+        return self.new_names.get(spelling(name), name)
+
+    def namesakes(self, name: str) -> list[Function]:
+        """Return the functions that get the same new name as this real one."""
+        return self._by_new_name.get(self.new_name(name), [])
+
+    @functools.cached_property
+    def _by_new_name(self) -> dict[str, list[Function]]:
+        found = defaultdict(list)
+        for function in self.corpus.calls.ordinary:
+            if function.path in self.corpus.files:
+                found[self.new_name(function.name)].append(function)
+        return found
 
     def is_renamed(self, function: Function) -> bool:
-        return function.name.lstrip("#") in self.new_names
+        return spelling(function.name) in self.new_names
 
     def excerpt(self, file: SplitFile, pieces: Iterable[Piece]) -> str:
         return render_excerpt(runs_of(pieces), self.texts[file])

@@ -18,15 +18,15 @@ NAMES_PER_NEW_NAME = 8
 _CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
 
 
-def name_pool(corpora: Sequence[LadderCorpus], rng: random.Random) -> list[str]:
-    """Return pronounceable words that none of these projects uses, enough for any of them."""
+def name_pool(corpora: Sequence[LadderCorpus], rng: random.Random, size: int | None = None) -> list[str]:
+    """Return pronounceable words that none of these projects uses. By default they are enough for any of them."""
     used = {
         word.decode()
         for corpus in corpora
         for text in corpus.tree.texts.values()
         for word in WORD.findall(text.encode())
     }
-    needed = max(sum(len(outline.functions) for outline in corpus.tree.outlines.values()) for corpus in corpora)
+    needed = size or max(len(corpus.tree.functions) for corpus in corpora)
     pool: dict[str, None] = {}
     while len(pool) < needed:
         word = "".join(rng.choice(_CONSONANTS) + rng.choice(_VOWELS) for _ in range(3))
@@ -60,9 +60,10 @@ def new_names(corpus: LadderCorpus, pool: Sequence[str], rng: random.Random) -> 
 
 
 def _parameter_names(corpus: LadderCorpus) -> dict[str, set[str]]:
-    flow, found = ParameterFlow(corpus.calls), defaultdict(set)
+    flow = ParameterFlow(corpus.calls)
+    found = defaultdict(set)
     for function in corpus.calls.ordinary:
-        found[_spelling(function.name)].update(flow.parameter_names(function))
+        found[spelling(function.name)].update(flow.parameter_names(function))
     return found
 
 
@@ -75,14 +76,12 @@ def _unlikeness(name: str, others: Sequence[str], parameters: Mapping[str, set[s
 def replaceable_names(corpus: LadderCorpus) -> set[str]:
     """Return the function names of which every use is a definition, an import, or known to be of a function."""
     graph = corpus.calls.graph
-    functions = [function for outline in corpus.tree.outlines.values() for function in outline.functions]
-    names = {_spelling(function.name) for function in functions}
-    for function in functions:
-        # A library may call a method of its subclass by name. JSX tells a component by its capital.
-        foreign = graph.hierarchy.foreign_bases(function.owner) - graph.rules.empty_bases if function.owner else ()
-        if function.role in ("constructor", "special") or function.name[:1].isupper() or foreign:
-            names.discard(_spelling(function.name))
-    names -= corpus.syntax.reserved_names(corpus.tree.outlines)
+    names = {spelling(function.name) for function in corpus.tree.functions}
+    for function in corpus.tree.functions:
+        # The language calls the first two by name, and a library may call a method of its subclass.
+        if function.role in ("constructor", "special") or graph.extends_foreign(function):
+            names.discard(spelling(function.name))
+    names -= corpus.syntax.kept_names(corpus.tree)
     names -= {word for path in corpus.tree.texts for word in path_words(path)}
     for path, outline in corpus.tree.outlines.items():
         known = {function.at for function in outline.functions}
@@ -107,7 +106,7 @@ def _other_uses(corpus: LadderCorpus, file: SplitFile, known: Collection[int]) -
         elif node.type not in syntax.string_contents:
             is_function = is_name(node, syntax) and (in_import or node.start_byte in known)
             if not is_function:
-                yield _spelling(text_of(node))
+                yield spelling(text_of(node))
 
 
 def kept_words(corpus: LadderCorpus, file: SplitFile, names: Collection[str]) -> list[int]:
@@ -128,7 +127,8 @@ def kept_words(corpus: LadderCorpus, file: SplitFile, names: Collection[str]) ->
     return sorted(kept)
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
+    """Return the word that is replaced in a name. The `#` of a private member stays."""
     return name.lstrip("#")
 
 
@@ -141,7 +141,7 @@ def _meeting_names(corpus: LadderCorpus) -> Iterator[set[str]]:
         imported = (
             {word for piece in corpus.files[path].imports for word in piece.words} if path in corpus.files else set()
         )
-        namespaces[path] = {_spelling(name) for name in (*defined, *used, *imported)}
+        namespaces[path] = {spelling(name) for name in (*defined, *used, *imported)}
     yield from namespaces.values()
     for path in corpus.files:
         yield _passed_on(corpus, path, namespaces)
@@ -169,7 +169,7 @@ def _families(corpus: LadderCorpus) -> Iterator[set[str]]:
     for outline in corpus.tree.outlines.values():
         for function in outline.functions:
             if function.owner:
-                methods[function.owner.name].add(_spelling(function.name))
+                methods[function.owner.name].add(spelling(function.name))
     family_of = {name: {name} for name in corpus.bases}
     for name, bases in corpus.bases.items():
         for base in bases:

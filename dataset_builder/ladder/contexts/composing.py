@@ -1,4 +1,4 @@
-"""Makes contexts of the right length: fills them, puts their files in order, and measures them."""
+"""Makes contexts of the right length: fills them and measures them."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from dataclasses import dataclass
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.core.tokens import TokenCounter
-from dataset_builder.ladder.contexts.filling import Excerpts, fill
 from dataset_builder.ladder.code.pieces import SplitFile
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.kinds.links import LadderQuestion
-from dataset_builder.ladder.rows import question_text
+from dataset_builder.ladder.contexts.excerpts import Excerpts
+from dataset_builder.ladder.contexts.filling import Filler
+from dataset_builder.ladder.question import LadderQuestion
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.releases.ladder1 import BUDGET
-from lm_eval_longcode.releases.ladder1.wording import PREAMBLE
+from lm_eval_longcode.releases.ladder_format.rendering import LadderPrompt
 
-LEAST_SHARE, MOST_SHARE = 0.85, 0.95  # of the window, that a prompt and its budget take
+# The share of the window that a prompt and its reply budget take.
+LEAST_SHARE = 0.85
 AIMED_SHARE = 0.94
+MOST_SHARE = 0.95
 SHARE_MARGIN = 0.003  # for the token or two by which the order of the files changes the count
 QUESTION_TOKENS = 330  # what the preamble and a question take at most, nearly always
-FIFTHS, FIFTH_MARGIN = 5, 0.015
-FILL_ATTEMPTS, ORDER_ATTEMPTS = 4, 200
+ATTEMPTS = 4
 
 
 @dataclass
@@ -39,9 +39,11 @@ class LadderContext:
 
     def depths(self) -> dict[LadderQuestion, float]:
         """Return the mean position of each question's gold, from 0 to 1."""
-        starts, size = {}, 0
+        starts = {}
+        size = 0
         for file, block in self.blocks.items():
-            starts[file], size = size, size + len(block) + len(SEPARATOR)
+            starts[file] = size
+            size += len(block) + len(SEPARATOR)
         depths = {}
         for question in self.questions:
             places = [self.place_in_file(question.project, function) for function in question.gold]
@@ -59,73 +61,54 @@ class LadderContext:
         return piece.file, header + before + len(texts[piece.number]) // 2
 
 
-def capacity(length: str) -> int:
-    """Return the tokens of code that a context of this length aims at."""
-    return int(AIMED_SHARE * WINDOWS[length]) - BUDGET - QUESTION_TOKENS
-
-
+@dataclass
 class LadderComposer:
-    def __init__(
-        self,
-        projects: Mapping[str, Sequence[ShownProject]],
-        count: TokenCounter,
-        unasked: Mapping[ShownProject, Sequence[LadderQuestion]] | None = None,
-    ) -> None:
-        self._projects, self._count = projects, count  # by language
-        self._unasked = unasked or {}  # fair questions that were not chosen
+    projects: Mapping[str, Sequence[ShownProject]]  # by language
+    count: TokenCounter
+    prompt: LadderPrompt
+    unasked: Sequence[LadderQuestion] = ()  # fair questions that were not chosen
+
+    def capacity(self, length: str) -> int:
+        """Return the tokens of code that a context of this length aims at."""
+        return int(AIMED_SHARE * WINDOWS[length]) - self.prompt.budget - QUESTION_TOKENS
 
     def compose(self, questions: Sequence[LadderQuestion], length: str, rng: random.Random) -> LadderContext | None:
         """Return a context in which every prompt has this length, or None if there is too little code."""
-        projects, size = self._projects[questions[0].project.corpus.language.name], capacity(length)
-        for _ in range(FILL_ATTEMPTS):
-            excerpts = fill(questions, projects, self._unasked, size, rng)
+        window = WINDOWS[length]
+        size = self.capacity(length)
+        asked = [self.count(self.prompt.preamble + self._text_of(q)) + self.prompt.budget for q in questions]
+        for _ in range(ATTEMPTS):
+            excerpts = self._fill(questions, size, rng)
             if excerpts is None:
                 return None
-            blocks = {}
-            for file in rng.sample(list(excerpts.pieces), len(excerpts.pieces)):
-                project = excerpts.projects[file]
-                text = project.excerpt(file, excerpts.pieces[file])
-                blocks[file] = file_block(project.shown_path(file.path), text, project.dialect)
-            context = LadderContext(length, list(questions), excerpts, blocks)
-            code = sum(self._count(SEPARATOR + block) for block in blocks.values())
-            asked = [self._count(PREAMBLE + question_text(question)) + BUDGET for question in questions]
-            window = WINDOWS[length]
-            least, most = (code + min(asked)) / window, (code + max(asked)) / window
-            if least >= LEAST_SHARE + SHARE_MARGIN and most <= MOST_SHARE - SHARE_MARGIN:
-                return context
+            blocks = {file: excerpts.block(file) for file in rng.sample(list(excerpts.pieces), len(excerpts.pieces))}
+            code = sum(self.count(SEPARATOR + block) for block in blocks.values())
+            is_long_enough = (code + min(asked)) / window >= LEAST_SHARE + SHARE_MARGIN
+            is_short_enough = (code + max(asked)) / window <= MOST_SHARE - SHARE_MARGIN
+            if is_long_enough and is_short_enough:
+                return LadderContext(length, list(questions), excerpts, blocks)
+            # The pieces' sizes are estimates. Correct for what they missed.
             size = int(excerpts.tokens * (AIMED_SHARE * window - max(asked)) / code)
         return None
 
+    def _fill(self, questions: Sequence[LadderQuestion], size: int, rng: random.Random) -> Excerpts | None:
+        own = list(dict.fromkeys(question.project for question in questions))
+        others = [project for project in self.projects[own[0].corpus.language.name] if project not in own]
+        rng.shuffle(others)
+        asked = {function for question in questions for function in question.functions}
+        unasked = [q for project in own for q in self.unasked if q.project is project and asked.isdisjoint(q.functions)]
+        small_files = {piece.file for question in questions if question.is_placed for piece in question.evidence}
+
+        excerpts = Excerpts.of(questions)
+        filler = Filler(excerpts, size, rng, small_files)
+        filler.add_decoys(questions)
+        filler.add_unasked(unasked)
+        return excerpts if filler.add_code(own, others) else None
+
     def prompt_tokens(self, context: LadderContext) -> dict[LadderQuestion, int]:
-        head = PREAMBLE + context.text
-        shared = self._count(head)
-        return {question: shared + self._count.after(head, question_text(question)) for question in context.questions}
+        head = self.prompt.preamble + context.text
+        shared = self.count(head)
+        return {question: shared + self.count.after(head, self._text_of(question)) for question in context.questions}
 
-
-def arrange(context: LadderContext, rng: random.Random) -> bool:
-    """Order the files so that each `find` question's answer stands in its fifth. False if no order was found."""
-    finds = [question for question in context.questions if question.description]
-    places = {question: context.place_in_file(question.project, question.anchor) for question in finds}
-    ordinary = [file for file in context.blocks if file not in {file for file, _ in places.values()}]
-    total = len(context.text)
-    for _ in range(ORDER_ATTEMPTS):
-        aims = {question: (question.fifth + rng.uniform(0.15, 0.85)) / FIFTHS * total for question in finds}
-        waiting = sorted(finds, key=aims.__getitem__)
-        order: list[SplitFile] = []
-        size = 0
-        unplaced = rng.sample(ordinary, len(ordinary))
-        while waiting or unplaced:
-            # A question's file goes next if it would be farther from its aim after one more file.
-            next_size = len(context.blocks[unplaced[-1]]) if unplaced else total
-            is_due = waiting and (not unplaced or size + places[waiting[0]][1] + next_size / 2 >= aims[waiting[0]])
-            order.append(places[waiting.pop(0)][0] if is_due else unplaced.pop())
-            size += len(context.blocks[order[-1]]) + len(SEPARATOR)
-        context.blocks = {file: context.blocks[file] for file in order}
-        depths = context.depths() if finds else {}
-        if all(_is_in_fifth(depths[question], question.fifth) for question in finds):
-            return True
-    return False
-
-
-def _is_in_fifth(depth: float, fifth: int) -> bool:
-    return fifth / FIFTHS + FIFTH_MARGIN <= depth <= (fifth + 1) / FIFTHS - FIFTH_MARGIN
+    def _text_of(self, question: LadderQuestion) -> str:
+        return self.prompt.question(question.kind, question.shown_anchor())

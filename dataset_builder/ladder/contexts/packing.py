@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from dataset_builder.ladder.contexts.filling import Excerpts
-from dataset_builder.ladder.kinds.links import LadderQuestion
+from dataset_builder.ladder.contexts.excerpts import Excerpts
+from dataset_builder.ladder.question import LadderQuestion
 
 USUAL_QUESTIONS = 28  # on a context that has room for them; more would leave each project too little of it
 ROUND_SHARE = 0.85  # of a context, that the evidence of one round may take
@@ -15,7 +15,8 @@ EVIDENCE_SHARE = 0.7  # that of several rounds
 def pack(rounds: Sequence[Sequence[LadderQuestion]], size: int) -> list[list[LadderQuestion]]:
     """Pack neighbouring rounds for contexts of `size` tokens. A round stays whole if it fits."""
     units = [unit for questions in rounds for unit in first_fit(questions, int(ROUND_SHARE * size))]
-    room, total = int(EVIDENCE_SHARE * size), sum(map(len, units))
+    room = int(EVIDENCE_SHARE * size)
+    total = sum(map(len, units))
     even: list[list[LadderQuestion]] = [[] for _ in range(max(1, total // USUAL_QUESTIONS))]
     packed = 0
     for unit in units:

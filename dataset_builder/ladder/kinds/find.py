@@ -1,21 +1,29 @@
-"""The `find` questions: a function, and its removed docstring."""
+"""Find: the function that had a given docstring."""
 
 from __future__ import annotations
 
+import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
 from dataset_builder.analysis.outline import Function
+from dataset_builder.ladder.code.calls import Answer, Calls
+from dataset_builder.ladder.code.cleaning import cleaning_edits
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.kinds.links import LadderQuestion
+from dataset_builder.ladder.code.renaming import spelling
+from dataset_builder.ladder.contexts.depth import DEPTH_BINS
+from dataset_builder.ladder.kinds.kind import LadderKind
+from dataset_builder.ladder.question import LadderQuestion
+from dataset_builder.ladder.reading import Defined, files_in
+from dataset_builder.languages import builder_language_of
+from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.find import FIND
-from lm_eval_longcode.releases.ladder_format.rendering import WORD, render_description
+from lm_eval_longcode.releases.ladder_format.rendering import OTHER_NAME, OWN_NAME, WORD, render_description
 from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow
-from lm_eval_longcode.releases.ladder1.wording import OTHER_NAME, OWN_NAME
 from lm_eval_longcode.scoring.words import BM25, content_words
 
 MIN_WORDS, MAX_WORDS = 12, 120
@@ -23,72 +31,97 @@ MIN_CONTENT_WORDS = 7
 MIN_TOKENS, MAX_TOKENS = 60, 1000  # of the function
 MIN_LINES = 5
 SHARED_RUN = 5  # words
-NEAR_COPY, LIKE_DESCRIPTION = 80, 70  # rapidfuzz ratios
-# Places in a BM25 search of the project. Before the first, words alone find it; past the second, the description
-# has too little to do with the code.
-EASY_RANK, WORST_RANK = 1, 40
-RIVALS = 4  # the best hits of that search, which are the first code to be added around the function
+NEAR_COPY = 80  # the rapidfuzz ratio of two functions
+LIKE_DESCRIPTION = 70  # that of two descriptions
+# A BM25 search of the project for the description gives the function a rank. At the top, the question is easy.
+WORST_RANK = 40
+RIVALS = 4  # the best hits of that search are the decoys
+EASY_EVERY = 6  # one question in so many is easy, while others last
 
 
 class Described(NamedTuple):
     function: Function
-    source: str  # with white space folded, and its real names
+    body: str  # from the parameters on, with white space folded and the real names
     row: DescriptionRow | None
     description: str
 
 
-class Candidate(NamedTuple):
-    question: LadderQuestion
-    is_easy: bool
+class Find(LadderKind):
+    name = FIND.name
+    is_placed = True
 
+    def __init__(self, projects: Mapping[str, Sequence[ShownProject]], dropped: Counter[str]) -> None:
+        super().__init__(projects, dropped)
+        self._described = {project: list(_describe_all(project)) for group in projects.values() for project in group}
 
-class Descriptions:
-    """Of all the projects of one language, since any of them may stand in a question's longest context."""
+    def candidates(self, project: ShownProject, rng: random.Random) -> list[LadderQuestion]:
+        ranked = list(self._ranked_questions(project))
+        rng.shuffle(ranked)
+        queue = [question for question, rank in ranked if rank > 0]
+        easy = [question for question, rank in ranked if rank == 0]
+        first = rng.randrange(EASY_EVERY)
+        for number, question in enumerate(easy):
+            queue.insert(first + number * EASY_EVERY, question)
+        return queue
 
-    def __init__(self, projects: Sequence[ShownProject], dropped: Counter[str]) -> None:
-        self._dropped = dropped
-        self._described = {project: list(_describe_all(project)) for project in projects}
-        self._all = {found.function: found for described in self._described.values() for found in described}
-        self._bodies = [found.source.partition("(")[2] for found in self._all.values()]
-        self._descriptions = [found.description for found in self._all.values() if found.description]
-
-    def candidates(self, project: ShownProject) -> Iterator[Candidate]:
+    def _ranked_questions(self, project: ShownProject) -> Iterator[tuple[LadderQuestion, int]]:
         described = self._described[project]
-        shown = [
-            project.renamed_texts[p.file][p.number]
-            for p in map(project.corpus.piece_of, (d.function for d in described))
-        ]
-        index = BM25([Counter(content_words(text)) for text in shown])
+        pieces = [project.corpus.piece_of(found.function) for found in described]
+        index = BM25([Counter(content_words(project.renamed_texts[piece.file][piece.number])) for piece in pieces])
         runs = {run for file in project.renamed_texts.values() for run in _word_runs("".join(file))}
         for number, found in enumerate(described):
             if not found.description or found.function not in project.corpus.calls.ordinary:
                 continue
-            reason = _unfairness(project, found, runs)
-            ranking = [number] if reason else index.rank(found.description)
-            rank = ranking.index(number)
-            if rank >= WORST_RANK:
-                reason = "the description has little to do with the code"
-            if reason:
-                self._dropped[f"find: {reason}"] += 1
+            if reason := _unfairness(project, found, runs):
+                self.drop(reason)
                 continue
-            evidence = project.corpus.piece_of(found.function).required
-            question = LadderQuestion(FIND, project, found.function, [found.function], evidence, description=found.row)
-            rivals = (described[other].function for other in ranking[:RIVALS] if other != number)
-            question.decoys = [project.corpus.piece_of(function) for function in rivals]
-            yield Candidate(question, is_easy=rank < EASY_RANK)
+            ranking = index.rank(found.description)
+            if ranking.index(number) >= WORST_RANK:
+                self.drop("the description has little to do with the code")
+                continue
+            question = LadderQuestion(
+                self.name,
+                project,
+                anchor=found.function,
+                gold=[found.function],
+                evidence=pieces[number].required,
+                description=found.row,
+                decoys=[pieces[other] for other in ranking[:RIVALS] if other != number],
+            )
+            yield question, ranking.index(number)
 
-    def has_twin(self, question: LadderQuestion) -> bool:
-        """Whether another function could be taken for this one. It is slow, so ask only of a chosen question."""
-        found = self._all[question.anchor]
-        searches = (
-            (found.source.partition("(")[2], self._bodies, NEAR_COPY),
-            (found.description, self._descriptions, LIKE_DESCRIPTION),
-        )
-        # The best match is the function itself.
-        return any(
-            len(process.extract(text, others, scorer=fuzz.ratio, score_cutoff=cutoff, limit=2)) > 1
-            for text, others, cutoff in searches
-        )
+    def conflict(self, question: LadderQuestion, earlier: Sequence[LadderQuestion]) -> str | None:
+        if any(other.anchor.path == question.anchor.path for other in earlier):
+            return "another question's answer is in the same file"
+        # Any project of the language may stand in the question's longest context.
+        projects = self.projects[question.project.corpus.language.name]
+        described = [found for project in projects for found in self._described[project]]
+        (own,) = [found for found in described if found.function is question.anchor]
+        others = [found for found in described if found is not own]
+        if _has_match(own.body, [other.body for other in others], NEAR_COPY) or _has_match(
+            own.description, [other.description for other in others], LIKE_DESCRIPTION
+        ):
+            return "a near-copy or a like description"
+        return None
+
+    def solve(self, calls: Calls, anchor: Function, parameter: str) -> Answer:
+        return Answer(gold={anchor: 0})
+
+    @classmethod
+    def audit(cls, sample: Sample, gold: Mapping[str, Defined]) -> Iterator[str]:
+        for name, found in gold.items():
+            path = found.function.path
+            language = builder_language_of(path)
+            if language and cleaning_edits(language, path, files_in(sample.context)[path].encode()):
+                yield f"{path} has a comment or a docstring"
+            block = sample.context.index(f"File: {path}\n")
+            depth = (sample.context.index(found.source, block) + len(found.source) / 2) / len(sample.context)
+            if int(depth * DEPTH_BINS) != int((sample.entry.depth or 0) * DEPTH_BINS):
+                yield f"{name} stands at {depth:.2f} of the context, which is not its depth"
+
+
+def _has_match(text: str, others: Sequence[str], ratio: int) -> bool:
+    return process.extractOne(text, others, scorer=fuzz.ratio, score_cutoff=ratio) is not None
 
 
 def _unfairness(project: ShownProject, found: Described, runs: set[str]) -> str | None:
@@ -113,16 +146,16 @@ def _word_runs(text: str) -> Iterator[str]:
 
 def _describe_all(project: ShownProject) -> Iterator[Described]:
     corpus = project.corpus
-    names = {function.name.lstrip("#") for function in corpus.calls.graph.functions}
+    names = {spelling(function.name) for function in corpus.calls.graph.functions}
     for path, file in corpus.files.items():
         original = corpus.original.texts[path]
         documented = corpus.syntax.descriptions(path, original.encode())
         for function in corpus.tree.outlines[path].functions:
             if function.overload or function.parent:
                 continue
-            source = " ".join(file.data[function.start : function.end].decode().split())
+            body = " ".join(file.data[function.start : function.end].decode().split()).partition("(")[2]
             if function.qualname not in documented:
-                yield Described(function, source, None, "")
+                yield Described(function, body, None, "")
                 continue
             row: DescriptionRow = {
                 "path": path,
@@ -131,10 +164,10 @@ def _describe_all(project: ShownProject) -> Iterator[Described]:
                 "masked": [],
             }
             mentioned = _mentioned_names(render_description(row, original), names)
-            own_name = function.name.lstrip("#")
+            own_name = spelling(function.name)
             row["own_name"] = own_name if own_name in mentioned else ""
             row["masked"] = sorted(mentioned - {own_name})
-            yield Described(function, source, row, render_description(row, original))
+            yield Described(function, body, row, render_description(row, original))
 
 
 def _mentioned_names(prose: str, names: set[str]) -> set[str]:

@@ -1,144 +1,119 @@
-"""A project's fair questions about calls and parameters, each with its evidence."""
+"""What the kinds share whose gold is linked to the anchor by calls."""
 
 from __future__ import annotations
 
-import functools
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from dataset_builder.analysis.outline import Function
-from dataset_builder.ladder.code.calls import Answer, Calls
-from dataset_builder.ladder.code.evidence import Evidence, Pieces
-from dataset_builder.ladder.code.parameters import ParameterFlow, Holder
-from dataset_builder.ladder.code.pieces import Piece
+from dataset_builder.ladder.code.calls import Answer, Calls, Direction
 from dataset_builder.ladder.code.project import ShownProject
-from lm_eval_longcode.kinds import Kind
-from lm_eval_longcode.kinds.codeladder.callees import CALLEES
-from lm_eval_longcode.kinds.codeladder.callers import CALLERS
-from lm_eval_longcode.kinds.codeladder.flow import FLOW
-from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow
+from dataset_builder.ladder.kinds.kind import MAX_EVIDENCE_TOKENS, LadderKind
+from dataset_builder.ladder.question import LadderQuestion
+from dataset_builder.ladder.reading import Defined, definition_in
+from lm_eval_longcode.core.sample import Sample
 
 MAX_GOLD = 15
 MAX_DECOYS = 10
-MIN_GOLD = {CALLERS: 3, CALLEES: 4, FLOW: 3}
-MIN_DISTANCE = {CALLERS: 2, CALLEES: 3, FLOW: 2}  # of the farthest gold function
-MAX_EVIDENCE_TOKENS = 5800  # what the shortest context can hold, with a little code around it
+MAX_OVERLAP = 0.5  # the Jaccard index of two questions' functions
+SHORTCUT_STEPS = 4  # questions with less of a shortcut go first; within a step, at random
 
 
-@dataclass(eq=False)
-class LadderQuestion:
-    kind: Kind
-    project: ShownProject
-    anchor: Function  # of `find`, the function to be found
-    gold: list[Function]
-    evidence: Pieces
-    neutral: list[Function] = field(default_factory=list)
-    parameter: str = ""
-    description: DescriptionRow | None = None
-    decoys: list[Piece] = field(default_factory=list)  # functions that a pattern would take for gold, likeliest first
-    shortcut: float = 0.0  # from 0 to 1, how much of the answer needs no call to be resolved
-    fifth: int = 0  # of the context, in which the answer to `find` stands
+class LinkKind(LadderKind):
+    """By default the gold is all that stands within `hops` calls of the anchor."""
 
-    @property
-    def key(self) -> str:
-        """Tells it from the other questions of a build, whichever names are shown."""
-        return f"{self.kind.name} {self.project.source} {self.anchor.path} {self.anchor.qualname}"
+    fills_contexts = True
+    direction: Direction
+    hops: int
+    min_gold: int
+    min_distance: int  # in calls, of the farthest gold function
 
-    @property
-    def functions(self) -> set[Function]:
-        return {self.anchor, *self.gold}
+    def parameters(self, project: ShownProject, anchor: Function) -> list[str]:
+        """Return the parameter that each question about this anchor names. It is empty if the question names none."""
+        return [""]
 
+    def solve(self, calls: Calls, anchor: Function, parameter: str) -> Answer:
+        return calls.reach(anchor, self.direction, self.hops)
 
-class Solver:
-    """Answers the questions about calls and parameters, on a whole project or on an excerpt of it."""
+    def candidates(self, project: ShownProject, rng: random.Random) -> list[LadderQuestion]:
+        questions = []
+        for anchor in project.corpus.calls.ordinary:
+            for parameter in self.parameters(project, anchor):
+                if question := self._question(project, anchor, parameter):
+                    questions.append(question)
+        rng.shuffle(questions)
+        return sorted(questions, key=lambda question: int(self.shortcut(question) * SHORTCUT_STEPS))
 
-    def __init__(self, calls: Calls) -> None:
-        self.calls, self.flow = calls, ParameterFlow(calls)
+    def _question(self, project: ShownProject, anchor: Function, parameter: str) -> LadderQuestion | None:
+        answer = self.solve(project.corpus.calls, anchor, parameter)
+        if not answer.gold:
+            return None  # Most functions; there is no question to drop.
+        if reason := self.unfairness(project, anchor, answer):
+            self.drop(reason)
+            return None
+        evidence = project.evidence.of_question([anchor, *answer.gold], answer.calls)
+        if project.tokens(evidence) > MAX_EVIDENCE_TOKENS:
+            self.drop("the evidence does not fit the shortest context")
+            return None
+        neutral = sorted(answer.neutral, key=lambda function: (function.path, function.at))
+        question = LadderQuestion(self.name, project, anchor, list(answer.gold), evidence, neutral, parameter)
+        decoys = [f for f in dict.fromkeys(self.decoys(question)) if f not in question.functions]
+        question.decoys = [project.corpus.piece_of(f) for f in decoys if f.path in project.corpus.files][:MAX_DECOYS]
+        return question
 
-    def solve(self, kind: Kind, anchor: Function, parameter: str = "") -> Answer:
-        if kind is FLOW:
-            return self.flow.follow(Holder(anchor, parameter))
-        assert kind.direction is not None
-        return self.calls.reach(anchor, kind.direction, kind.hops)
-
-
-class GraphQuestions:
-    def __init__(self, project: ShownProject, dropped: Counter[str]) -> None:
-        self._project, self._corpus, self._dropped = project, project.corpus, dropped
-        self._solver = Solver(project.corpus.calls)
-
-    @functools.cached_property
-    def _evidence(self) -> Evidence:
-        return Evidence(self._corpus)
-
-    def of_kind(self, kind: Kind) -> Iterator[LadderQuestion]:
-        for anchor in self._corpus.calls.ordinary:
-            for parameter in self._solver.flow.parameter_names(anchor) if kind is FLOW else [""]:
-                answer = self._solver.solve(kind, anchor, parameter)
-                if not answer.gold:
-                    continue  # Most functions; there is no question to drop.
-                if reason := self._unfairness(kind, anchor, answer):
-                    self._dropped[f"{kind.name}: {reason}"] += 1
-                    continue
-                evidence = self._evidence.of_question([anchor, *answer.gold], answer.calls)
-                if self._project.tokens(evidence) > MAX_EVIDENCE_TOKENS:
-                    self._dropped[f"{kind.name}: the evidence does not fit the shortest context"] += 1
-                    continue
-                neutral = sorted(answer.neutral, key=lambda function: (function.path, function.at))
-                question = LadderQuestion(kind, self._project, anchor, list(answer.gold), evidence, neutral, parameter)
-                question.shortcut, question.decoys = self._shortcut(question), self._decoys(question)
-                yield question
-
-    @functools.cached_property
-    def _having_parameter(self) -> dict[str, set[Function]]:
-        found = defaultdict(set)
-        for function in self._corpus.calls.ordinary:
-            for name in self._solver.flow.parameter_names(function):
-                found[name].add(function)
-        return found
-
-    @functools.cached_property
-    def _by_new_name(self) -> dict[str, list[Function]]:
-        found = defaultdict(list)
-        for function in self._corpus.calls.ordinary:
-            if function.path in self._corpus.files:
-                found[self._project.new_name(function.name)].append(function)
-        return found
-
-    def _decoys(self, question: LadderQuestion) -> list[Piece]:
-        """Return the functions that a search by name would reach in place of the gold."""
-        calls, new_name = self._corpus.calls, self._project.new_name
-        involved = [question.anchor, *question.gold]
-        if question.kind.direction == "upstream":
-            namesakes = [other for f in involved for other in self._by_new_name.get(new_name(f.name), ())]
-            found = [caller for namesake in namesakes for caller in calls.callers_of(namesake)]
-        else:
-            called = dict.fromkeys(new_name(site.name) for function in involved for site in calls.sites[function])
-            found = [other for name in called for other in self._by_new_name.get(name, ())]
-        others = (f for f in dict.fromkeys(found) if f not in involved and f.path in self._corpus.files)
-        pieces = [self._corpus.piece_of(function) for function in others]
-        return sorted(pieces, key=lambda piece: question.parameter not in piece.words)[:MAX_DECOYS]
-
-    def _shortcut(self, question: LadderQuestion) -> float:
-        """Return the gold's share in the anchor's file, or its F1 with those that have the parameter's name if more."""
-        gold = question.gold
-        in_file = sum(function.path == question.anchor.path for function in gold) / len(gold)
-        alike = self._having_parameter.get(question.parameter, set()) - {question.anchor}
-        return max(in_file, 2 * len(alike.intersection(gold)) / (len(alike) + len(gold)))
-
-    def _unfairness(self, kind: Kind, anchor: Function, answer: Answer) -> str | None:
+    def unfairness(self, project: ShownProject, anchor: Function, answer: Answer) -> str | None:
+        """Return why a question cannot be asked, or None."""
         paths = {function.path for function in (anchor, *answer.gold)}
-        if not MIN_GOLD[kind] <= len(answer.gold) <= MAX_GOLD:
+        if not self.min_gold <= len(answer.gold) <= MAX_GOLD:
             return "too few or too many gold functions"
-        if max(answer.gold.values()) < MIN_DISTANCE[kind]:
+        if max(answer.gold.values()) < self.min_distance:
             return "the last hop is empty"
         if len(paths) < 2:
             return "all in one file"
-        if not paths <= self._corpus.files.keys():
+        if not paths <= project.corpus.files.keys():
             return "a file that the grammar misreads"
         if len(answer.neutral) > len(answer.gold):
             return "more neutral than gold"
-        if kind is CALLERS and not self._project.is_renamed(anchor):
-            return "the anchor keeps its name"
         return answer.fault
+
+    def decoys(self, question: LadderQuestion) -> list[Function]:
+        """Return the functions that a search by name would reach in place of the gold, likeliest first."""
+        project = question.project
+        sites = [site for f in (question.anchor, *question.gold) for site in project.corpus.calls.sites[f]]
+        return [namesake for site in sites for namesake in project.namesakes(site.name)]
+
+    def shortcut(self, question: LadderQuestion) -> float:
+        """Return how much of the answer needs no call to be resolved, from 0 to 1."""
+        return sum(function.path == question.anchor.path for function in question.gold) / len(question.gold)
+
+    def conflict(self, question: LadderQuestion, earlier: Sequence[LadderQuestion]) -> str | None:
+        for other in earlier:
+            overlap = len(question.functions & other.functions) / len(question.functions | other.functions)
+            if overlap > MAX_OVERLAP or other.anchor is question.anchor:
+                return "much the same gold as another question"
+        return None
+
+    @classmethod
+    def audit(cls, sample: Sample, gold: Mapping[str, Defined]) -> Iterator[str]:
+        """Each gold function must be within the question's number of calls, by the names that the functions call."""
+        asked = re.search(r"`([^`]+::[^`]+)`", sample.question)
+        anchor = definition_in(sample.context, asked[1]) if asked else None
+        if anchor is None:
+            yield "the function that the question names is not defined exactly once in the context"
+            return
+        if len({found.function.path for found in (anchor, *gold.values())}) < 2:
+            yield "the evidence stands in one file"
+        unlinked = dict(gold)
+        frontier = [anchor]
+        for _ in range(cls.hops):
+            linked = [name for name, far in unlinked.items() if any(cls._is_linked(near, far) for near in frontier)]
+            frontier = [unlinked.pop(name) for name in linked]
+        for name in unlinked:
+            yield f"no call links {name} to the function that the question names"
+
+    @classmethod
+    def _is_linked(cls, near: Defined, far: Defined) -> bool:
+        if cls.direction == "upstream":
+            return near.function.name in far.called
+        return far.function.name in near.called

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
+from dataset_builder.analysis.ladder_syntax import (
+    Argument,
+    Container,
+    DeclaredParameter,
+    ImportStatement,
+    LadderSyntax,
+    Lines,
+)
+from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.syntax import text_of, walk
 from dataset_builder.languages.python.descriptions import description_span
 from dataset_builder.languages.python.outline import IMPORTS, imported_names, is_bare_string, python_outline
@@ -43,6 +51,10 @@ class PythonLadder(LadderSyntax):
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         docstrings = [node for node in walk(root, ("expression_statement",)) if is_bare_string(node)]
         return [remove_statement(data, node, docstrings) for node in docstrings]
+
+    def kept_names(self, tree: CodeTree) -> set[str]:
+        """A function whose name has a capital stands in for a class."""
+        return {function.name for function in tree.functions if function.name[:1].isupper()}
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
         file = File(path, data, python_outline(path, data), edits=[])

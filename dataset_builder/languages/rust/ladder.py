@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
+from dataset_builder.analysis.ladder_syntax import (
+    Argument,
+    Container,
+    DeclaredParameter,
+    ImportStatement,
+    LadderSyntax,
+    Lines,
+)
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.analysis.outline import Outline
 from dataset_builder.analysis.syntax import line_end, line_start, text_of, walk
 from dataset_builder.languages.rust.declarations import RustClass, RustFunction
 from dataset_builder.languages.rust.outline import FUNCTIONS, TYPES, rust_outline
@@ -96,20 +102,21 @@ class RustLadder(LadderSyntax):
                 ranges.append(([*attributes_of(whole), whole][0].start_byte, end))
         return [_remove_lines(data, start, end) for start, end in ranges]
 
-    def reserved_names(self, outlines: Mapping[str, Outline]) -> set[str]:
+    def kept_names(self, tree: CodeTree) -> set[str]:
         """Keep the methods that a trait from outside declares, or that a type from outside gets from a trait."""
-        functions = [f for outline in outlines.values() for f in outline.functions if isinstance(f, RustFunction)]
-        classes = [c for outline in outlines.values() for c in outline.classes if isinstance(c, RustClass)]
+        functions = [f for f in tree.functions if isinstance(f, RustFunction)]
+        classes = [c for outline in tree.outlines.values() for c in outline.classes if isinstance(c, RustClass)]
         own_types = {found.name for found in classes if not found.is_impl}
         declared = {(f.trait, f.name) for f in functions if isinstance(f.owner, RustClass) and f.owner.is_trait}
-        reserved = set(_ALSO_SYNTAX)
+        kept = set(_ALSO_SYNTAX)
         for function in functions:
             is_foreign = function.trait and (function.trait, function.name) not in declared
             has_foreign_type = function.owner is not None and function.owner.name not in own_types
             is_external = function.stub and function.owner is None  # of an `extern` block
-            if is_foreign or has_foreign_type or is_external or len(function.name) < 3 or "#" in function.name:
-                reserved.add(function.name)
-        return reserved
+            is_odd = len(function.name) < 3 or "#" in function.name or function.name[:1].isupper()
+            if is_foreign or has_foreign_type or is_external or is_odd:
+                kept.add(function.name)
+        return kept
 
     def router(self, tree: CodeTree) -> Router:
         return Router(tree)

@@ -6,7 +6,15 @@ import re
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import Argument, Container, ImportStatement, LadderSyntax, Lines, DeclaredParameter
+from dataset_builder.analysis.ladder_syntax import (
+    Argument,
+    Container,
+    DeclaredParameter,
+    ImportStatement,
+    LadderSyntax,
+    Lines,
+)
+from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.syntax import text_of, walk
 from dataset_builder.languages.typescript.outline import script_outline
 
@@ -48,6 +56,10 @@ class TypeScriptLadder(LadderSyntax):
     field_markers = frozenset({"accessibility_modifier", "readonly"})
     opaque = frozenset({"arguments", "statement_block", "formal_parameters", "class_body", "interface_body", "object"})
     near_bare = frozenset({"parenthesized_expression", "as_expression", "non_null_expression", "satisfies_expression"})
+
+    def kept_names(self, tree: CodeTree) -> set[str]:
+        """JSX tells a component by its capital."""
+        return {function.name for function in tree.functions if function.name[:1].isupper()}
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
         found: dict[str, Lines] = {}

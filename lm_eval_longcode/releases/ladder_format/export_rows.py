@@ -7,7 +7,6 @@ from dataclasses import asdict
 from typing import TypedDict
 
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
-from lm_eval_longcode.releases.ladder1.wording import PREAMBLE
 from lm_eval_longcode.releases.rules import ExportTables
 
 
@@ -49,16 +48,16 @@ def write_row(sample: Sample) -> LadderColumns:
 
 
 @functools.lru_cache(maxsize=2)
-def _without_preamble(text: str) -> str:
+def _without_preamble(text: str, preamble: str) -> str:
     """The questions of a context share one copy of it."""
-    return text.removeprefix(PREAMBLE)
+    return text.removeprefix(preamble)
 
 
-def read_row(entry: Entry, row: LadderColumns, tables: ExportTables) -> Sample:
+def read_row(preamble: str, entry: Entry, row: LadderColumns, tables: ExportTables) -> Sample:
     return Sample(
         entry,
-        preamble=PREAMBLE,
-        context=_without_preamble(tables.context(entry.context_id)),
+        preamble=preamble,
+        context=_without_preamble(tables.context(entry.context_id), preamble),
         question=row["question"],
         anchor=Anchor(**row["anchor"]),
         gold=tuple(row["gold"]),

@@ -6,23 +6,36 @@ import functools
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
 from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases.ladder1 import wording
 from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow, FileRow, LadderProjectRow, QuestionRow, Rows
 from lm_eval_longcode.releases.rules import MismatchError, OpenFiles
 
 # On bytes, so that what a word is does not depend on Python's version of Unicode.
 WORD = re.compile(rb"[A-Za-z0-9_$\x80-\xff]+")
+# What a description shows in place of a function's name.
+OWN_NAME = "[this function]"
+OTHER_NAME = "[another function]"
+
+
+class LadderPrompt(NamedTuple):
+    """What a release puts around a context."""
+
+    preamble: str
+    question: Callable[[str, Anchor], str]  # from a kind's name and an anchor, all that follows the context
+    budget: int  # the tokens of a reply
 
 
 class LadderRenderer:
-    def __init__(self, rows: Rows, open_files: OpenFiles) -> None:
-        self._rows, self._open_files = rows["ladder"], open_files
+    def __init__(self, prompt: LadderPrompt, rows: Rows, open_files: OpenFiles) -> None:
+        self._prompt = prompt
+        self._rows = rows["ladder"]
+        self._open_files = open_files
         self._context = functools.lru_cache(maxsize=2)(self._render_context)
         self._pieces = functools.cache(self._render_pieces)
 
@@ -32,7 +45,7 @@ class LadderRenderer:
     def render(self, entry: Entry, row: object) -> Sample:
         question = self._rows["questions"][str(entry.question_id)]
         anchor = render_anchor(question, self._open_files(entry.repo))
-        sample = render_sample(entry, self._context(entry.context_id), anchor, question["gold"], question["neutral"])
+        sample = render_sample(self._prompt, entry, self._context(entry.context_id), anchor, question)
         if question_hash(sample) != question["hash"]:
             raise MismatchError(f"question {entry.question_id}")
         return sample
@@ -60,8 +73,10 @@ class LadderRenderer:
 
 def render_pieces(row: FileRow, source: str, names: Mapping[str, str]) -> list[str]:
     """Return a file's pieces, without comments and with the functions' new names."""
-    data, kept = edited(source.encode(), row["edits"]).encode(), set(row["kept_words"])
-    pieces, offset = [], 0
+    data = edited(source.encode(), row["edits"]).encode()
+    kept = set(row["kept_words"])
+    pieces = []
+    offset = 0
 
     def rename(word: re.Match[bytes]) -> bytes:
         new = names.get(word[0].decode())
@@ -83,7 +98,9 @@ def render_excerpt(runs: Sequence[int], pieces: Sequence[str]) -> str:
 
 
 def render_context(
-    excerpts: Iterable[Sequence[int]], projects: Sequence[LadderProjectRow], pieces_of: Callable[[int, int], Sequence[str]]
+    excerpts: Iterable[Sequence[int]],
+    projects: Sequence[LadderProjectRow],
+    pieces_of: Callable[[int, int], Sequence[str]],
 ) -> str:
     blocks = []
     for project_number, file_number, *runs in excerpts:
@@ -98,9 +115,9 @@ def render_description(row: DescriptionRow, source: str) -> str:
     """Return a removed docstring's prose on one line, with the project's function names masked."""
     data = source.encode()
     prose = b" ".join(word for start, end in row["lines"] for word in data[start:end].split())
-    masks = dict.fromkeys(row["masked"], wording.OTHER_NAME)
+    masks = dict.fromkeys(row["masked"], OTHER_NAME)
     if row["own_name"]:
-        masks[row["own_name"]] = wording.OWN_NAME
+        masks[row["own_name"]] = OWN_NAME
     return WORD.sub(lambda word: masks.get(word[0].decode(), word[0].decode()).encode(), prose).decode()
 
 
@@ -111,16 +128,16 @@ def render_anchor(row: QuestionRow, files: Mapping[str, str]) -> Anchor:
     return Anchor(row["function"], qualname.rpartition(".")[2], qualname, path, row.get("parameter", ""))
 
 
-def render_sample(entry: Entry, context: str, anchor: Anchor, gold: Sequence[str], neutral: Sequence[str]) -> Sample:
+def render_sample(prompt: LadderPrompt, entry: Entry, context: str, anchor: Anchor, row: QuestionRow) -> Sample:
     return Sample(
         entry,
-        preamble=wording.PREAMBLE,
+        preamble=prompt.preamble,
         context=context,
-        question=wording.question(entry.kind, anchor),
+        question=prompt.question(entry.kind, anchor),
         anchor=anchor,
-        gold=tuple(gold),
-        neutral=tuple(neutral),
-        reference=KINDS[entry.kind].format_reply(gold),
+        gold=tuple(row["gold"]),
+        neutral=tuple(row["neutral"]),
+        reference=KINDS[entry.kind].format_reply(row["gold"]),
     )
 
 

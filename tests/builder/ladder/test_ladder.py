@@ -115,7 +115,7 @@ def unlink_gold(rows):
         ("contexts", lambda rows: rows[0].update(text=rows[0]["text"][:-3] + "(:\n```"), "does not parse"),
         ("codeladder_callers", lambda rows: rows[0]["gold"].append("mill/day.py::ghost"), "is not defined"),
         ("codeladder_callees", unlink_gold, "no call links"),
-        ("codeladder_flow", lambda rows: ladder_of(rows)["gold"].pop(), "gold or fifth is not that of"),
+        ("codeladder_flow", lambda rows: ladder_of(rows)["gold"].pop(), "gold or depth bin is not that of"),
         ("codeladder_find", lambda rows: rows[0].update(depth=(rows[0]["depth"] + 0.4) % 1), "is not its depth"),
         ("codeladder_find", lambda rows: rows[0].update(prompt_tokens=5000), "outside its length"),
     ],

@@ -13,9 +13,8 @@ from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
-from dataset_builder.ladder.kinds.links import Solver
+from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.languages import BUILDER_LANGUAGES
-from lm_eval_longcode.kinds import KINDS
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT
 from tests.support.projects import python_files
 
@@ -32,7 +31,7 @@ def solve(corpora):
 
     def answer(kind, name, parameter=""):
         corpus, anchor = anchors[name]
-        return corpus, anchor, Solver(corpus.calls).solve(KINDS[kind], anchor, parameter)
+        return corpus, anchor, LADDER_KINDS[kind]({}, Counter()).solve(corpus.calls, anchor, parameter)
 
     return answer
 

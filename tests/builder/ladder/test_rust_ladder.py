@@ -1,6 +1,7 @@
 """CodeLadder's rules on Rust, with the real rust-analyzer."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -11,9 +12,8 @@ from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
-from dataset_builder.ladder.kinds.links import Solver
+from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.languages.rust.language import RUST
-from lm_eval_longcode.kinds import KINDS
 from tests.support.rust import needs_rust_analyzer
 
 BAKERY = {
@@ -113,7 +113,7 @@ def corpus(tmp_path_factory):
 def solve(calls, kind, parameter=""):
     """Asks about the shop's one function."""
     (anchor,) = [function for function in calls.ordinary if function.path == "src/shop.rs"]
-    return anchor, Solver(calls).solve(KINDS[kind], anchor, parameter)
+    return anchor, LADDER_KINDS[kind]({}, Counter()).solve(calls, anchor, parameter)
 
 
 def test_comments_tests_and_macros_that_define_functions_are_removed(corpus):
