@@ -6,6 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.calls import Answer, Calls
@@ -20,7 +21,7 @@ MAX_EVIDENCE_TOKENS = 5800  # what the shortest context can hold, with a little 
 class LadderKind(ABC):
     """A build makes one instance of each kind, from its projects by language."""
 
-    name: str  # that of the plugin's `Kind`, which words and grades the question
+    name: ClassVar[str]  # that of the plugin's `Kind`, which words and grades the question
     is_placed = False  # whether its anchor stands in the same depth bin at every length
     fills_contexts = False  # whether the evidence of its unasked questions is put around that of the asked ones
 
