@@ -15,16 +15,17 @@ class LikelihoodEpisode(Episode):
         self.record.question = ""  # It holds other samples' probes too. `record.probes` has this one's.
         if self._setup.options.context == "none":
             return self._request(self._setup.wording.no_context(self.sample.entry.repo), None)
-        return self._request(self.sample.context, self.sample.entry.context_id)
+        return self._request(self.sample.context, self.sample.entry.prompt_tokens)
 
-    def _request(self, context: str, group: str | None) -> Request:
+    def _request(self, context: str, tokens: int | None) -> Request:
         sample = self.sample
+        text = sample.preamble + context
         return Request(
-            [*self._messages, {"role": "user", "content": sample.preamble + context}],
-            max_tokens=0,
+            [*self._messages, {"role": "user", "content": text}],
+            max_tokens=1,  # vLLM scores a prompt only on the way to a token. So the same samples fit everywhere.
             templated=False,
-            group=group,
-            known_tokens=sample.entry.prompt_tokens if group else None,
+            unshared=len(text) + len(sample.question),  # No prefix cache can serve the twin from the context.
+            known_tokens=tokens,
             continuation=sample.question,
             targets=tuple((probe.start, probe.end) for probe in sample.probes),
         )
@@ -39,7 +40,7 @@ class LikelihoodEpisode(Episode):
             self._record_probes(reply.targets, reply.targets)
         else:
             self._true_scores = reply.targets
-            self.request = self._request(self.sample.twin, f"{self.sample.entry.context_id}/twin")
+            self.request = self._request(self.sample.twin, self.sample.entry.prompt_tokens)
 
     def _record_probes(self, true_scores: Sequence[TargetScore], twin_scores: Sequence[TargetScore]) -> None:
         self.record.probes = [

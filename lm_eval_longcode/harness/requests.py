@@ -30,6 +30,7 @@ class TaskRun(NamedTuple):
     setup: Setup
     facts: dict[str, Any]  # what the results record of the task
     predict_only: bool
+    is_likelihood: bool
 
 
 class EpisodeRequest(Instance):
@@ -66,7 +67,10 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     backend = open_backend(lm)
     tasks = {request.task_name: request.run for request in requests}
     for task in tasks.values():
-        backend.check(task.setup)
+        if task.is_likelihood:
+            backend.check_likelihood(task.setup)
+        else:
+            backend.check(task.setup)
     cache_file = compat.cache_file(lm)
     if not cache_file and any(task.setup.options.max_cost is not None for task in tasks.values()):
         backend.warn("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
@@ -93,7 +97,8 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
         closing.RECORDS.clear()
         for name, task in tasks.items():
             of_task = [sample for sample in samples if sample.task == name]
-            task.facts.update(backend.facts(task.setup, refused_fields(of_task)))
+            refused = refused_fields(of_task)
+            task.facts.update(backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, refused))
             task.facts.update(task_facts(of_task, has_prices=task.setup.options.price is not None))
             closing.RECORDS[name] = [sample.record for sample in of_task]
         summarize_run(samples, backend.known_window, backend.cache_advice())

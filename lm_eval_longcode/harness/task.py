@@ -142,7 +142,7 @@ class LongcodeTask(ConfigurableTask):
         is_greedy = decoding.get("temperature", 0) == 0 and not decoding.get("do_sample")
         if self._facts.get("repeats") and is_greedy:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", self.config.task)
-        self._run = TaskRun(setup, self._facts, self._predict_only)
+        self._run = TaskRun(setup, self._facts, self._predict_only, self.task.kind.suite.is_likelihood)
         self._docs.estimate = None
         if kwargs.get("samples") is not None:
             settings.sort_samples(self.config.task, kwargs["samples"], len(self._docs))

@@ -19,6 +19,7 @@ from typing import Any, Protocol
 
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.run.api.fields import STREAM_FIELDS
 from lm_eval_longcode.run.api.responses import Response, Sent, classify, classify_reply
 from lm_eval_longcode.run.decoding import DEFAULT_SEED
 
@@ -88,8 +89,7 @@ class ReplyCache:
         for position, reply in self._backend.generate([requests[index] for index, _ in missing]):
             index, key = missing[position]
             if reply.failure != "error":
-                is_sampled = not reply.failure and self._backend.is_sampled(requests[index].decoding, reply.refused)
-                key = self._seeded(key) if is_sampled else key
+                key = self._seeded(key) if self._is_sampled(requests[index], reply) else key
                 self._write(key, reply)
                 reply = replace(reply, cache_key=key)
             yield index, reply
@@ -100,11 +100,18 @@ class ReplyCache:
             self._write(key, replace(saved, prompt_was_cut=True))
 
     def _key(self, identity: dict[str, Any], request: Request) -> str:
-        decoding = self._backend.keyed_decoding(request.decoding)
-        asked = [identity, request.messages, request.tools, request.templated, request.max_tokens, decoding]
+        if request.targets:
+            asked = [identity, request.messages, request.continuation, request.targets]
+        else:
+            settings = {name: value for name, value in request.decoding.items() if name not in STREAM_FIELDS}
+            decoding = self._backend.keyed_decoding(settings)
+            asked = [identity, request.messages, request.tools, request.templated, request.max_tokens, decoding]
         digest = hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()
         key = f"longcode/{FORMAT_VERSION}/{digest}"
         return f"{key}/draw{request.draw}" if request.draw else key
+
+    def _is_sampled(self, request: Request, reply: Reply) -> bool:
+        return not (reply.failure or request.targets) and self._backend.is_sampled(request.decoding, reply.refused)
 
     def _seeded(self, key: str) -> str:
         seed = self._backend.keyed_seed
@@ -115,7 +122,7 @@ class ReplyCache:
         saved = self._read(self._seeded(key))
         if saved is None and self._seeded(key) != key:
             saved = self._read(key)
-            if saved and not saved.failure and self._backend.is_sampled(request.decoding, saved.refused):
+            if saved and self._is_sampled(request, saved):
                 return None
         if saved is None:
             return None

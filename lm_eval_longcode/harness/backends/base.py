@@ -13,7 +13,9 @@ from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
+from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.prompts import Prompter
+from lm_eval_longcode.harness.hooks import given_arguments
 from lm_eval_longcode.run.backend_facts import BackendFacts
 from lm_eval_longcode.run.decoding import run_seed, temperature_of
 from lm_eval_longcode.run.prompt_cache import Style
@@ -38,6 +40,14 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]: ...
+
+    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        """Score each request's targets. No two requests have the same text."""
+        raise NotImplementedError
+
+    def _check_scoring(self) -> None:
+        """Refuse if this backend cannot `_score`."""
+        raise likelihood.refusal(f"{type(self.lm).__name__} does not give them")
 
     @abc.abstractmethod
     def _model_identity(self) -> dict[str, Any]: ...
@@ -119,6 +129,36 @@ class Backend(abc.ABC):
             if not self.prompter.template:
                 self.warn("The model has no chat template, so prompts go as plain text.")
 
+    def check_likelihood(self, setup: Setup) -> None:
+        """Do the same for a task that is scored by likelihood."""
+        self._check_scoring()
+        if not setup.prompt_changes.is_empty or setup.options.layout != "shared":
+            raise LongcodeError(
+                "CodeReach's texts are plain files and have no prompt to change. Leave out `description`, "
+                "`doc_to_text` and the option `layout`."
+            )
+        if fault := self.prompter.whitespace_fault():
+            stop_or_warn(setup.options, fault, self.warn)
+
+    @property
+    def adds_special_tokens(self) -> bool:
+        """Whether a text that is scored starts as in training, with the BOS token if the tokenizer adds one."""
+        return given_arguments(self.lm).get("add_bos_token") is not False
+
+    def _tokenize(self, request: Request) -> likelihood.Reading:
+        return likelihood.tokenize(request, self.lm.tokenizer, self.adds_special_tokens)
+
+    def likelihood_facts(self) -> BackendFacts:
+        """Return what the results record of a task that is scored by likelihood, where nothing is decoded."""
+        return {
+            "chat_template_applied": False,
+            "window": self.known_window,
+            "trained_window": self.trained_window,
+            "extended_window": self.extended_window,
+            "sampled": False,
+            "sent": {},
+        }
+
     def facts(self, setup: Setup, refused: Mapping[str, str | None]) -> BackendFacts:
         """Return what the results record of a task whose replies were made without the `refused` fields."""
         sent = self.sent_settings(setup.decoding, refused)
@@ -146,14 +186,19 @@ class Backend(abc.ABC):
         """Free what was kept between requests."""
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        possible = []
+        to_write, to_score = [], []
         for index, request in enumerate(requests):
-            if self.fits(request, MIN_TOKEN_RATIO * request.rough_tokens):
-                possible.append(index)
-            else:
+            if not self.fits(request, MIN_TOKEN_RATIO * request.rough_tokens):
                 yield index, too_long(request, f"about {request.rough_tokens}", self.window)
-        for position, reply in self._generate([requests[index] for index in possible]):
-            yield possible[position], replace(reply, window=self.window)
+            elif request.targets:
+                to_score.append(index)
+            else:
+                to_write.append(index)
+        for position, reply in self._generate([requests[index] for index in to_write]):
+            yield to_write[position], replace(reply, window=self.window)
+        if to_score:
+            for position, reply in likelihood.score_together([requests[index] for index in to_score], self._score):
+                yield to_score[position], replace(reply, window=self.window)
 
     def fits(self, request: Request, tokens: float) -> bool:
         return not self.window or tokens + request.max_tokens <= self.window

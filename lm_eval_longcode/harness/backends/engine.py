@@ -71,11 +71,18 @@ class Engine(Backend):
         return extended_positions(compat.published_config(self.lm), self._loaded_config())
 
     def check(self, setup: Setup) -> None:
-        if setup.options.max_cost is not None:
-            raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
+        _refuse_max_cost(setup)
         if setup.decoding.get("stream"):
             raise LongcodeError("`stream` is a setting of the API backends. Remove it from gen_kwargs.")
         super().check(setup)
+
+    def check_likelihood(self, setup: Setup) -> None:
+        _refuse_max_cost(setup)
+        super().check_likelihood(setup)
+
+    @property
+    def adds_special_tokens(self) -> bool:
+        return self.lm.add_bos_token is not False
 
     def _make_prompter(self) -> LocalPrompter:
         return LocalPrompter(
@@ -194,6 +201,11 @@ class PlainBackend(Engine):
             finish_reason = "length" if tokens >= item.request.max_tokens else "stop"
             replies.append(Reply(text, finish_reason, {"completion_tokens": tokens}))
         return replies
+
+
+def _refuse_max_cost(setup: Setup) -> None:
+    if setup.options.max_cost is not None:
+        raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
 
 
 def folder_fingerprint(model: object) -> list[tuple[str, int, int]]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.core.exchange import Reply
+from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.harness import compat
+from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, hub_commit
+from lm_eval_longcode.harness.backends.hf_likelihood import score_tokens
 from lm_eval_longcode.harness.backends.kv_cache import KvCache, obstacle_to_reuse
 from lm_eval_longcode.harness.backends.prompts import refuse_format
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, mix
@@ -32,7 +34,7 @@ class HfBackend(Engine):
         self._generation_config = getattr(lm.model, "generation_config", None)
         configured = getattr(self._generation_config, "eos_token_id", None)
         self._end_tokens = {lm.eot_token_id, *(configured if isinstance(configured, list) else [configured])}
-        self._obstacle = obstacle_to_reuse(lm, self.batch_size)
+        self._obstacle = obstacle_to_reuse(lm) or ("--batch_size is above 1" if self.batch_size > 1 else None)
         self._kv_cache = None if self._obstacle else KvCache(lm.model)
         if self._kv_cache:  # One cache is kept, so one episode runs at a time.
             self.wave_size = WaveSize(episodes=1)
@@ -47,6 +49,23 @@ class HfBackend(Engine):
         if lacks_template and model_type.startswith(_FORMAT_IN_SERVER):
             raise refuse_format("`transformers` does not know it")
         super().check(setup)
+
+    def _loaded_config(self) -> Any:
+        return self.lm.model.config
+
+    def _check_scoring(self) -> None:
+        if self.lm.backend != "causal":
+            raise likelihood.refusal("an encoder-decoder model does not predict its input")
+        likelihood.check_tokenizer(self.lm.tokenizer, "Name one with `tokenizer` in --model_args.")
+
+    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        self.close()
+        for index, request in enumerate(requests):
+            reading = self._tokenize(request)
+            if self.fits(request, len(reading.ids)):
+                yield index, reading.reply(score_tokens(self.lm, reading), {})
+            else:
+                yield index, too_long(request, len(reading.ids), self.window)
 
     def close(self) -> None:
         if self._kv_cache:
@@ -115,9 +134,12 @@ class HfBackend(Engine):
             if cache_argument and getattr(self._generation_config, "cache_implementation", None):
                 kwargs["cache_implementation"] = None
         output = generate(context=context, attention_mask=attention_mask, **kwargs)
-        if self._kv_cache and not (isinstance(output, Mapping) and self._kv_cache.keep(output)):
-            self._kv_cache, self._obstacle = None, "its cache is of a kind that cannot be cut back to a shared context"
         sequences = output["sequences"] if isinstance(output, Mapping) else output
+        if self._kv_cache:
+            cache = output.get(self._kv_cache.argument) if isinstance(output, Mapping) else None
+            if not self._kv_cache.keep(cache, sequences[0].tolist()):
+                self._kv_cache = None
+                self._obstacle = "its cache is of a kind that cannot be cut back to a shared context"
         skip = context.shape[1] if self.lm.backend == "causal" else 1
         for ids, mask, row in zip(context, attention_mask, sequences, strict=True):
             self._made[tuple(ids[mask.bool()].tolist())] = (self._until_end(row[skip:].tolist()), reused)

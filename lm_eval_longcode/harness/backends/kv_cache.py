@@ -1,23 +1,24 @@
-"""Keeps the KV cache of a `transformers` model from one prompt to the next."""
+"""Keeps the KV cache of a `transformers` model from one chunk of a prompt to the next, and from prompt to prompt."""
 
 from __future__ import annotations
 
 import inspect
+import math
 from typing import Any
 
 from lm_eval_longcode.core.tokens import common_length
 
 MIN_SHARED_TOKENS = 256
 # With a cache, attention needs a mask of new tokens by all tokens. That is too large if most of a long prompt is new.
-MAX_MASK_CELLS = 2**26
+MAX_MASK_CELLS = 2**27
+MIN_CHUNK_TOKENS = 256
 
 
 class KvCache:
     """Holds the cache of the last prompt, and cuts it back to what the next one shares."""
 
     def __init__(self, model: Any) -> None:
-        parameters = inspect.signature(model.forward).parameters
-        self._argument = "cache" if "cache" in parameters and "past_key_values" not in parameters else "past_key_values"
+        self.argument = cache_argument(model)
         self._cache: Any = None
         self._ids: list[int] = []
 
@@ -25,7 +26,7 @@ class KvCache:
         self._cache, self._ids = None, []
 
     def take(self, ids: list[int]) -> tuple[dict[str, Any], int]:
-        """Return the arguments for `generate` that reuse the cache, and the tokens that they spare it."""
+        """Return the arguments for the model that reuse the cache, and the tokens that they spare it."""
         cache, shared = self._cache, min(common_length(self._ids, ids), len(ids) - 1)
         self.clear()
         new = len(ids) - shared
@@ -33,11 +34,10 @@ class KvCache:
             return {}, 0
         if excess := cache.get_seq_length() - shared:
             cache.crop(-excess)
-        return {self._argument: cache}, shared
+        return {self.argument: cache}, shared
 
-    def keep(self, output: Any) -> bool:
-        """Keep the cache of what `generate` returned. Tell whether it is of a kind that can be cut back."""
-        cache = output.get(self._argument)
+    def keep(self, cache: Any, ids: list[int]) -> bool:
+        """Keep a cache that holds the start of `ids`. Tell whether it is of a kind that can be cut back."""
         layers = getattr(cache, "layers", None)
         if not layers or any(type(layer).__name__ not in ("DynamicLayer", "GrowingLayer") for layer in layers):
             return False
@@ -46,21 +46,57 @@ class KvCache:
         for number, layer in enumerate(layers):
             if layer.get_seq_length() and not isinstance(layer, GrowingLayer):
                 layers[number] = GrowingLayer(layer)
-        self._cache, self._ids = cache, output.sequences[0, : cache.get_seq_length()].tolist()
+        self._cache, self._ids = cache, ids[: cache.get_seq_length()]
         return True
 
 
-def obstacle_to_reuse(lm: Any, batch_size: float) -> str | None:
+def base_model(model: Any) -> Any:
+    """Return the model without an adapter's wrapper."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def cache_argument(model: Any) -> str:
+    parameters = inspect.signature(base_model(model).forward).parameters
+    return "cache" if "cache" in parameters and "past_key_values" not in parameters else "past_key_values"
+
+
+def layer_kinds(model: Any) -> set[str]:
+    """Return the classes of the layers in the cache that the model makes. It is empty where they are unknown."""
+    from transformers import DynamicCache
+
+    model = base_model(model)
+    if getattr(model, "_is_stateful", False) or not type(model).__module__.startswith("transformers."):
+        return set()
+    try:
+        return {type(layer).__name__ for layer in DynamicCache(config=model.config).layers}
+    except (TypeError, AttributeError, KeyError):  # an older `transformers`, or a cache of the model's own
+        return set()
+
+
+def reads_in_chunks(lm: Any) -> bool:
+    """Tell whether a prompt that is read in chunks gives the same logits as one that is read at once."""
+    kinds = layer_kinds(lm.model)
+    return not obstacle_to_reuse(lm) and bool(kinds) and kinds <= {"DynamicLayer", "DynamicSlidingWindowLayer"}
+
+
+def chunk_size(model: Any, cached_tokens: int) -> int:
+    """Return how many tokens to read at once after so many, for their attention's mask or weights to stay small."""
+    config = model.config.get_text_config()
+    cells = MAX_MASK_CELLS
+    if getattr(config, "_attn_implementation", None) == "eager":
+        cells //= config.num_attention_heads
+    return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
+
+
+def obstacle_to_reuse(lm: Any) -> str | None:
     """Return why this model's cache cannot be reused, where that is known before it runs."""
     from transformers import PreTrainedModel
 
-    model = lm.model.get_base_model() if hasattr(lm.model, "get_base_model") else lm.model
+    model = base_model(lm.model)
     if lm.backend != "causal" or not isinstance(model, PreTrainedModel):
         return "it is not a causal `transformers` model"
     if getattr(getattr(lm.model, "active_peft_config", None), "is_prompt_learning", False):
         return "its adapter adds tokens to the prompt"
-    if batch_size > 1:
-        return "--batch_size is above 1"
     config = model.config.get_text_config()
     rope = str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
     if "dynamic" in rope or "longrope" in rope:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
+from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, folder_fingerprint, hub_commit
+from lm_eval_longcode.harness.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.harness.backends.prompts import PROBE, LocalPrompter, refuse_format, template_arguments
 from lm_eval_longcode.run.runner import WaveSize
 
@@ -178,3 +180,32 @@ class VllmBackend(Engine):
         for stop in filter(None, [until] if isinstance(until, str) else until):
             answer = answer.partition(stop)[0]
         return reasoning + end + answer
+
+    def _check_scoring(self) -> None:
+        likelihood.check_tokenizer(self.lm.tokenizer, "Add tokenizer_mode=hf to --model_args, or name a `tokenizer`.")
+        if "logits" in self.lm.model_args.get("logprobs_mode", ""):
+            raise LongcodeError("CodeReach needs log-probabilities. Leave `logprobs_mode` out of --model_args.")
+
+    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        batch: dict[int, Reading] = {}
+        for index, request in enumerate(requests):
+            reading = self._tokenize(request)
+            if self.fits(request, len(reading.ids)):
+                batch[index] = reading
+            else:
+                yield index, too_long(request, len(reading.ids), self.window)
+            if batch and (len(batch) >= self.batch_size or index == len(requests) - 1):
+                yield from zip(batch, self._score_batch(list(batch.values())), strict=True)
+                batch = {}
+
+    def _score_batch(self, readings: Sequence[Reading]) -> Iterator[Reply]:
+        from vllm import SamplingParams
+
+        parameters = [SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=1, detokenize=False)] * len(readings)
+        outputs = compat.vllm_generate(self.engine, [reading.ids for reading in readings], parameters)
+        for reading, output in zip(readings, outputs, strict=True):
+            scores = {}
+            for position in reading.positions:
+                token = output.prompt_logprobs[position][reading.ids[position]]
+                scores[position] = TokenScore(token.logprob, token.rank == 1)
+            yield reading.reply(scores, {})
