@@ -1,11 +1,35 @@
 """Long-code understanding benchmarks for lm-evaluation-harness."""
 
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
-__all__ = ["save_run", "score"]
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lm_eval_longcode.batch.prompts import Prompt
+
+__all__ = ["samples", "save_run", "score", "score_reply"]
 __version__ = "0.1.0"
+
+
+def samples(task: str, limit: int | None = None, **options: Any) -> Iterator[Prompt]:
+    """Iterate over the samples of a one-turn task or group. Each has `id`, `task`, `messages` and `max_tokens`.
+
+    `options` are those of `--metadata`, such as `subset="quick"`, and `limit` takes the first samples of each task.
+    The questions of a context come together, and only one prompt is held at a time.
+    """
+    from lm_eval_longcode.batch.api import pending_samples
+
+    return (pending.prompt() for pending in pending_samples(task, limit, options))
+
+
+def score_reply(id: str, reply: str, **options: Any) -> dict[str, float]:
+    """Score the reply to one of `samples`, given the same options: `score`, `unparsed` and the other metrics."""
+    from lm_eval_longcode.batch.api import judged_reply
+
+    record = judged_reply(id, reply, options)
+    return record.scores | {"unparsed": float(record.status == "unparsed")}
 
 
 def score(

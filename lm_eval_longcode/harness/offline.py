@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import yaml
+from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
+from lm_eval.utils import simple_parse_args_string
 
+from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness.backends import open_backend
+from lm_eval_longcode.harness.backends.chat import ChatBackend
 from lm_eval_longcode.harness.registration import yaml_folder
+from lm_eval_longcode.harness.settings import Decoding, read_decoding
 from lm_eval_longcode.harness.task import LongcodeTask
+from lm_eval_longcode.run.api.fields import STREAM_FIELDS
 from lm_eval_longcode.run.chosen import ChosenTask
+
+MakeBody = Callable[[Request, bool], dict[str, Any]]  # from a request, and whether others share its context
+_NOWHERE = "http://localhost/unused"
 
 
 def own_tasks(
@@ -33,3 +46,46 @@ def own_tasks(
         entries = [docs.entries[doc["id"]] for doc in islice(iter(docs), limit)]
         chosen.append(ChosenTask(name, task.selection, entries, task.setup(), task.config.repeats or 1))
     return chosen
+
+
+def read_gen_kwargs(texts: Sequence[str]) -> Decoding:
+    """Read the values of `--gen_kwargs`, each a JSON object or `a=1,b=2`."""
+    given: dict[str, Any] = {}
+    for text in texts:
+        try:
+            given |= json.loads(text) if text.lstrip().startswith("{") else simple_parse_args_string(text)
+        except ValueError:
+            raise LongcodeError(
+                "--gen_kwargs takes a JSON object, or settings such as temperature=0,top_p=0.9."
+            ) from None
+    return read_decoding(given)
+
+
+def openai_bodies(model: str, setup: Setup) -> MakeBody:
+    """Make bodies as `openai-chat-completions` does; or as `local-chat-completions`, for a model such as `org/name`."""
+    if "/" in model:
+        return _bodies("local-chat-completions", model, setup, _NOWHERE)
+    return _bodies("openai-chat-completions", model, setup, "https://api.openai.com")
+
+
+def anthropic_bodies(model: str, setup: Setup) -> MakeBody:
+    return _bodies("anthropic-chat", model, setup, _NOWHERE)
+
+
+def _bodies(backend_name: str, model: str, setup: Setup, marks_for: str) -> MakeBody:
+    """Use a live run's own backend, which gets no key and never sends. It marks prompts as if for `marks_for`."""
+    harness_log = logging.getLogger("lm_eval.models")
+    level = harness_log.level
+    harness_log.setLevel(logging.ERROR)  # It warns of its own way of sending.
+    try:
+        lm = get_model(backend_name)(model=model, base_url=_NOWHERE)
+    finally:
+        harness_log.setLevel(level)
+    lm.api_key = ""
+    backend = open_backend(lm)
+    assert isinstance(backend, ChatBackend)
+    backend.url = marks_for
+    backend.check(setup)
+    return lambda request, is_shared: {
+        field: value for field, value in backend.body(request, is_shared).items() if field not in STREAM_FIELDS
+    }

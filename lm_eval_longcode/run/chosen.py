@@ -6,13 +6,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.data import Entry, Selection, select
 from lm_eval_longcode.errors import NoSamplesError
-from lm_eval_longcode.kinds.tasks import Task
+from lm_eval_longcode.kinds.tasks import Task, all_groups, expand_tasks
+from lm_eval_longcode.run.facts import TASK_VERSION, provenance
 
 log = logging.getLogger("lm_eval.longcode")
 
@@ -48,3 +49,22 @@ def by_context(chosen: Iterable[ChosenTask]) -> list[list[tuple[ChosenTask, Entr
         for entry in task.entries:
             contexts[task.selection.dataset.info.hash, entry.context_id].append((task, entry))
     return list(contexts.values())
+
+
+def results_without_harness(chosen: Sequence[ChosenTask], name: str, source: str, limit: int | None) -> dict[str, Any]:
+    """Return the part of a results file that says what was asked, for a run that the harness did not make."""
+    configs, counts = {}, {}
+    for task in chosen:
+        configs[task.name] = {"metadata": {"version": TASK_VERSION, "longcode": provenance(task.selection)}}
+        # Counting all of the official samples would download them.
+        available = task.entries if task.selection.task.official else list(task.selection.entries())
+        counts[task.name] = {"original": len(available)}
+    groups = {group: [task.name for task in expand_tasks([group])] for group in all_groups()}
+    return {
+        "model_name": name,
+        "model_source": source,
+        "config": {"model": source, "limit": limit},
+        "group_subtasks": {group: members for group, members in groups.items() if configs.keys() >= set(members)},
+        "configs": configs,
+        "n-samples": counts,
+    }

@@ -79,7 +79,7 @@ def summarize_run(samples: Sequence[Finished], window: int | None, cache_advice:
     notes = [
         *_truncation_notes(records, is_cutting, window),
         *_coverage_notes(records),
-        *_reply_notes(counts),
+        *reply_notes(counts),
         *_tool_notes(samples),
         *_cache_notes(requests, cache_advice),
     ]
@@ -140,7 +140,7 @@ def _truncation_notes(records: Sequence[Record], is_cutting: bool, window: int |
         )
 
 
-def _reply_notes(counts: Counts) -> Iterator[str]:
+def reply_notes(counts: Counts) -> Iterator[str]:
     of_all = f"of {counts.samples} samples"
     if counts.filtered:
         yield f"In {counts.filtered} {of_all} the provider's content filter withheld the reply. These are errors."

@@ -25,14 +25,14 @@ class ChatBackend(Server):
 
     def __init__(self, lm: Any) -> None:
         super().__init__(lm)
-        self._url = lm.base_url or ""
+        self.url = lm.base_url or ""
         self._styles_used: set[prompt_cache.Style | None] = set()
 
     def check(self, setup: Setup) -> None:
         if setup.options.chat_template == "off":
             raise LongcodeError("A chat API always applies its template. For chat_template=off, use local-completions.")
         super().check(setup)
-        is_direct = self.is_azure or compat.is_openai_chat(self.lm) or prompt_cache.is_openai_host(self._url)
+        is_direct = self.is_azure or compat.is_openai_chat(self.lm) or prompt_cache.is_openai_host(self.url)
         reasons = prompt_cache.is_new_gpt(str(self.lm.model)) and setup.decoding.get("reasoning_effort") != "none"
         if setup.needs_native_tools and reasons and is_direct and not self.is_litellm and "/" not in self.lm.model:
             raise LongcodeError(NEEDS_RESPONSES_API)
@@ -71,7 +71,7 @@ class ChatBackend(Server):
 
     def cache_style(self, option: str) -> prompt_cache.Style | None:
         kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm, "is_azure": self.is_azure}
-        return prompt_cache.style_for(option, str(self.lm.model), self._url, **kind)
+        return prompt_cache.style_for(option, str(self.lm.model), self.url, **kind)
 
     def _mark(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
         style = self.cache_style(request.options.prompt_cache)

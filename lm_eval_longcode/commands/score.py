@@ -1,0 +1,39 @@
+"""Score the replies to `longcode prompts`, and write a normal run folder.
+
+Give it the options that the prompts were written with. It finds the tasks and the files' format by itself.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from lm_eval_longcode.commands.common import chosen_options
+from lm_eval_longcode.commands.prompts import add_shared_arguments, with_settings
+from lm_eval_longcode.core.lengths import parse_tokens
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("replies", nargs="+", type=Path, metavar="REPLIES", help="files of results, or folders of them, in any order")
+    add("--out", type=Path, required=True, metavar="RUN")
+    add("--window", help="the model's window, such as 32k: a reply to a prompt that exceeds it is too_long")
+    add_shared_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from lm_eval_longcode.batch.ids import task_of
+    from lm_eval_longcode.batch.importing import imported_run
+    from lm_eval_longcode.batch.replies import read_replies
+    from lm_eval_longcode.kinds.tasks import all_tasks, expand_tasks
+    from lm_eval_longcode.run.chosen import choose
+    from lm_eval_longcode.run.folders import summary, write_run
+
+    options = chosen_options(args)
+    window = parse_tokens(args.window) if args.window else None
+    lines = read_replies(args.replies)
+    answered = {task_of(given_id) for given_id in lines}
+    tasks = expand_tasks(args.tasks) if args.tasks else [task for task in all_tasks().values() if task in answered]
+    chosen = with_settings(choose(tasks, options, args.limit), args)
+    args.out.mkdir(parents=True, exist_ok=True)
+    print(summary(write_run(args.out, imported_run(chosen, lines, args.model, args.limit, window))), end="")
