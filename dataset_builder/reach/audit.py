@@ -1,0 +1,134 @@
+"""The checks of CodeReach's samples. They read the rendered texts alone, and ask no language server."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from dataset_builder.analysis.syntax import text_of
+from dataset_builder.ladder.code.cleaning import syntax_of
+from dataset_builder.languages import builder_language_of
+from dataset_builder.reach.kinds import PROBE_KINDS
+from dataset_builder.reach.kinds.kind import ShownProbe
+from dataset_builder.reach.reading import (
+    LEAST_SHARE,
+    MOST_SHARE,
+    PlainFile,
+    is_at_depth,
+    parameter_key,
+    parameter_list,
+    single_spaced,
+    split_plain_files,
+)
+from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import Probe, Sample
+from lm_eval_longcode.releases.ladder_format.rendering import WORD
+
+GROUP_SIZES = range(12, 17)
+CHARACTERS_PER_TOKEN = (1.5, 8)  # The audit has no tokenizer, so it holds a distance only to these bounds.
+
+
+class ReadContext(NamedTuple):
+    files: list[PlainFile]
+    words: Counter[bytes]
+    spaced: str
+
+
+@functools.lru_cache(maxsize=1)
+def _read(context: str) -> ReadContext:
+    return ReadContext(split_plain_files(context), Counter(WORD.findall(context.encode())), single_spaced(context))
+
+
+@functools.lru_cache(maxsize=16384)
+def _parses(path: str, text: str) -> bool:
+    language = builder_language_of(path)
+    return language is not None and syntax_of(language).is_valid(path, text, language.parse(path, text.encode()))
+
+
+@functools.lru_cache(maxsize=256)
+def _parameter_lists(path: str, text: str) -> dict[str, str]:
+    """Return each function of a file by its name."""
+    language, data = builder_language_of(path), text.encode()
+    if language is None:
+        return {}
+    root = language.parse(path, data)
+    names = (root.descendant_for_byte_range(f.at, f.at + 1) for f in language.outline(path, data).functions)
+    return {text_of(name): text_of(parameter_list(name)) for name in names if name}
+
+
+def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
+    entry, read = sample.entry, _read(sample.context)
+    if not LEAST_SHARE <= (entry.prompt_tokens or 0) / WINDOWS[str(entry.length)] <= MOST_SHARE:
+        yield f"context and probes are {entry.prompt_tokens} tokens, which is outside its length"
+    if sample is siblings[0]:
+        yield from (f"{file.path} does not parse" for file in read.files if not _parses(file.path, file.text))
+        yield from _check_twin(siblings)
+    elif (sample.question, sample.twin) != (siblings[0].question, siblings[0].twin):
+        yield f"its probe text or twin is not that of {siblings[0].entry.id}, which has the same context"
+    if len({probe.name for probe in sample.probes}) not in GROUP_SIZES:
+        yield "it does not have 12 to 16 functions"
+    if repeated := [probe.name for probe in sample.probes if read.words[probe.name.encode()] != 1]:
+        yield f"{repeated[0]} does not stand exactly once in the context"
+    else:
+        yield from _check_group(sample, read)
+
+
+def _check_group(sample: Sample, read: ReadContext) -> Iterator[str]:
+    files, lists = {}, {}
+    for probe in sample.probes:
+        at = sample.context.find(probe.definition)
+        file = next((file for file in read.files if file.start <= at < file.end), None)
+        if file is None or probe.name not in _parameter_lists(file.path, file.text):
+            yield f"the context does not define {probe.name} as its probe says"
+            return
+        files[probe.name], lists[probe.name] = file, _parameter_lists(file.path, file.text)[probe.name]
+        target = sample.question[probe.start : probe.end]
+        yield from PROBE_KINDS[sample.entry.kind].check(
+            ShownProbe(probe.name, probe.lead, target, lists[probe.name], read.spaced)
+        )
+        yield from _check_place(sample, probe, at)
+    if len(set(map(parameter_key, lists.values()))) < len(lists):
+        yield "two of its functions have the same parameter list"
+    own_files = set(files.values())
+    start, end = min(file.start for file in own_files), max(file.end for file in own_files)
+    if len({file.path for file in own_files}) < 2:
+        yield "its definitions stand in one file"
+    if any(start < file.start < end and file not in own_files for file in read.files):
+        yield "other files stand between its definitions"
+    if not is_at_depth(start, len(sample.context) - end, sample.entry.depth or 0):
+        yield "its definitions do not stand at its depth"
+
+
+def _check_place(sample: Sample, probe: Probe, defined_at: int) -> Iterator[str]:
+    if not sample.question.endswith(probe.lead, 0, probe.start):
+        yield f"the target of {probe.name} does not follow its lead"
+    if WORD.findall(sample.question.encode()).count(probe.name.encode()) != 1:
+        yield f"{probe.name} does not stand exactly once in the probes"
+    characters, (least, most) = len(sample.context) - defined_at + probe.start, CHARACTERS_PER_TOKEN
+    if not characters / most <= probe.distance <= characters / least:
+        yield f"{probe.name} is {characters} characters from its target, which cannot be {probe.distance} tokens"
+
+
+def _check_twin(siblings: Sequence[Sample]) -> Iterator[str]:
+    """The twin must differ from the context only in that each group's names have all changed places."""
+    context, twin = siblings[0].context.encode(), siblings[0].twin.encode()
+    words, twin_words = WORD.findall(context), WORD.findall(twin)
+    if len(words) != len(twin_words) or WORD.sub(b"_", context) != WORD.sub(b"_", twin):
+        yield "the twin differs from the context in more than names"
+        return
+    changes = {word: other for word, other in zip(words, twin_words, strict=True) if word != other}
+    for sample in siblings:
+        names = {probe.name.encode() for probe in sample.probes}
+        if {changes.pop(name, None) for name in names} != names:
+            yield f"the twin does not derange the names of {sample.entry.id}"
+    if changes:
+        yield f"the twin changes {min(changes).decode()}, which is no group's name"
+
+
+def question_of(sample: Sample) -> Hashable:
+    """Return what a group keeps at every length: its depth, its functions, and its probes in their order."""
+    probes = [(p.name, p.definition, p.lead, sample.question[p.start : p.end]) for p in sample.probes]
+    return sample.entry.depth, text_hash(repr(probes))
