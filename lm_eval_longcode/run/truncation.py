@@ -157,8 +157,8 @@ class CutPromptGuard:
             ceilings.update(find_ceilings([Counted(each.size, each.count, each.budget) for each in era], window))
         near_ceilings = {top + step for top in ceilings for step in range(-CEILING_SLACK, CEILING_SLACK + 1)}
         for prompt in prompts:
-            if prompt.is_exact and prompt.count >= prompt.size:
-                continue
+            if prompt.count >= (prompt.size if prompt.is_exact else prompt.characters):
+                continue  # Nothing can be missing.
             if prompt.count in ceilings or (prompt.count in near_ceilings and prompt.size > prompt.count):
                 prompt.finding = "cut"
 

@@ -107,3 +107,59 @@ def test_an_episode_whose_oldest_messages_are_dropped_answers_from_a_whole_histo
     assert run.value(AGENT, "f1") == 1 and run.docs[sample.entry.id]["truncation_check"] == "usage"
     for words in ("In 1 of 1 samples the history filled the window", "is cutting prompts", "No tool ran in any"):
         assert words in run.printed
+
+
+@pytest.mark.parametrize("characters_per_token", [2.5, 5.5, 6.5])
+def test_an_honest_server_is_not_accused_whatever_its_tokenizer(characters_per_token):
+    samples = [*samples_of(["cu_sa", "ldu"], 40, length="8k"), *samples_of(["cu_sa"], 10, length="16k")]
+    guard, prompts = CutPromptGuard(), []
+    for sample in samples:
+        request = Request([{"role": "user", "content": sample.prompt}], 1024, known_tokens=sample.entry.prompt_tokens)
+        count = round(len(sample.prompt) / characters_per_token)
+        prompts.append(PromptCount.of(request, Reply(usage={"prompt_tokens": count})))
+        guard.add(prompts[-1], [])
+    guard.finish(None)
+    assert {prompt.finding for prompt in prompts} == {"whole"}
+
+
+def test_counts_without_cached_tokens_are_no_cuts_unless_their_context_was_cut(entries):
+    long = [entry for entry in entries if entry.length == "32k"][::3]
+    firsts = set({entry.context_id: entry for entry in long}.values())
+    whole = other_tokenizer(long, random.Random(3))
+    honest = judged({entry: whole[entry] if entry in firsts else 200 for entry in long})
+    assert len(firsts) < len(long) and {prompt.check for prompt in honest.values()} == {"usage"}
+    assert not found_cut({entry: whole[entry] if entry in firsts else 200 for entry in long})
+    assert found_cut({entry: 4096 if entry in firsts else 200 for entry in long}) == set(long)
+
+
+def test_a_warm_cache_that_goes_unreported_is_scored_and_the_run_says_that_it_cannot_tell(lm_eval):
+    samples = {sample.prompt: sample for sample in samples_of(["cu_sa"], 5)}
+
+    def answer(payload):
+        sample = samples[first_prompt(payload)]
+        return chat(sample.reference, usage={"prompt_tokens": 40 + len(sample.question) // 4})
+
+    with ModelServer(answer) as server:
+        run = lm_eval("--tasks", "longcodeu_cu_sa", "--limit", 5, *server.args())
+    assert {(doc["status"], doc["truncation_check"]) for doc in run.docs.values()} == {("ok", "none")}
+    assert "cannot tell" in run.printed and "is cutting prompts" not in run.printed
+
+
+def test_the_reply_to_a_cut_prompt_is_kept_unscored_and_asked_again_only_for_another_window(lm_eval, tmp_path):
+    samples = {sample.prompt: sample for sample in samples_of(["cu_sa"], 3)}
+    window = 8000
+
+    def answer(payload):
+        sample = samples[first_prompt(payload)]
+        return chat(sample.reference, usage={"prompt_tokens": min(window, sample.entry.prompt_tokens)})
+
+    arguments = ["--tasks", "longcodeu_cu_sa", "--limit", 3, "--use_cache", tmp_path / "cache"]
+    with ModelServer(answer) as server:
+        for _ in range(2):
+            docs = lm_eval(*arguments, *server.args()).docs.values()
+            assert [doc["status"] for doc in docs] == ["ok", "too_long", "too_long"] and len(server.payloads) == 3
+            assert [doc["reply"] for doc in docs] == [sample.reference for sample in samples.values()]
+            assert [bool(doc["scores"]) for doc in docs] == [True, False, False]
+        window = 65536
+        assert lm_eval(*arguments, *server.args("max_length=65536")).value("longcodeu_cu_sa", "coverage") == 1
+    assert len(server.payloads) == 5
