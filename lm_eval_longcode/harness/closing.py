@@ -20,7 +20,7 @@ Results = Mapping[str, Any]  # as `simple_evaluate` returns them
 # The judged records of the last run, by task. The harness's results hold them only with --log_samples.
 RECORDS: dict[str, list[Record]] = {}
 _ERRORS_NOTE = (
-    "* Errors left samples out, and they may be the hard ones. With them, the score lies in the range in brackets."
+    "† Errors left samples out, and they may be the hard ones. With them, the score lies in the range in brackets."
 )
 
 
@@ -62,7 +62,7 @@ def _grid(results: Results, group: str, tasks: Mapping[str, Task]) -> str:
         of_tasks = [RECORDS.get(task, []) for task in ([name] if name in tasks else tasks)]
         cells.append([name, *(_cell(row.get(f"{key},none"), title, of_tasks) for title, key in columns.items())])
     grid = markdown([f"{group}: {suite.main_key}", *columns], cells)
-    return f"{grid}\n{_ERRORS_NOTE}\n" if any("*" in cell for row in cells for cell in row) else grid
+    return f"{grid}\n{_ERRORS_NOTE}\n" if any("†" in cell for row in cells for cell in row) else grid
 
 
 def _cell(value: float | None, column: str, of_tasks: Sequence[Sequence[Record]]) -> str:
@@ -72,10 +72,10 @@ def _cell(value: float | None, column: str, of_tasks: Sequence[Sequence[Record]]
     if not any(record.status == "error" for records in samples for record in records):
         return f"{value:.3f}"
     if KINDS[of_tasks[0][0].kind].suite.is_likelihood:  # A gain has no bounds.
-        return f"{value:.3f}*"
+        return f"{value:.3f}†"
     ranges = [_full_score_range(records) for records in samples]
     lows, highs = zip(*filter(None, ranges), strict=True)
-    return f"{value:.3f}* ({fmean(lows):.3f} to {fmean(highs):.3f})"
+    return f"{value:.3f}† ({fmean(lows):.3f} to {fmean(highs):.3f})"
 
 
 def _full_score_range(records: Sequence[Record]) -> tuple[float, float] | None:

@@ -75,7 +75,7 @@ def test_a_cell_with_errors_is_marked_with_the_range_of_the_full_score(lm_eval):
 
     with ModelServer(answer) as server:
         run = lm_eval(*short(3), *server.args("max_retries=1"))
-    assert run.printed.count("1.000* (0.667 to 1.000)") == 2 and "Errors left samples out" in run.printed
+    assert run.printed.count("1.000† (0.667 to 1.000)") == 2 and "Errors left samples out" in run.printed
 
 
 def test_a_huge_reply_is_not_parsed(lm_eval):

@@ -136,7 +136,8 @@ class Server(Backend):
         return {key: value for key, value in payload.items() if key not in not_settings}
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        if self._card.owner == "vllm" and any("repetition_penalty" not in request.decoding for request in requests):
+        may_be_penalised = any(not r.targets and "repetition_penalty" not in r.decoding for r in requests)
+        if self._card.owner == "vllm" and may_be_penalised:
             self.warn(
                 "`vllm serve` applies the repetition_penalty of the model's generation_config.json, which penalises "
                 "copying from the prompt. Start it with --generation-config vllm, or add --gen_kwargs "

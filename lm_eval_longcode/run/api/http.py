@@ -24,6 +24,7 @@ from lm_eval_longcode.run.api.responses import Response
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
 MAX_BODY_BYTES = 256 * 2**20
+_ECHOED_TOKEN_BYTES = 400  # more for each token of a prompt whose likelihoods are asked for
 
 
 class NeverConnected(Exception):
@@ -138,9 +139,10 @@ class HttpClient:
 
     def post(self, payload: Mapping[str, Any]) -> Response:
         body = _encode(payload)
+        limit = MAX_BODY_BYTES + (_ECHOED_TOKEN_BYTES * len(payload["prompt"]) if payload.get("echo") else 0)
         opened: list[requests.Response] = []
         try:
-            return within(self._timeout, lambda: self._post(body, opened))
+            return within(self._timeout, lambda: self._post(body, opened, limit))
         except (TimeoutError, requests.ReadTimeout):
             for response in opened:  # Hang up, so that the server stops working on it.
                 with contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError):
@@ -155,7 +157,7 @@ class HttpClient:
                 raise NeverConnected(type(error).__name__) from None
             raise ConnectionBroke from None
 
-    def _post(self, body: bytes, opened: list[requests.Response]) -> Response:
+    def _post(self, body: bytes, opened: list[requests.Response], limit: int) -> Response:
         try:
             session = self._idle_sessions.pop()
         except IndexError:
@@ -166,9 +168,9 @@ class HttpClient:
             received = bytearray()
             for chunk in response.iter_content(2**16):
                 received += chunk
-                if len(received) > MAX_BODY_BYTES:
+                if len(received) > limit:
                     response.close()
-                    return Response(500, f"The response is larger than {MAX_BODY_BYTES >> 20} MB, and was not read.")
+                    return Response(500, f"The response is larger than {limit >> 20} MB, and was not read.")
             text = received.decode("utf-8-sig", errors="replace")
             return Response(response.status_code, text, retry_after(response.headers))
         finally:
