@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from benchmarks.billing_server import READ_PRICE, WRITE_PRICE, BillingServer, Block
+from benchmarks.billing_server import BillingServer, Block
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.data import select
 from lm_eval_longcode.kinds.tasks import parse_task
-from lm_eval_longcode.run.planning import Cell, Limits, Prices, plan
+from lm_eval_longcode.run.planning import PROMPT_PARTS, Cell, Limits, plan
+from lm_eval_longcode.run.prices import Prices
 from lm_eval_longcode.run.prompt_sizes import stored_sizes
 
 TASKS = [*SHARING_TASKS, "longcodeu_ldu"]
@@ -57,8 +58,9 @@ def main() -> None:
 
     selections = [select(parse_task(task), Options()) for task in TASKS]
     sizes = stored_sizes([(one, list(islice(one.entries(), args.limit))) for one in selections])
-    prices = Prices(args.price, WRITE_PRICE * args.price, READ_PRICE * args.price, 0)
-    planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.prompt_cost(prices)
+    prices = Prices.of(Options(price=args.price))
+    assert prices is not None
+    planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.cost(prices, PROMPT_PARTS)
     print(f"plan, longcodeu: {planned:.2f} (target: within 10% of the bill with marks)", flush=True)
     for provider in PROVIDERS:
         off, on = (

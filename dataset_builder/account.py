@@ -23,6 +23,7 @@ class Account(TypedDict):
     language_servers: list[str]
     samples: dict[str, dict[str, int]]  # by task, and by length or else by language
     skipped_files: dict[str, dict[str, int]]  # by source and reason
+    uncommitted_files: dict[str, list[str]]  # by source, for those that have any
     own_imports: dict[str, ImportCounts]  # by source
     dropped: dict[str, dict[str, int]]  # by suite and reason
 
@@ -49,6 +50,7 @@ def make_account(
         language_servers=server_versions(projects),
         samples={task: dict(cells) for task, cells in counts.items()},
         skipped_files={project.source.name: dict(sorted((+project.skipped).items())) for project in projects},
+        uncommitted_files={project.source.name: project.uncommitted for project in projects if project.uncommitted},
         own_imports=own_imports,
         dropped={name: dict(sorted(part["dropped"].items())) for name, part in parts.items()},
     )

@@ -9,6 +9,17 @@ from dataset_builder.core.markdown import escape
 from dataset_builder.suites import suites_of
 from lm_eval_longcode.data import DatasetInfo
 
+LICENCE_PAGE = "LICENSE.md"  # The Hub takes only this name, or LICENSE, as a `license_link` inside the repository.
+_LICENCES = """\
+# Sources and licences
+
+The code and the documentation in this dataset belong to their authors, and stay under their own licences. The
+licence texts that the sources ship are in `licences/`.
+
+| Source | From | Licence | First release | Commit or SHA-256 |
+|---|---|---|---|---|
+{sources}
+"""
 _BODY = """\
 # {name}
 
@@ -42,29 +53,26 @@ A question that cannot be made fair is dropped, and `longcode.json` counts what 
 
 {methods}
 
-## Sources and licences
-
-The code and the documentation in this dataset belong to their authors, and stay under their own licences. The
-licence texts that the sources ship are in `licences/`.
-
-| Source | From | Licence | First release | Commit or SHA-256 |
-|---|---|---|---|---|
-{sources}
-
+#{licences}
 ## Citations
 
 {citations}
 """
 
 
+def licence_page(info: DatasetInfo) -> str:
+    sources = [(s.name, s.url, s.licence, s.first_release, s.commit or s.sha256) for s in info.sources]
+    return _LICENCES.format(sources="\n".join(f"| {' | '.join(map(escape, source))} |" for source in sources))
+
+
 def card(info: DatasetInfo, kinds: Sequence[str], counts: Mapping[str, int]) -> str:
-    header = ["license: other", "license_name: source-licences", f"pretty_name: {json.dumps(info.name)}"]
+    header = ["license: other", "license_name: source-licences", f"license_link: {LICENCE_PAGE}"]
+    header += [f"pretty_name: {json.dumps(info.name)}"]
     header += ["task_categories: [question-answering, text-generation]", "tags: [code, long-context]", "configs:"]
     for config in counts:
         header += [f"- config_name: {config}", f"  data_files: [{{split: test, path: {config}/test*.parquet}}]"]
     suites = suites_of(kinds)
     settings = info.build.get("settings", {})
-    sources = [(s.name, s.url, s.licence, s.first_release, s.commit or s.sha256) for s in info.sources]
     body = _BODY.format(
         name=escape(info.name),
         hash=info.hash,
@@ -76,6 +84,6 @@ def card(info: DatasetInfo, kinds: Sequence[str], counts: Mapping[str, int]) -> 
         methods="\n\n".join(suite.card(info) for suite in suites),
         citations="\n".join(dict.fromkeys(f"- {citation}" for suite in suites for citation in suite.citations)),
         seed=settings.get("seed"),
-        sources="\n".join(f"| {' | '.join(map(escape, source))} |" for source in sources),
+        licences=licence_page(info),
     )
     return "\n".join(["---", *header, "---", "", body])

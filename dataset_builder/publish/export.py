@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from dataset_builder.core.output import replacing
-from dataset_builder.publish.card import card
+from dataset_builder.publish.card import LICENCE_PAGE, card, licence_page
 from dataset_builder.suite import BuilderSuite, Row
 from dataset_builder.suites import BUILDER_SUITES, suite_of, suites_of
-from lm_eval_longcode.data import Dataset
+from lm_eval_longcode.data import Dataset, DatasetInfo
 from lm_eval_longcode.data.export import LICENCES, table_name
 from lm_eval_longcode.data.manifest import EXPORT, write_manifest
 from lm_eval_longcode.errors import LongcodeError
@@ -25,19 +25,39 @@ from lm_eval_longcode.kinds.tasks import task_name
 def own_names() -> list[str]:
     """Return every name that an export may have in its top folder."""
     shared = [suite.export.shared.name for suite in BUILDER_SUITES if suite.export.shared]
-    return [EXPORT.manifest, "README.md", LICENCES, *shared, *(task_name(kind.name) for kind in KINDS)]
+    return [EXPORT.manifest, "README.md", LICENCE_PAGE, LICENCES, *shared, *(task_name(kind.name) for kind in KINDS)]
 
 
 def export(dataset: Dataset, out: Path) -> dict[str, int]:
     """Write the export, and return each config's number of rows."""
+    _name_uncommitted_files(dataset.info)
     counts: dict[str, int] = {}
     with replacing(out, EXPORT.manifest, own_names()) as draft:
         for suite in suites_of(dataset.kinds()):
             counts |= _write_suite(dataset, suite, draft)
         _write_licences(dataset, draft / LICENCES)
         (draft / "README.md").write_bytes(card(dataset.info, dataset.kinds(), counts).encode())
+        (draft / LICENCE_PAGE).write_bytes(licence_page(dataset.info).encode())
         write_manifest(draft / EXPORT.manifest, EXPORT, dataset.info, rows=counts)
     return counts
+
+
+def _name_uncommitted_files(info: DatasetInfo) -> None:
+    """An export is made to be shared, and nobody may have meant to share a file that was never committed."""
+    uncommitted = info.build.get("uncommitted_files")
+    for source in info.sources:
+        is_local = not source.filename and ":" not in source.url
+        if uncommitted is None and is_local:
+            print(
+                f"Note: the builder that packed {source.name} took git-ignored files too, if it was a folder. "
+                "Build the dataset again to leave them out.",
+                flush=True,
+            )
+        elif uncommitted and source.name in uncommitted:
+            paths = "".join(f"\n  {path}" for path in uncommitted[source.name])
+            print(
+                f"Note: no commit of {source.name} holds these files. Check that you may share them:{paths}", flush=True
+            )
 
 
 class _Table:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from dataset_builder.sources.working_copies import files_by_git
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.data.folders import read_folder
 from lm_eval_longcode.data.git import git, mirror, read_commit
@@ -24,14 +25,26 @@ class Checkout:
     commit: str | None = None
     first_release: str | None = None
     date: str | None = None
+    uncommitted: list[str] = field(default_factory=list)  # the files that are new or changed since the last commit
 
 
 def read_working_copy(root: Path, wanted: FileFilter) -> Checkout:
-    """Read the folder as it is now, with uncommitted changes."""
+    """Read the folder as it is now: with uncommitted changes, and without the files that git ignores."""
     files, skipped = read_folder(root, wanted)
-    checkout = Checkout(root.name, root.name, {path: decode(path, raw) for path, raw in files.items()}, skipped)
+    committed = files_by_git(root, wanted)
+    if committed is None:
+        committed = dict.fromkeys(files)
+    checkout = Checkout(root.name, root.name, {}, skipped)
+    for path, raw in files.items():
+        if path not in committed:
+            skipped["ignored by git"] += 1
+            continue
+        checkout.files[path] = decode(path, raw)
+        last = committed[path]
+        if last is None or decode(path, last) != checkout.files[path]:
+            checkout.uncommitted.append(path)
     if (root / ".git").exists():
-        with contextlib.suppress(LongcodeError):  # no commit yet, or no git on this machine
+        with contextlib.suppress(LongcodeError):  # There is no commit yet.
             _add_history(checkout, root, "HEAD")
     return checkout
 

@@ -7,7 +7,6 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-import requests
 from packageurl import PackageURL
 from packaging.version import InvalidVersion, Version
 
@@ -30,10 +29,7 @@ def parse_purl(url: str) -> PackageURL:
 
 def pin_package(purl: PackageURL) -> Source:
     """Download a package and return its pin. With no version in the URL, that is the latest stable release."""
-    try:
-        return _pin_pypi(purl) if purl.type == "pypi" else _pin_npm(purl)
-    except requests.RequestException as error:
-        raise sources.unreachable(str(purl), error) from None
+    return _pin_pypi(purl) if purl.type == "pypi" else _pin_npm(purl)
 
 
 def _version(text: str | None) -> Version:
@@ -66,17 +62,15 @@ def _pin_pypi(purl: PackageURL) -> Source:
 
 def _pin_npm(purl: PackageURL) -> Source:
     name = "/".join(filter(None, (purl.namespace, purl.name)))
-    response = requests.get(f"{sources.npm_registry()}/{name}", timeout=sources.TIMEOUT)
-    response.raise_for_status()
-    page = response.json()
-    latest = page["dist-tags"]["latest"]
+    page = sources.npm_page(name)
+    latest = page.get("dist-tags", {}).get("latest") or max(page["versions"], key=_version)
     version = purl.version or latest
     if version not in page["versions"]:
         raise LongcodeError(f"{purl} is not published. Its latest version is {latest}.")
     url, filename = str(PackageURL("npm", purl.namespace, purl.name, version)), f"{purl.name}-{version}.tgz"
     algorithm, _, published = page["versions"][version]["dist"].get("integrity", "sha512-").partition("-")
     digest = _store(url, filename, algorithm, base64.b64decode(published).hex())
-    days = {key: time[:10] for key, time in page.get("time", {}).items()}
+    days = {key: time[:10] for key, time in page.get("time", {}).items() if isinstance(time, str)}
     first = min(days.values(), default=None)
     return Source(name, url, digest, filename, first_release=first, date=days.get(version))
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from dataset_builder.core.messages import listed
 from dataset_builder.core.stages import cached
 from dataset_builder.sources.checkouts import read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
@@ -27,10 +28,11 @@ class _Contents(NamedTuple):
     source: Source
     files: Mapping[str, str]
     skipped: Counter[str]
+    uncommitted: Sequence[str] = ()
 
 
 def pin(spec: Spec) -> Project:
-    source, files, skipped = _read(spec, wanted_files())
+    source, files, skipped, uncommitted = _read(spec, wanted_files())
     project = Project(source, skipped=skipped, only=spec.only)
     select_files(project, files, folder_name=source.name.rpartition("/")[2], only_language=spec.language)
     project.source = replace(
@@ -39,6 +41,9 @@ def pin(spec: Spec) -> Project:
         licence=spec.licence or detect_licence(files),
         sha256=source.sha256 or tree_hash(project.files()),
     )
+    project.uncommitted = sorted(project.files().keys() & uncommitted)
+    if source.commit and project.uncommitted:
+        project.warnings.append(f"has files that are packed though no commit holds them:{listed(project.uncommitted)}")
     if not project.code:
         project.unsupported = count_unsupported(_read(spec, UNSUPPORTED_FILES).files)
     return project
@@ -52,7 +57,7 @@ def _read(spec: Spec, wanted: FileFilter) -> _Contents:
     source = Source(
         found.name, found.url, sha256="", commit=found.commit, first_release=found.first_release, date=found.date
     )
-    return _Contents(source, found.files, found.skipped)
+    return _Contents(source, found.files, found.skipped, found.uncommitted)
 
 
 def _pinned_package(url: str) -> Source:

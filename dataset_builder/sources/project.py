@@ -18,6 +18,7 @@ class Project:
     prose: dict[str, str] = field(default_factory=dict)
     licences: dict[str, str] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
+    uncommitted: list[str] = field(default_factory=list)  # those of its files that no commit holds as they are
     only: str | None = None  # the one suite that may use it
     warnings: list[str] = field(default_factory=list)  # each goes on after the source's name
     unsupported: Counter[str] = field(default_factory=Counter)  # files by language; counted only if there is no code

@@ -20,11 +20,12 @@ from lm_eval_longcode.errors import LongcodeError
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    command = ["git", "-C", str(folder), "-c", "log.showSignature=false", *arguments]
+    # A repository's own settings may name programs for git to run.
+    command = ["git", "-C", str(folder), "-c", "log.showSignature=false", "-c", "core.fsmonitor=", *arguments]
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"})
     except FileNotFoundError:
-        raise LongcodeError("git is needed to read a git repository. Install it.") from None
+        raise LongcodeError("git is needed to read a repository, or a folder with a .gitignore. Install it.") from None
     if done.returncode:
         message = re.sub(r"://[^/\s]*@", "://", done.stderr.decode(errors="replace").strip())
         raise LongcodeError(f"git {arguments[0]} failed: {message}")

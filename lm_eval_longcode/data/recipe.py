@@ -22,7 +22,7 @@ from lm_eval_longcode.releases import PROMPT_VERSIONS
 from lm_eval_longcode.releases.rules import MismatchError, Renderer
 
 ROWS, SNAPSHOTS = "rows.json.xz", "snapshots"
-_MEND = "Copy or build the dataset again."
+_FIX = "Copy or build the dataset again."
 
 
 def dataset_hash(rows: bytes) -> str:
@@ -45,9 +45,9 @@ class Recipe:
         try:
             data = lzma.decompress((self._folder / ROWS).read_bytes())
         except (OSError, lzma.LZMAError) as error:
-            raise LongcodeError(f"{self._folder / ROWS} is missing or damaged. {_MEND}") from error
+            raise LongcodeError(f"{self._folder / ROWS} is missing or damaged. {_FIX}") from error
         if dataset_hash(data) != self.info.hash:
-            raise LongcodeError(f"{self._folder / ROWS} does not belong to its {RECIPE.manifest}. {_MEND}")
+            raise LongcodeError(f"{self._folder / ROWS} does not belong to its {RECIPE.manifest}. {_FIX}")
         return dict(json.loads(data))
 
     @functools.cached_property
@@ -80,10 +80,10 @@ class Recipe:
             return renderer.render(entry, self._samples[entry.id])
         except MismatchError as error:
             source = self._sources[error.source or entry.repo]
-            mend = _MEND
+            fix = _FIX
             if source.filename:
-                mend = f"Delete {cached_package(source.sha256, self.rules.files)}, and it is fetched again."
-            raise LongcodeError(f"The files of {source.url} do not rebuild {error.what}. {mend}") from None
+                fix = f"Delete {cached_package(source.sha256, self.rules.files)}, and it is fetched again."
+            raise LongcodeError(f"The files of {source.url} do not rebuild {error.what}. {fix}") from None
 
     def licence_texts(self) -> dict[str, str]:
         return {
@@ -111,5 +111,5 @@ class Recipe:
                 raise
         snapshot = self._folder / SNAPSHOTS / f"{source.sha256}.zip"
         if not snapshot.exists():
-            raise LongcodeError(f"{snapshot}, the snapshot of {name}, is missing. {_MEND}")
-        return ZipTree(snapshot, _MEND)
+            raise LongcodeError(f"{snapshot}, the snapshot of {name}, is missing. {_FIX}")
+        return ZipTree(snapshot, _FIX)

@@ -5,24 +5,26 @@ from __future__ import annotations
 import hashlib
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from filelock import FileLock
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_incrementing
 
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.data.cache import cache_dir
+from lm_eval_longcode.data.retries import cause_of, is_busy, status_of, with_retries
 from lm_eval_longcode.data.trees import ZipTree, read_archive, write_tree
 from lm_eval_longcode.errors import LongcodeError, SampleError
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
+T = TypeVar("T")
 TIMEOUT = (15, 120)  # seconds to connect, and between bytes
-ATTEMPTS = 3
+WAITS = (0.5, 1.0)  # seconds before each further attempt
 
 
 class SourceGoneError(SampleError):
@@ -69,33 +71,32 @@ def download(url: str, filename: str | None, target: Path) -> None:
     import requests
 
     def get() -> bytes:
-        response = requests.get(_address(url, filename), timeout=TIMEOUT)
+        response = requests.get(address, headers={"Accept-Encoding": "identity"}, timeout=TIMEOUT, stream=True)
         if response.status_code in (404, 410):
             raise _gone(url, filename)
         response.raise_for_status()
+        # Some mirrors label a .tar.gz as gzip-encoded. As pip does, ask for no encoding, and decode none.
+        response.raw.headers.discard("Content-Encoding")
         return response.content
 
-    retrying = Retrying(
-        retry=retry_if_exception_type(requests.RequestException),
-        stop=stop_after_attempt(ATTEMPTS),
-        wait=wait_incrementing(0.5, 0.5),
-        reraise=True,
-    )
+    address = _address(url, filename)
+    target.write_bytes(_from_registry(url, get))
+
+
+def _from_registry(package: str, request: Callable[[], T]) -> T:
+    import requests
+
+    def is_temporary(error: BaseException) -> bool:
+        return isinstance(error, requests.RequestException) and (is_busy(error) or not status_of(error))
+
     try:
-        target.write_bytes(retrying(get))
+        return with_retries(request, WAITS, is_temporary)
     except requests.RequestException as error:
-        raise unreachable(url, error) from None
-
-
-def unreachable(url: str, error: Exception) -> LongcodeError:
-    # The error's own text holds the mirror's address, which may hold a password.
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    cause = f"HTTP {status}" if status else type(error).__name__
-    return LongcodeError(
-        f"Cannot download {url} ({cause}). Check the network, or name a mirror in PIP_INDEX_URL or "
-        "NPM_CONFIG_REGISTRY. For an offline machine, run `longcode fetch` on one that has a network and "
-        f"copy its cache to {cache_dir()} (LONGCODE_CACHE moves it)."
-    )
+        raise LongcodeError(
+            f"Cannot download {package} ({cause_of(error)}). Check the network, or name a mirror in PIP_INDEX_URL or "
+            "NPM_CONFIG_REGISTRY. For an offline machine, run `longcode fetch` on one that has a network and "
+            f"copy its cache to {cache_dir()} (LONGCODE_CACHE moves it)."
+        ) from None
 
 
 def _gone(url: str, filename: str | None) -> SourceGoneError:
@@ -117,9 +118,29 @@ def pypi_files(name: str) -> list[DistributionPackage]:
 
     try:
         with PyPISimple(_pypi_index()) as index:
-            return index.get_project_page(name, timeout=TIMEOUT).packages
+            return _from_registry(f"pkg:pypi/{name}", lambda: index.get_project_page(name, timeout=TIMEOUT).packages)
     except NoSuchProjectError:
         raise SourceGoneError(f"The package index has no {name!r}. Check the name and PIP_INDEX_URL.") from None
+
+
+def npm_page(name: str) -> dict[str, Any]:
+    """Return what the registry knows of an npm package that has published versions."""
+    import requests
+
+    def get() -> dict[str, Any]:
+        response = requests.get(f"{npm_registry()}/{name}", timeout=TIMEOUT)
+        if response.status_code in (404, 410):
+            return {}
+        response.raise_for_status()
+        return dict(response.json())
+
+    page = _from_registry(f"pkg:npm/{name}", get)
+    if not page.get("versions"):
+        raise SourceGoneError(
+            f"The npm registry has no version of {name!r}: it was never published, or was unpublished. "
+            "Check the name and NPM_CONFIG_REGISTRY, or give the project's git URL."
+        )
+    return page
 
 
 def npm_registry() -> str:

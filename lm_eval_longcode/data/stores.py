@@ -11,10 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
-
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.data.cache import atomic_file, cache_dir
+from lm_eval_longcode.data.retries import cause_of, is_busy, status_of, with_retries
 from lm_eval_longcode.errors import LongcodeError
 
 T = TypeVar("T")
@@ -97,19 +96,11 @@ class HubStore:
         )
 
     def _with_retries(self, call: Callable[[], T]) -> T:
-        retrying = Retrying(
-            retry=retry_if_exception(_is_passing),
-            stop=stop_after_attempt(len(WAITS) + 1),
-            wait=_wait,
-            before_sleep=lambda state: log.warning("The Hub is busy; trying again in %d s.", state.upcoming_sleep),
-            reraise=True,
-        )
         try:
-            return retrying(call)
+            return with_retries(call, WAITS, is_busy)
         except Exception as error:  # The client's error types differ from one version to the next.
-            status = _status_of(error)
-            cause = f"HTTP {status}" if status else type(error).__name__
-            if status in (401, 403, 404):
+            cause = cause_of(error)
+            if status_of(error) in (401, 403, 404):
                 raise LongcodeError(
                     f"{self._repo} is no folder here, and the Hub has no such dataset, revision or file for you "
                     f"({cause}). Check the name and the revision; a private dataset needs `hf auth login` or HF_TOKEN."
@@ -122,23 +113,3 @@ class HubStore:
 
 class _UnreachableError(LongcodeError):
     pass
-
-
-def _response_of(error: BaseException | None) -> Any:
-    response = getattr(error, "response", None)
-    return getattr(getattr(error, "__cause__", None), "response", None) if response is None else response
-
-
-def _status_of(error: BaseException) -> int:
-    return getattr(_response_of(error), "status_code", None) or 0
-
-
-def _is_passing(error: BaseException) -> bool:
-    return _status_of(error) == 429 or _status_of(error) >= 500
-
-
-def _wait(state: RetryCallState) -> float:
-    """Return the seconds that the Hub asks for, or else the next of `WAITS`."""
-    response = _response_of(state.outcome.exception() if state.outcome else None)
-    asked = getattr(response, "headers", {}).get("Retry-After", "")
-    return min(int(asked), 300) if asked.isdecimal() else WAITS[min(state.attempt_number, len(WAITS)) - 1]

@@ -76,8 +76,8 @@ def _read_file(archive: zipfile.ZipFile, name: str) -> str:
 class ZipTree(Mapping[str, str]):
     """The files that `write_tree` stored, decoded when asked for."""
 
-    def __init__(self, path: Path, mend: str = "Delete it, and it is fetched again.") -> None:
-        self._damaged = f"{path} is damaged. {mend}"
+    def __init__(self, path: Path, fix: str = "Delete it, and it is fetched again.") -> None:
+        self._damaged = f"{path} is damaged. {fix}"
         try:
             self._archive = zipfile.ZipFile(path)
         except zipfile.BadZipFile as error:

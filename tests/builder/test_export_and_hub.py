@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from huggingface_hub import DatasetCard
 
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.errors import LongcodeError
@@ -29,6 +30,12 @@ def test_an_export_holds_the_same_samples(toy, exported):
     assert all(word in (exported / "README.md").read_text() for word in ("model-labelled", "| MIT |", "2503.04359"))
 
 
+def test_the_card_links_to_a_page_of_licences(exported):
+    card = DatasetCard.load(exported / "README.md").data
+    assert card.license == "other" and "| MIT |" in (exported / card.license_link).read_text()
+
+
+@pytest.mark.slow
 def test_plain_datasets_loads_an_export(toy, exported, tmp_path):
     script = (
         "import datasets, json, sys\nsys.modules['lm_eval_longcode'] = None\n"
@@ -52,6 +59,7 @@ def builder(hub, folder, *arguments, **env):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_eval):
     halves = {
         sample.prompt: sample.reference[: len(sample.reference) * 2 // 3] for sample in samples_of(KINDS, None, toy)
@@ -72,6 +80,7 @@ def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_ev
     assert remote.facts("longcodeu_ldu")["dataset_hash"] == local.facts("longcodeu_ldu")["dataset_hash"]
 
 
+@pytest.mark.slow
 def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     # Given a commit, `datasets` asks the Hub alone, and not its dataset viewer too.
     script = (
@@ -87,6 +96,7 @@ def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     assert json.loads(done.stdout) == [sample.prompt for sample in samples_of(["dra_t2"], None, toy)] != []
 
 
+@pytest.mark.slow
 def test_push_uploads_nothing_unless_it_should(toy, tmp_path):
     with Hub() as hub:
         hub.add("lab/open", {})

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import tarfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -31,13 +32,19 @@ def package():
 
 
 class Registry(Server):
-    data, downloads = package(), 0
+    data = package()
+    downloads = 0
+    file_headers = {}  # noqa: RUF012
 
     def respond(self, method, path, headers, body):
         if path == "/simple/demo/":
             return Response(b'<a href="/demo-1.0.tar.gz">demo-1.0.tar.gz</a>', headers={"Content-Type": "text/html"})
         self.downloads += 1
-        return Response(self.data) if path in ("/demo-1.0.tar.gz", "/@scope/demo/-/demo-1.0.tgz") else Response({}, 404)
+        if path in ("/demo-1.0.tar.gz", "/@scope/demo/-/demo-1.0.tgz"):
+            return Response(self.data, headers=self.file_headers)
+        if path == "/withdrawn":
+            return Response({"name": "withdrawn", "time": {"unpublished": {"versions": ["1.0.0"]}}})
+        return Response({}, 404)
 
 
 SOURCE = Source("demo", "pkg:pypi/demo@1.0", hashlib.sha256(Registry.data).hexdigest(), "demo-1.0.tar.gz")
@@ -49,7 +56,7 @@ def registry(tmp_path, monkeypatch):
         monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple/")
         monkeypatch.setenv("NPM_CONFIG_REGISTRY", server.url)
-        monkeypatch.setattr(sources, "ATTEMPTS", 1)
+        monkeypatch.setattr(sources, "WAITS", (0, 0))
         yield server
 
 
@@ -67,6 +74,35 @@ def test_a_wrong_hash_names_the_package_and_caches_nothing(registry, tmp_path):
     assert list(tmp_path.rglob("*.zip")) == []
 
 
+def test_an_archive_that_a_mirror_labels_as_gzip_encoded_keeps_its_hash(registry):
+    registry.file_headers = {"Content-Encoding": "gzip"}
+    assert list(open_source(SOURCE, FILES)) == ["demo/a.py"]
+
+
+def test_a_busy_registry_is_left_alone_for_as_long_as_it_asks(registry, monkeypatch):
+    respond = registry.respond
+    refused = set()
+
+    def busy_at_first(method, path, headers, body):
+        if path in refused:
+            return respond(method, path, headers, body)
+        refused.add(path)
+        return Response({}, 429, {"Retry-After": "7"})
+
+    waits = []
+    monkeypatch.setattr(registry, "respond", busy_at_first)
+    monkeypatch.setattr(time, "sleep", waits.append)
+    assert list(open_source(SOURCE, FILES)) == ["demo/a.py"]
+    assert waits == [7, 7]  # for the index's page, and for the file
+
+
+@pytest.mark.parametrize("url", ["pkg:npm/withdrawn", "pkg:npm/withdrawn@1.0.0", "pkg:npm/unknown"])
+def test_an_npm_package_without_versions_is_named(registry, url):
+    with pytest.raises(LongcodeError, match=r"has no version of '(withdrawn|unknown)'.*unpublished"):
+        pin(Spec("package", url))
+
+
+@pytest.mark.network
 def test_only_chosen_sources_are_fetched_and_then_no_network_is_needed(tmp_path, monkeypatch, command):
     monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path))
     monkeypatch.setattr(locate, "_open", locate._open.__wrapped__)  # as in a new process, nothing is open yet
@@ -80,6 +116,7 @@ def test_only_chosen_sources_are_fetched_and_then_no_network_is_needed(tmp_path,
     assert code == 1 and "Cannot download pkg:" in printed and "longcode fetch" in printed and "hush" not in printed
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     ("url", "first"), [("pkg:pypi/streaq@7.2.0", "2025-02-19"), ("pkg:npm/immer@11.2.26", "2018-01-01")]
 )
