@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataset_builder.graphcode.suite import GRAPHCODE
 from dataset_builder.ladder.suite import CODELADDER
 from dataset_builder.longcodeu.suite import LONGCODEU
+from dataset_builder.reach.suite import CODEREACH
 from dataset_builder.suite import BuilderSuite
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.kinds import KINDS
 
-BUILDER_SUITES = Registry("suite", [LONGCODEU, GRAPHCODE, CODELADDER])
+BUILDER_SUITES = Registry("suite", [LONGCODEU, GRAPHCODE, CODELADDER, CODEREACH])
 
 
 def suite_of(kind: str) -> BuilderSuite:

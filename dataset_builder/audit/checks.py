@@ -63,7 +63,7 @@ def _check(sample: Sample, siblings: Sequence[Sample], asked: set[Hashable]) -> 
     findings = list(suite_of(sample.entry.kind).check_sample(sample, siblings))
     if fault := reference_fault(sample):
         findings.append(fault)
-    elif (score := score_of(sample, "")) != 0:
+    elif not sample.probes and (score := score_of(sample, "")) != 0:
         findings.append(f"the empty reply scores {score:.3f}")
     subject = _subject(sample)
     if subject in asked:

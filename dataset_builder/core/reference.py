@@ -16,6 +16,8 @@ def score_of(sample: Sample, reply: str) -> float:
 
 def reference_fault(sample: Sample) -> str | None:
     """Return what is wrong, if the reference reply does not score 1."""
+    if KINDS[sample.entry.kind].suite.is_likelihood:
+        return None
     try:
         score = score_of(sample, sample.reference)
     except LongcodeError as error:

@@ -1,5 +1,5 @@
 """The prompt version that the builder writes."""
 
-from lm_eval_longcode.releases import ladder1
+from lm_eval_longcode.releases import reach1
 
-RULES = ladder1.RULES
+RULES = reach1.RULES

@@ -90,7 +90,9 @@ class ReachComposer:
         """Return how many tokens the text has up to each offset."""
         positions = {0: 0}
         for start, end in pairwise(sorted({0, *offsets})):
-            positions[end] = positions[start] + self._count.after(text[max(0, start - OVERLAP) : start], text[start:end])
+            positions[end] = positions[start] + self._count.after(
+                text[max(0, start - OVERLAP) : start], text[start:end]
+            )
         return positions
 
 

@@ -76,5 +76,5 @@ def find_definitions_in(project: ShownProject, dropped: Counter[str]) -> Iterato
 
 
 def _with_containers(piece: Piece) -> frozenset[Piece]:
-    """Imports are left out. They tell nothing of a target, and would not leave room for a group at the shortest length."""
+    """Imports are left out. They tell nothing of a target, and with them a group would not fit 2k."""
     return frozenset(required for required in piece.required if required.import_statement is None)

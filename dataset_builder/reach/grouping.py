@@ -45,7 +45,11 @@ class GroupChooser:
     """No function serves twice, as a definition or as a caller, and nor does a copy of one."""
 
     def __init__(
-        self, projects: Mapping[str, Sequence[ShownProject]], settings: Settings, count: TokenCounter, dropped: Counter[str]
+        self,
+        projects: Mapping[str, Sequence[ShownProject]],
+        settings: Settings,
+        count: TokenCounter,
+        dropped: Counter[str],
     ) -> None:
         self._settings, self._count, self._dropped = settings, functools.cache(count), dropped
         self._projects = [project for same_language in projects.values() for project in same_language]

@@ -59,7 +59,9 @@ def name_group(
     project_number, _ = next(iter(by_file))
     row = GroupRow(kind=group.kind.name, project=project_number, excerpts=excerpts, members=member_rows)
     texts = render_group(row, writer.projects[project_number], lambda number: project.texts[files[number]])
-    return NamedGroup(question_id, group, depth, row, texts, count(SEPARATOR + texts.definitions), count(texts.question))
+    return NamedGroup(
+        question_id, group, depth, row, texts, count(SEPARATOR + texts.definitions), count(texts.question)
+    )
 
 
 def derangement(names: Sequence[str], rng: random.Random) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lm_eval_longcode.core.registry import Registry
-from lm_eval_longcode.releases import ladder1, v1
+from lm_eval_longcode.releases import ladder1, reach1, v1
 from lm_eval_longcode.releases.rules import Rules, SuiteRules
 
 __all__ = ["PROMPT_VERSIONS", "RELEASES", "Release", "Rules", "SuiteRules"]
@@ -18,7 +18,9 @@ class Release(NamedTuple):
 
 
 PROMPT_VERSIONS = Registry(
-    "prompt version", [v1.RULES, ladder1.RULES], advice="The dataset needs a newer lm-eval-longcode. Upgrade it."
+    "prompt version",
+    [v1.RULES, ladder1.RULES, reach1.RULES],
+    advice="The dataset needs a newer lm-eval-longcode. Upgrade it.",
 )
 RELEASES = Registry(
     "release", [Release("v1", Path(v1.__file__).parent), Release("ladder1", Path(ladder1.__file__).parent)]

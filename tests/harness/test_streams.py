@@ -79,9 +79,7 @@ def test_anthropics_stream_is_read(lm_eval, monkeypatch):
 
 def test_streaming_can_be_turned_off_or_refused_and_cached_replies_hold_either_way(lm_eval, tmp_path):
     cache = ["--use_cache", tmp_path / "cache"]
-    with ModelServer(
-        lambda payload: refusal("Unsupported: 'stream'.") if "stream" in payload else "No."
-    ) as server:
+    with ModelServer(lambda payload: refusal("Unsupported: 'stream'.") if "stream" in payload else "No.") as server:
         lm_eval(*ONE, *server.args(), *cache, "--gen_kwargs", "stream=False")
         lm_eval(*ONE, *server.args(), *cache)
         assert len(server.payloads) == 1

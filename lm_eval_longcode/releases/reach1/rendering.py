@@ -60,7 +60,8 @@ def render_group(row: GroupRow, project: LadderProjectRow, pieces_of: Callable[[
     twin_pieces = {file: list(pieces) for file, pieces in true_pieces.items()}
     spelling = SPELLINGS[project["language"]]
     path = f"{project['folder']}/{spelling.probe_files[row['kind']]}"
-    question, probes = SEPARATOR + plain_file(path, "", project["language"]), []
+    question = SEPARATOR + plain_file(path, "", project["language"])
+    probes: list[Probe] = []
     for member in row["members"]:
         name, (file, piece, _, _) = member["name"], member["real_name"]
         before, _, after = _cut(member["real_name"], pieces_of)
