@@ -1,10 +1,15 @@
 """A new kind and a new prompt version need no edit of the package, and change nothing for v1."""
 
+import ast
+import graphlib
 import json
 import lzma
 import shutil
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
+import grimp
 import pytest
 
 from lm_eval_longcode.agent.setup import Wording
@@ -22,6 +27,7 @@ from lm_eval_longcode.scoring.names import format_answer
 from tests.support.golden import RECIPE as STORED_RECIPE
 from tests.support.model_server import ModelServer, first_prompt, samples_of
 
+PACKAGES = ("lm_eval_longcode", "dataset_builder")
 SUMS = Suite("sums", "Sums", default_dataset="v1", main_key="f1", other_keys=("exact_match",), length_digits=3)
 SPELL = Kind("spell", SUMS, "spell", "names", format_answer, grade_name_set)
 
@@ -121,3 +127,16 @@ def test_a_new_file_suffix_gets_a_cache_key_of_its_own():
     tags = [rules.files.cache_tag for rules in (*PROMPT_VERSIONS, second_version())]
     assert tags[0] == "" and len(set(tags)) == len(tags)
     assert not v1.RULES.files.accepts("src/lib.rs")
+
+
+def test_no_two_classes_share_a_name():
+    files = [path for package in PACKAGES for path in (Path(__file__).parents[1] / package).rglob("*.py")]
+    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_bytes())))
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert len(names) > 100 and [name for name, number in names.items() if number > 1] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 100

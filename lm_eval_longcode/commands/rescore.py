@@ -16,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.kinds.results import judge
-    from lm_eval_longcode.run.backend_facts import SAMPLED_BY_MISTAKE, backend_facts
+    from lm_eval_longcode.legacy.runs import SAMPLED_BY_MISTAKE
+    from lm_eval_longcode.run.backend_facts import backend_facts
     from lm_eval_longcode.run.folders import read_runs, summary, write_run
     from lm_eval_longcode.scoring.grades import SCORER_VERSION
 

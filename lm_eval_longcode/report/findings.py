@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
+from lm_eval_longcode.legacy.runs import SAMPLED_BY_MISTAKE
 from lm_eval_longcode.report.methods import listed
 from lm_eval_longcode.report.ranking import Comparison, Ranking, compared_runs
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.statistics import ALPHA
 from lm_eval_longcode.report.tables.account import counts_of
 from lm_eval_longcode.report.tables.table import p_value, signed, signed_interval
-from lm_eval_longcode.run.backend_facts import SAMPLED_BY_MISTAKE
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 
 

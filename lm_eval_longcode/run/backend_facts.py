@@ -7,12 +7,7 @@ from typing import Any, TypedDict, cast
 
 from lm_eval_longcode.core.exchange import TruncationCheck
 from lm_eval_longcode.core.record import SCORED, Record
-
-SAMPLED_BY_MISTAKE = (
-    "This run was sampled at temperature 1.0, although its results said greedy: an earlier lm-eval-longcode sent no "
-    "temperature to vLLM. Run it again for greedy numbers."
-)
-_COUNTING_BACKENDS = ("hf", "hf-auto", "huggingface", "hflm", "vllm")
+from lm_eval_longcode.legacy.runs import unrecorded_truncation_check, with_sent_decoding
 
 
 class BackendFacts(TypedDict, total=False):
@@ -27,7 +22,7 @@ class BackendFacts(TypedDict, total=False):
     seed: int | None  # that of the first draw; None if the backend was given none
     refused_fields: dict[str, str | None]  # what the server refused, and the name that was sent in its place
     enable_thinking: bool | None  # None leaves the template's default
-    prompt_cache_marks: str | None  # whose way of marking shared text was used: a `prompt_cache.Style`
+    prompt_cache_marks: str | None  # the style of cache breakpoints that was used: a `prompt_cache.Style`
     usage: dict[str, int]  # the sum of the samples' usage
     replies: int  # one for each turn and draw
     cached_replies: int  # how many of those came from the --use_cache file
@@ -39,32 +34,14 @@ class BackendFacts(TypedDict, total=False):
 
 def backend_facts(results: Mapping[str, Any], task: str) -> BackendFacts:
     """Return a task's facts from a results file, with what older files lack or misstate put right."""
-    config = results["configs"][task]
-    stored = config["metadata"]["longcode"]
-    facts = cast(BackendFacts, {key: stored[key] for key in BackendFacts.__annotations__ if key in stored})
-    if "sampled" in facts or "temperature" not in facts:  # A baseline has no temperature.
-        return facts
-    asked = config.get("generation_kwargs") or {}
-    on_vllm = _backend_name(results).startswith("vllm")
-    if on_vllm and "temperature" not in asked and asked.get("do_sample") is not False:
-        facts["temperature"], facts["sampled_by_mistake"] = 1.0, not asked.get("do_sample")
-    facts["sampled"] = bool(facts["temperature"])
-    not_settings = ("until", "do_sample", "max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
-    facts["sent"] = {key: value for key, value in asked.items() if key not in not_settings}
-    facts["sent"]["temperature"] = facts["temperature"]
-    return facts
+    stored = with_sent_decoding(results, task)
+    return cast(BackendFacts, {key: stored[key] for key in BackendFacts.__annotations__ if key in stored})
 
 
 def truncation_check(results: Mapping[str, Any], records: Sequence[Record]) -> TruncationCheck:
     """Return the weakest check against truncation that any scored sample of a run had."""
-    in_older_logs = "tokens" if _backend_name(results) in _COUNTING_BACKENDS else "none"
     draws = [draw for record in records for draw in (record, *record.other_draws)]
-    checks = {draw.truncation_check or in_older_logs for draw in draws if draw.status in SCORED}
+    checks = {draw.truncation_check or unrecorded_truncation_check(results) for draw in draws if draw.status in SCORED}
     if "none" in checks:
         return "none"
     return "usage" if "usage" in checks else "tokens"
-
-
-def _backend_name(results: Mapping[str, Any]) -> str:
-    """Return the value of `--model`, or the class's name where `simple_evaluate` was given an object."""
-    return str(results.get("config", {}).get("model")).lower()

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.legacy.runs import says_that_window_filled
 from lm_eval_longcode.scoring.replies import MAX_REPLY_CHARACTERS
 from lm_eval_longcode.scoring.symptoms import holds_no_answer, is_repeated
 
@@ -54,8 +55,7 @@ def was_cut_off(record: Record) -> bool:
 
 
 def _was_cut_short(record: Record) -> bool:
-    # Logs of version 1 tell it only in words.
-    return record.status in SCORED and (record.window_full or record.detail.startswith("The history filled"))
+    return record.status in SCORED and (record.window_full or says_that_window_filled(record))
 
 
 def _holds_only_reasoning(record: Record) -> bool:

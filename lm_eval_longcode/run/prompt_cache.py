@@ -1,4 +1,4 @@
-"""Marks the text that requests share, for the APIs whose prompt caches need that. The model reads the same text."""
+"""Puts a cache breakpoint after the text that requests share, for APIs that need one. The model reads the same."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com", ".cognitiveservices.azur
 
 # `openai-key` is for the models before GPT-5.6, which cache every prefix and take only a key for routing.
 Style = Literal["anthropic", "openai", "openai-key"]
-MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint", "prompt_cache_options", "prompt_cache_key")
-_MARKS = {
+CACHE_FIELDS = ("cache_control", "prompt_cache_breakpoint", "prompt_cache_options", "prompt_cache_key")
+_BREAKPOINTS = {
     "anthropic": {"cache_control": {"type": "ephemeral"}},
     "openai": {"prompt_cache_breakpoint": {"mode": "explicit"}},
 }
@@ -40,13 +40,13 @@ def is_new_gpt(model: str) -> bool | None:
 def style_for(
     option: str, model: str, url: str, *, is_anthropic_api: bool, is_litellm: bool, is_azure: bool = False
 ) -> Style | None:
-    """Choose the marks. Strict servers refuse them, and vLLM would join a message's parts with a newline."""
+    """Choose a style. Strict servers refuse breakpoints, and vLLM would join a message's parts with a newline."""
     if option == "off":
         return None
     # Gateways put the provider before a model's name. Nobody else can serve Claude or GPT-5.6 under such a name.
     is_gateway = is_litellm or "/" in model
-    takes_claude_marks = option == "on" or is_litellm or model.startswith("anthropic/")
-    if is_anthropic_api or ("claude" in model.lower() and takes_claude_marks):
+    takes_cache_control = option == "on" or is_litellm or model.startswith("anthropic/")
+    if is_anthropic_api or ("claude" in model.lower() and takes_cache_control):
         return "anthropic"
     is_openai = is_azure or is_openai_host(url) or (is_litellm and not url and model.startswith(("openai/", "gpt-")))
     if is_new_gpt(model) and (is_openai or is_gateway or option == "on"):
@@ -68,8 +68,8 @@ def breakpoints(request: Request, is_shared: bool) -> list[Breakpoint]:
     return [Breakpoint(-1, request.unshared)] if is_shared else []
 
 
-def mark(payload: dict[str, Any], style: Style, request: Request, is_shared: bool) -> dict[str, Any]:
-    """Return the payload with its marks. A field that the user gave stays as it is."""
+def add_breakpoints(payload: dict[str, Any], style: Style, request: Request, is_shared: bool) -> dict[str, Any]:
+    """Return the payload with its breakpoints. A field that the user gave stays as it is."""
     points = breakpoints(request, is_shared)
     added: dict[str, Any] = {}
     if style != "anthropic" and points:
@@ -79,21 +79,21 @@ def mark(payload: dict[str, Any], style: Style, request: Request, is_shared: boo
         # Without this, every prompt is written to the cache whole, at a higher price, and never read.
         added["prompt_cache_options"] = {"mode": "explicit"}
     messages = list(payload["messages"])
-    if style in _MARKS:
-        marks = _MARKS[style]
+    if style in _BREAKPOINTS:
+        fields = _BREAKPOINTS[style]
         if style == "anthropic" and request.options.prompt_cache_ttl == "1h":
-            marks = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+            fields = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
         for point in points:
-            messages[point.message] = _marked(messages[point.message], point.unshared, marks)
+            messages[point.message] = _split_message(messages[point.message], point.unshared, fields)
     return added | payload | {"messages": messages}
 
 
-def _marked(message: dict[str, Any], unshared: int, marks: dict[str, Any]) -> dict[str, Any]:
+def _split_message(message: dict[str, Any], unshared: int, fields: dict[str, Any]) -> dict[str, Any]:
     content = message["content"]
     text = content if isinstance(content, str) else "".join(part["text"] for part in content)
     shared, rest = text[: len(text) - unshared], text[len(text) - unshared :]
     if not shared.strip():  # Anthropic refuses a part that is only white space.
         return message
     if not rest.strip():
-        return message | {"content": [{"type": "text", "text": text, **marks}]}
-    return message | {"content": [{"type": "text", "text": shared, **marks}, {"type": "text", "text": rest}]}
+        return message | {"content": [{"type": "text", "text": text, **fields}]}
+    return message | {"content": [{"type": "text", "text": shared, **fields}, {"type": "text", "text": rest}]}

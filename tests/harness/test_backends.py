@@ -145,7 +145,7 @@ def test_a_seed_gives_a_fresh_draw_only_when_sampling_and_none_leaves_a_field_ou
     greedy, default, five, other = (payload["seed"] for payload in seeded)
     assert (greedy, default, five) == (1234, 1234, 5) and other not in (1234, 5)
     assert [run.facts("longcodeu_cu_p")["seed"] for run in runs] == [1234, 5, 5, other]
-    assert set(bare) == {"messages", "model", "max_tokens"}
+    assert set(bare) == {"messages", "model", "max_tokens", "stream", "stream_options"}
 
 
 def test_completions_tokenise_on_the_server_where_it_offers_that(lm_eval):

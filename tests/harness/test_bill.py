@@ -7,7 +7,7 @@ import logging
 import pytest
 
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.run.api.limits import Gate, Place
+from lm_eval_longcode.run.api.limits import Gate, Slot
 from lm_eval_longcode.run.prompt_cache import style_for
 from tests.support.model_server import ModelServer, chat, refusal
 
@@ -94,6 +94,6 @@ def test_new_openai_models_get_breakpoints_under_the_names_of_gateways(model, ur
 
 def test_concurrency_that_was_lowered_comes_back():
     gate = Gate(8)
-    gate.narrow(Place(most_in_flight=8))
+    gate.narrow(Slot(most_in_flight=8))
     limits = [gate.widen() or gate.limit for _ in range(40)]
     assert (limits[0], limits[-1]) == (4, 8) and limits == sorted(limits)

@@ -91,8 +91,10 @@ def test_streaming_can_be_turned_off_or_refused_and_cached_replies_hold_either_w
 def test_a_request_may_be_silent_for_twenty_minutes_unless_the_user_says_otherwise(
     lm_eval, monkeypatch, given, least, most
 ):
-    waits, post = [], http._Session.post
-    monkeypatch.setattr(http._Session, "post", lambda *call, timeout: waits.append(timeout[1]) or post(*call, timeout))
+    waits, post = [], http._Connection.post
+    monkeypatch.setattr(
+        http._Connection, "post", lambda *call, timeout: waits.append(timeout[1]) or post(*call, timeout)
+    )
     with ModelServer(lambda payload: "No.") as server:
         lm_eval(*ONE, *server.args(given))
     assert least <= min(waits) <= most

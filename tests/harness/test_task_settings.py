@@ -115,7 +115,7 @@ def test_a_wrong_setting_is_named(settings, message):
 
 
 def test_decoding_that_would_be_ignored_is_refused():
-    for wrong in ({"n": 4}, {"num_return_sequences": 2}, {"stream": True}, {"max_gen_toks": 9, "max_tokens": 8}):
+    for wrong in ({"n": 4}, {"num_return_sequences": 2}, {"echo": True}, {"max_gen_toks": 9, "max_tokens": 8}):
         with pytest.raises(LongcodeError, match=next(iter(wrong))):
             read_decoding(wrong)
     assert read_decoding({"n": 1, "max_new_tokens": 9, "max_tokens": None}) == (9, {"n": 1, "max_tokens": None})

@@ -129,7 +129,9 @@ def test_usage_counts_the_whole_prompt_in_each_providers_form():
         {"prompt_tokens": 100, "cache_read_input_tokens": 700, "cache_creation_input_tokens": 200},
     ]
     expected = {"prompt_tokens": 1000, "cached_tokens": 700, "cache_write_tokens": 200, "completion_tokens": 0}
-    assert [sort(200, ended("stop", **usage)).reply.usage for usage in forms] == [expected] * 3
+    assert [sort(200, ended("stop", **usage)).reply.usage for usage in forms] == [
+        expected | {"reasoning_tokens": 0}
+    ] * 3
 
 
 def test_no_damage_to_a_body_raises_or_gives_a_reply_that_is_not_text():

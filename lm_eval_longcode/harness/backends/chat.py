@@ -11,7 +11,7 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.prompts import Prompter
-from lm_eval_longcode.harness.backends.server import MARKS, ApiPrompt, Server
+from lm_eval_longcode.harness.backends.server import BREAKPOINTS, ApiPrompt, Server
 from lm_eval_longcode.harness.hooks import given_enable_thinking
 from lm_eval_longcode.run import prompt_cache
 from lm_eval_longcode.run.api.transport import NEEDS_RESPONSES_API
@@ -73,35 +73,35 @@ class ChatBackend(Server):
         kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm, "is_azure": self.is_azure}
         return prompt_cache.style_for(option, str(self.lm.model), self.url, **kind)
 
-    def _mark(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
+    def _with_breakpoints(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
         style = self.cache_style(request.options.prompt_cache)
         self._styles_used.add(style)
-        marked = prompt_cache.mark(payload, style, request, is_shared) if style else payload
+        marked = prompt_cache.add_breakpoints(payload, style, request, is_shared) if style else payload
         return payload if marked == payload else marked
 
     def facts(self, setup: Setup, refused: Mapping[str, str | None]) -> BackendFacts:
         facts = super().facts(setup, refused)
         template_kwargs = facts["sent"].get("chat_template_kwargs")
         facts["enable_thinking"] = template_kwargs.get("enable_thinking") if isinstance(template_kwargs, dict) else None
-        facts["prompt_cache_marks"] = None if MARKS in refused else self.cache_style(setup.options.prompt_cache)
+        facts["prompt_cache_marks"] = None if BREAKPOINTS in refused else self.cache_style(setup.options.prompt_cache)
         return facts
 
     def cache_advice(self) -> str:
-        if MARKS in self._refused:
-            return "The server refused the marks that its cache may need."
+        if BREAKPOINTS in self._refused:
+            return "The server refused the breakpoints that its cache may need."
         if self._styles_used <= {None} and self._reports_cache:
             return (
                 "The server's cache may be too small for the contexts in flight. Lower num_concurrent, or enlarge it."
             )
         if self._styles_used <= {None}:
             return (
-                "No context was marked for it: if the provider needs marks, set the option prompt_cache=on. Or the "
+                "If the provider needs cache breakpoints, set the option prompt_cache=on. Or the "
                 "server does not report its cache (`vllm serve` needs --enable-prompt-tokens-details)."
             )
         return (
             "The provider's cache may expire between a context's requests (raise num_concurrent, or for Claude set "
-            "prompt_cache_ttl=1h), or a gateway may "
-            "drop the marks or spread the requests over several providers."
+            "prompt_cache_ttl=1h), or a gateway may drop the breakpoints or spread the requests over several "
+            "providers."
         )
 
 

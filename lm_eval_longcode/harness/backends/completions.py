@@ -25,7 +25,7 @@ from lm_eval_longcode.harness.backends.prompts import (
 from lm_eval_longcode.harness.backends.server import ApiPrompt, Server, failure_of
 from lm_eval_longcode.run.api.bodies import read_reply
 from lm_eval_longcode.run.api.responses import Response, Sent, Verdict, classify
-from lm_eval_longcode.run.api.transport import Outcome
+from lm_eval_longcode.run.api.transport import Attempt
 
 
 class CompletionsBackend(Server):
@@ -102,7 +102,7 @@ class CompletionsBackend(Server):
             return Reply(failure="error", detail=f"The server scored {max(0, echoed)} of {len(reading.ids)} tokens.")
         return replace(reading.reply(scores, answer.usage), model=answer.model)
 
-    def _echo(self, ids: list[int], stopped: threading.Event) -> Outcome:
+    def _echo(self, ids: list[int], stopped: threading.Event) -> Attempt:
         payload = {"model": self.lm.model, "prompt": ids, "max_tokens": 1, "temperature": 0}
         return self._echoing.post(payload | {"echo": True, "logprobs": 1}, Sent(len(ids), 1), stopped)
 

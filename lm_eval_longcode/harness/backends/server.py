@@ -23,17 +23,17 @@ from lm_eval_longcode.run.api import fields
 from lm_eval_longcode.run.api.bodies import ModelCard, read_model_card
 from lm_eval_longcode.run.api.http import Client, HttpClient
 from lm_eval_longcode.run.api.responses import BUDGET_FIELDS, Sent
-from lm_eval_longcode.run.api.transport import Outcome, Transport
+from lm_eval_longcode.run.api.transport import Attempt, Transport
 from lm_eval_longcode.run.decoding import draw_seed, temperature_of
 from lm_eval_longcode.run.dispatch import dispatch
 from lm_eval_longcode.run.prices import SpendingCap
-from lm_eval_longcode.run.prompt_cache import MARK_FIELDS
+from lm_eval_longcode.run.prompt_cache import CACHE_FIELDS
 from lm_eval_longcode.run.runner import WaveSize
 
-_MARKED_FIELDS = (*MARK_FIELDS, "content")  # Marks make a list of a message's content.
-MARKS = "prompt cache marks"  # stands for all their fields among the refused ones
+_BREAKPOINT_FIELDS = (*CACHE_FIELDS, "content")  # Breakpoints make a list of a message's content.
+BREAKPOINTS = "prompt cache marks"  # the name under which results and cached replies list all their fields
 DEFAULT_TIMEOUT = 7200  # seconds; the harness's 300 would lose the slowest samples, which are the hardest
-UNNAMED_REFUSALS = 3  # of marked requests that then succeed without their marks, before the marks are given up
+UNNAMED_REFUSALS = 3  # of requests that then succeed without their breakpoints, before those are given up
 
 
 class ApiPrompt(NamedTuple):
@@ -70,8 +70,8 @@ class Server(Backend):
     def _prompt(self, request: Request, stopped: threading.Event) -> ApiPrompt | Reply:
         """Return what to send, or the failure that keeps it from being made."""
 
-    def _mark(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
-        """Return the payload with marks for the provider's prompt cache, or the same object if it takes none."""
+    def _with_breakpoints(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
+        """Return the payload with the provider's cache breakpoints, or the same object if it takes none."""
         return payload
 
     def _make_client(self, url: str | None = None) -> Client:
@@ -128,7 +128,7 @@ class Server(Backend):
 
     def body(self, request: Request, is_shared: bool) -> dict[str, Any]:
         """Return what a chat request is sent as, if the server refuses no field."""
-        return self._mark(self._payload(request.messages, request, {}), request, is_shared)
+        return self._with_breakpoints(self._payload(request.messages, request, {}), request, is_shared)
 
     def sent_settings(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> dict[str, Any]:
         payload = self._payload(PROBE, Request(PROBE, 1, decoding), refused)
@@ -173,8 +173,8 @@ class Server(Backend):
         refusals = []
         while True:
             plain = self._payload(prompt.value, request, refused)
-            payload = plain if MARKS in refused else self._mark(plain, request, is_shared)
-            names = fields.optional_fields(plain) + (list(_MARKED_FIELDS) if payload is not plain else [])
+            payload = plain if BREAKPOINTS in refused else self._with_breakpoints(plain, request, is_shared)
+            names = fields.optional_fields(plain) + (list(_BREAKPOINT_FIELDS) if payload is not plain else [])
             # A field that the server has accepted, or that stands in for another, is not the cause of a refusal.
             doubtful = [name for name in names if name not in self._accepted and name not in refused.values()]
             sent = Sent(request.characters // CHARACTERS_PER_TOKEN, request.max_tokens, doubtful)
@@ -189,21 +189,21 @@ class Server(Backend):
         if refusals and verdict.action in ("accept", "too_long", "filtered"):
             if "error" in refusals:  # That refusal named nothing, so its cause may have passed.
                 self._unnamed_refusals += 1
-                if self._unnamed_refusals < UNNAMED_REFUSALS or self._accepted.issuperset(MARK_FIELDS):
-                    del refused[MARKS]
+                if self._unnamed_refusals < UNNAMED_REFUSALS or self._accepted.issuperset(CACHE_FIELDS):
+                    del refused[BREAKPOINTS]
             self._refused |= refused
             for field, sent_instead in refused.items():
-                self.warn(fields.describe(field, sent_instead))
+                self.warn(fields.describe("cache breakpoints" if field == BREAKPOINTS else field, sent_instead))
         if verdict.action != "accept":
             return failure_of(outcome)
         self._accepted.update(names)
         reply = replace(verdict.reply, sent_tokens=prompt.tokens, refused=refused)
         return self.separate_reasoning(reply, prompt.end)
 
-    def _field_to_drop(self, outcome: Outcome, request: Request, doubtful: Sequence[str]) -> str | None:
+    def _field_to_drop(self, outcome: Attempt, request: Request, doubtful: Sequence[str]) -> str | None:
         action, field = outcome.verdict.action, outcome.verdict.field
         if action == "refused_field" and field not in request.decoding:
-            return MARKS if field in _MARKED_FIELDS else field
+            return BREAKPOINTS if field in _BREAKPOINT_FIELDS else field
         if action == "refused_field":
             if field == "seed" or (field == "temperature" and temperature_of(request.decoding) == 0):
                 return field
@@ -211,12 +211,12 @@ class Server(Backend):
                 f"{self.transport.client.url} refuses your setting `{field}`. {outcome.detail} Change it, or leave "
                 f"it out with --gen_kwargs {field}=None."
             )
-        # A server may refuse marked messages without naming the marks.
+        # A server may refuse breakpoints without naming them.
         is_refusal = action == "error" and outcome.detail.startswith(("HTTP 400", "HTTP 422"))
-        return MARKS if is_refusal and set(MARK_FIELDS) <= set(doubtful) else None
+        return BREAKPOINTS if is_refusal and set(CACHE_FIELDS) <= set(doubtful) else None
 
 
-def failure_of(outcome: Outcome) -> Reply:
+def failure_of(outcome: Attempt) -> Reply:
     if outcome.verdict.action == "filtered":
         return Reply(failure="error", detail=f"The content filter withheld the reply. {outcome.detail}", filtered=True)
     return Reply(failure="too_long" if outcome.verdict.action == "too_long" else "error", detail=outcome.detail)

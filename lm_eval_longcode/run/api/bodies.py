@@ -86,9 +86,9 @@ def _read_call(call: Any) -> NativeCall:
 
 
 def _read_usage(usage: dict[str, Any]) -> dict[str, int]:
-    counts = dict(usage)
+    counts = {**usage}
     for details in ("prompt_tokens_details", "completion_tokens_details", "output_tokens_details"):
-        counts |= usage.get(details) or {}
+        counts = {**counts, **(usage.get(details) or {})}
 
     def first(*keys: str) -> int:
         return next((counts[key] for key in keys if isinstance(counts.get(key), int) and counts[key] > 0), 0)

@@ -94,7 +94,7 @@ class _KeepAliveAdapter(HTTPAdapter):
         super().init_poolmanager(*args, socket_options=options, **kwargs)
 
 
-class _Session:
+class _Connection:
     """One connection. It works out its headers, proxies and certificates once, and not for every request."""
 
     def __init__(self, url: str, headers: Mapping[str, str], verify: bool | str) -> None:
@@ -123,7 +123,7 @@ class HttpClient:
         self._headers = {"Content-Type": "application/json"} | {key: value.strip() for key, value in headers.items()}
         self._secrets = [value.strip().rpartition(" ")[2] for value in headers.values()]
         self._verify, self._timeout = verify, timeout
-        self._idle_sessions: list[_Session] = []
+        self._idle_sessions: list[_Connection] = []
 
     def get_json(self, url: str) -> Any:
         """Return None unless the server gives JSON at once."""
@@ -161,7 +161,7 @@ class HttpClient:
         try:
             session = self._idle_sessions.pop()
         except IndexError:
-            session = _Session(self._full_url, self._headers, self._verify)
+            session = _Connection(self._full_url, self._headers, self._verify)
         try:
             response = session.post(body, timeout=(min(CONNECT_SECONDS, self._timeout / 2), self._timeout))
             opened.append(response)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 
 @dataclass(eq=False)
-class Place:
+class Slot:
     """A request's place among those in flight."""
 
     most_in_flight: int = 1  # while it was there, itself included
@@ -22,25 +22,25 @@ class Gate:
     def __init__(self, limit: int) -> None:
         self.limit = self._most = limit
         self._successes = 0  # since the limit last changed
-        self._places: list[Place] = []
+        self._slots: list[Slot] = []
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
-    def enter(self) -> Iterator[Place]:
-        place = Place()
+    def enter(self) -> Iterator[Slot]:
+        slot = Slot()
         with self._changed:
-            self._changed.wait_for(lambda: len(self._places) < self.limit)
-            self._places.append(place)
-            for other in self._places:
-                other.most_in_flight = max(other.most_in_flight, len(self._places))
+            self._changed.wait_for(lambda: len(self._slots) < self.limit)
+            self._slots.append(slot)
+            for other in self._slots:
+                other.most_in_flight = max(other.most_in_flight, len(self._slots))
         try:
-            yield place
+            yield slot
         finally:
             with self._changed:
-                self._places.remove(place)
+                self._slots.remove(slot)
                 self._changed.notify_all()
 
-    def narrow(self, crowded: Place) -> None:
+    def narrow(self, crowded: Slot) -> None:
         """Allow half as many as were in flight with a request that failed for lack of room."""
         with self._changed:
             self.limit = max(1, min(self.limit, crowded.most_in_flight // 2))

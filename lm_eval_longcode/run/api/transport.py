@@ -32,7 +32,7 @@ class Unavailable(LongcodeError):
     """The server takes connections and answers nothing, which may be true only of long prompts."""
 
 
-class Outcome(NamedTuple):
+class Attempt(NamedTuple):
     verdict: Verdict
     detail: str  # for the user, if the verdict is not `accept`
 
@@ -54,15 +54,15 @@ class Transport:
         self._longest_answered = 0
         self._shortest_rate_limited = float("inf")  # of the requests that waited in vain
 
-    def post(self, payload: Mapping[str, Any], sent: Sent, stopped: threading.Event) -> Outcome:
+    def post(self, payload: Mapping[str, Any], sent: Sent, stopped: threading.Event) -> Attempt:
         """Return the last try's outcome. Once `stopped` is set, no further try is made."""
         size = sent.tokens + sent.budget
         tries = waits = 0
         waited = 0.0
         while True:
-            with self._gate.enter() as place:
+            with self._gate.enter() as slot:
                 if stopped.is_set():
-                    return Outcome(Verdict("error"), "The run has stopped.")
+                    return Attempt(Verdict("error"), "The run has stopped.")
                 try:
                     outcome, asked_wait = self._try(payload, sent._replace(longest_answered=self._longest_answered))
                 except NeverConnected as error:
@@ -70,16 +70,16 @@ class Transport:
                     if self._outage.has_lasted(DOWN_SECONDS):
                         raise LongcodeError(self._down(str(error))) from None
                 if outcome and outcome.verdict.action == "crowded":
-                    self._gate.narrow(place)
+                    self._gate.narrow(slot)
             if outcome is None:
                 wait = 2 * FIRST_WAIT
             elif outcome.verdict.action == "wait":
                 wait = max(FIRST_WAIT, _backoff(waits) if asked_wait is None else min(asked_wait, LONGEST_WAIT))
                 if waited >= self._rate_limit_patience(size):
                     self._shortest_rate_limited = min(self._shortest_rate_limited, size)
-                    return Outcome(Verdict("error"), f"{outcome.detail} (Waited {waited:.0f} s for the rate limit.)")
+                    return Attempt(Verdict("error"), f"{outcome.detail} (Waited {waited:.0f} s for the rate limit.)")
                 waits, waited = waits + 1, waited + wait
-            elif outcome.verdict.action == "crowded" and place.most_in_flight > 1:
+            elif outcome.verdict.action == "crowded" and slot.most_in_flight > 1:
                 wait = FIRST_WAIT
                 self._warn(
                     f"The server runs out of room when requests overlap, so fewer go at once for a while. Lower "
@@ -89,27 +89,27 @@ class Transport:
                 wait = _backoff(tries) if asked_wait is None else min(asked_wait, LONGEST_WAIT)
                 tries += 1
                 if tries >= self._max_tries:
-                    return Outcome(Verdict("error"), self._after_last_try(outcome, tries))
+                    return Attempt(Verdict("error"), self._after_last_try(outcome, tries))
             else:
                 return outcome
             stopped.wait(wait)
 
-    def _try(self, payload: Mapping[str, Any], sent: Sent) -> tuple[Outcome, float | None]:
+    def _try(self, payload: Mapping[str, Any], sent: Sent) -> tuple[Attempt, float | None]:
         """Return one try's outcome, and the seconds that the server asks us to wait."""
         started = time.monotonic()
         try:
             response = self.client.post(payload)
         except TimeoutError:
-            return Outcome(Verdict("retry"), "No answer in time; raise `timeout`."), None
+            return Attempt(Verdict("retry"), "No answer in time; raise `timeout`."), None
         except ConnectionBroke:
             self._note_unavailable("The connection broke.", started, sent)
-            return Outcome(Verdict("retry"), "The connection broke."), None
+            return Attempt(Verdict("retry"), "The connection broke."), None
         verdict = self._classify(response, sent)
         if verdict.action == "accept":
             self._outage.end()
             self._gate.widen()
             self._longest_answered = max(self._longest_answered, sent.tokens + sent.budget)
-            return Outcome(verdict, ""), None
+            return Attempt(verdict, ""), None
         # What went wrong in a stream stands at its end.
         text = response.text.rpartition("data:")[2] if is_stream(response.text) else response.text
         words = " ".join(self.client.redact(text[:2000]).split())
@@ -121,7 +121,7 @@ class Transport:
         self._stop_if_hopeless(verdict, detail)
         if response.status < 300 and verdict.action == "retry":
             detail = f"The server gave no whole reply. {detail}"
-        return Outcome(verdict, detail), response.retry_after
+        return Attempt(verdict, detail), response.retry_after
 
     def _stop_if_hopeless(self, verdict: Verdict, detail: str) -> None:
         url = self.client.url
@@ -143,7 +143,7 @@ class Transport:
             return FIRST_WAIT
         return RATE_LIMIT_WAITS * FIRST_WAIT
 
-    def _after_last_try(self, outcome: Outcome, tries: int) -> str:
+    def _after_last_try(self, outcome: Attempt, tries: int) -> str:
         detail = f"{outcome.detail} (Tried {tries} times.)"
         if outcome.verdict.action == "crowded":
             return f"{detail} The server is short of room: lower `num_concurrent` here and in its other clients."
