@@ -26,6 +26,7 @@ class Account(TypedDict):
     uncommitted_files: dict[str, list[str]]  # by source, for those that have any
     own_imports: dict[str, ImportCounts]  # by source
     dropped: dict[str, dict[str, int]]  # by suite and reason
+    shortfalls: dict[str, list[str]]  # by suite
 
 
 def server_versions(projects: Sequence[Project]) -> list[str]:
@@ -53,6 +54,7 @@ def make_account(
         uncommitted_files={project.source.name: project.uncommitted for project in projects if project.uncommitted},
         own_imports=own_imports,
         dropped={name: dict(sorted(part["dropped"].items())) for name, part in parts.items()},
+        shortfalls={name: part["shortfalls"] for name, part in parts.items() if part.get("shortfalls")},
     )
 
 
@@ -95,7 +97,8 @@ def summary_lines(account: Account, settings: Settings) -> Iterator[str]:
             line += f"  (short by {shortfall})"
         yield line
     for suite in suites_of(short_kinds):
-        yield f"More {suite.suite.title} samples need more or larger sources. {suite.needs}"
+        general = f"More {suite.suite.title} samples need more or larger sources. {suite.needs}"
+        yield from account["shortfalls"].get(suite.name, [general])
 
 
 def _counts(title: str, counts: Mapping[str, int]) -> Iterator[str]:

@@ -80,6 +80,8 @@ def _readable_part(project: Project, suites: Sequence[BuilderSuite]) -> Project:
 
 
 def _build_part(suite: BuilderSuite, projects: Sequence[Project], settings: Settings) -> Part:
+    if not suite.is_cacheable(settings):
+        return suite.build(projects, settings)
     code = closure_hash(suite.build.__module__, "dataset_builder.languages")
     inputs = [
         [asdict(p.source), tree_hash(p.files()), [(tree_hash(t.config), t.folder_name) for t in p.code.values()]]

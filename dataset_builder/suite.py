@@ -12,13 +12,18 @@ from dataset_builder.core.rules import RULES
 from dataset_builder.core.settings import Settings
 from dataset_builder.sources.project import Project
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
+from lm_eval_longcode.data import Dataset
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds import KINDS, Suite
 
 Row = Mapping[str, Any]  # the prompt version's rows.py has the types
 
 
-class Part(TypedDict):
+class _Explained(TypedDict, total=False):
+    shortfalls: list[str]  # why a task or a length has fewer samples than were asked for, and what would help
+
+
+class Part(_Explained):
     """One suite's share of a recipe. It is cached, so all of it is JSON."""
 
     samples: Sequence[Row]  # in their published order, each with the fields of its `Entry`
@@ -75,7 +80,10 @@ class BuilderSuite:
     is_default: bool = True  # whether `build` makes it when `--tasks` is not given
     # How many samples each task should have, by length; the key is None if they have no length.
     wanted: Callable[[Settings], Mapping[str | None, int]] = _same_at_each_length
+    is_cacheable: Callable[[Settings], bool] = lambda settings: True  # not if code from outside decides its part
     question_of: Callable[[Sample], Hashable] | None = None  # what must be equal in the samples of a `question_id`
+    own_size: Callable[[Sample], int] | None = None  # of its own project's text, which may not shrink with length
+    check_dataset: Callable[[Dataset], Iterable[Fault | Tally]] | None = None
 
     @property
     def name(self) -> str:

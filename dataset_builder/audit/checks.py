@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-from dataset_builder.audit.known_defects import KNOWN_DEFECTS
+from dataset_builder.audit.known_defects import KNOWN_DEFECTS, KNOWN_LIMITS, SHRINKS
 from dataset_builder.core.reference import reference_fault, score_of
 from dataset_builder.suite import Fault, Tally
-from dataset_builder.suites import suite_of
+from dataset_builder.suites import suite_of, suites_of
+from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.data import Dataset, Entry, Sample
 from lm_eval_longcode.errors import LongcodeError
 
@@ -29,6 +30,7 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
     tallies: Counter[str] = Counter()
     asked: set[Hashable] = set()
     questions: dict[str | None, tuple[str, Hashable]] = {}  # each with the id of its first sample
+    own_sizes: dict[Entry, int] = {}
     for group in tqdm(_by_context(entries), "Auditing", unit="context", disable=None):
         samples = []
         for entry in group:
@@ -42,13 +44,35 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
                     tallies[finding.label] += 1
                 else:
                     faults.append(Fault(sample.entry.id, finding))
+            if own_size := suite_of(sample.entry.kind).own_size:
+                own_sizes[sample.entry] = own_size(sample)
             if question_of := suite_of(sample.entry.kind).question_of:
                 question = question_of(sample)
                 first_id, first_question = questions.setdefault(sample.entry.question_id, (sample.entry.id, question))
                 if question != first_question:
                     faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
+    faults += _shrinking(own_sizes)
+    for suite in suites_of(entry.kind for entry in entries):
+        for finding in suite.check_dataset(dataset) if suite.check_dataset else ():
+            if isinstance(finding, Tally):
+                tallies[finding.label] += 1
+            else:
+                faults.append(finding)
+    for start in KNOWN_LIMITS.get(dataset.info.hash, ()):
+        tallies.update(f"KNOWN LIMIT: {start}" for fault in faults if fault.message.startswith(start))
+        faults = [fault for fault in faults if not fault.message.startswith(start)]
     known = KNOWN_DEFECTS.get(dataset.info.hash, set())
     return Findings([f for f in faults if f not in known], [f for f in faults if f in known], tallies)
+
+
+def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
+    shorter: dict[str | None, Entry] = {}  # each question's sample of the length before
+    for entry in sorted(own_sizes, key=lambda entry: WINDOWS[str(entry.length)]):
+        before = shorter.get(entry.question_id, entry)
+        if own_sizes[entry] < own_sizes[before]:
+            sizes = f"{own_sizes[before]:,} characters at {before.length}, and {own_sizes[entry]:,} here"
+            yield Fault(entry.id, f"{SHRINKS}: {sizes}")
+        shorter[entry.question_id] = entry
 
 
 def _by_context(entries: Sequence[Entry]) -> list[list[Entry]]:

@@ -1,4 +1,4 @@
-"""Faults of released datasets, which never change. docs/graphcode.md explains them."""
+"""Faults of released datasets, which never change. docs/graphcode.md and docs/codeladder.md explain them."""
 
 from __future__ import annotations
 
@@ -18,3 +18,8 @@ KNOWN_DEFECTS = {
         Fault(_ENCODE_FILES.format(2), _STUB.format("items")),
     }
 }
+
+SHRINKS = "the text of its own project shrinks"
+FOREIGN_NAME = "a name of a library, a module or a hook is replaced"
+# Faults that a release has throughout, by how their messages start. They are counted, and not listed.
+KNOWN_LIMITS = {"a6cd8673ccc221c2": (SHRINKS, FOREIGN_NAME)}

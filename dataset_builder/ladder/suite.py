@@ -8,8 +8,10 @@ from dataclasses import fields
 import pyarrow as pa
 
 from dataset_builder.core.columns import NUMBER, TEXT, TEXTS
+from dataset_builder.core.settings import Settings
 from dataset_builder.ladder.audit import check_sample, question_of
 from dataset_builder.ladder.build import build_ladder, wanted_samples
+from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Sample
@@ -29,6 +31,10 @@ _COLUMNS = {
 
 def _context_rows(sample: Sample) -> Iterator[Row]:
     yield {"context_id": sample.entry.context_id, "text": sample.preamble + sample.context}
+
+
+def _has_only_own_kinds(settings: Settings) -> bool:
+    return all(LADDER_KINDS[kind].__module__.startswith("dataset_builder.") for kind in settings.kinds)
 
 
 def _card(info: DatasetInfo) -> str:
@@ -59,4 +65,5 @@ CODELADDER = BuilderSuite(
     default_samples=150,
     is_default=False,
     wanted=wanted_samples,
+    is_cacheable=_has_only_own_kinds,
 )

@@ -1,11 +1,12 @@
 """Release ladder1: what it promises, and that it never changes."""
 
+import hashlib
 from collections import Counter, defaultdict
 
 import pytest
 
 from dataset_builder.audit.checks import audit
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS
+from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.releases import RELEASES
 
@@ -31,7 +32,7 @@ def test_ladders_are_whole_and_stand_one_after_another(kind):
     expected = [
         (f"{kind}-{number:03d}", length)
         for number in range(150)
-        for length in (WINDOWS if number < 50 else DEFAULT_LENGTHS)
+        for length in ((*DEFAULT_LENGTHS, "256k", "512k", "1m") if number < 50 else DEFAULT_LENGTHS)
     ]
     assert [(entry.question_id, entry.length) for entry in LADDER.entries(kind)] == expected
 
@@ -66,11 +67,25 @@ def test_contexts_are_shared_by_many_questions_and_by_the_tasks():
 
 
 @pytest.mark.parametrize("length", DEFAULT_LENGTHS)
-def test_the_fifths_are_equally_filled(length):
-    fifths = Counter(int(entry.depth * 5) for entry in LADDER.entries("find") if entry.length == length)
-    assert fifths == dict.fromkeys(range(5), 30)
+def test_the_depth_bins_are_equally_filled(length):
+    bins = Counter(int(entry.depth * 5) for entry in LADDER.entries("find") if entry.length == length)
+    assert bins == dict.fromkeys(range(5), 30)
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_the_first_ladders_pass_the_audit_and_are_rebuilt_at_every_length():
     entries = [entry for kind in KINDS for entry in LADDER.entries(kind) if entry.question_id.endswith("-000")]
     assert len(entries) == 32 and audit(LADDER, entries).faults == []
+
+
+@pytest.mark.slow
+@pytest.mark.network
+def test_every_sample_renders_as_it_was_released():
+    """Loading checks each context and question against its own hash. The digest also covers the reference replies."""
+    entries = [entry for kind in KINDS for entry in LADDER.entries(kind)]
+    digest = hashlib.sha256()
+    for entry in sorted(entries, key=lambda entry: (entry.context_id, entry.id)):
+        sample = LADDER.load(entry)
+        digest.update("\0".join([entry.id, sample.prompt, sample.reference, *sample.gold, *sample.neutral]).encode())
+    assert (len(entries), digest.hexdigest()[:16]) == (3600, "2c6df005938d8407")

@@ -40,12 +40,13 @@ class LinkKind(LadderKind):
         questions = []
         for anchor in project.corpus.calls.ordinary:
             for parameter in self.parameters(project, anchor):
-                if question := self._question(project, anchor, parameter):
+                if question := self.question(project, anchor, parameter):
                     questions.append(question)
         rng.shuffle(questions)
         return sorted(questions, key=lambda question: int(self.shortcut(question) * SHORTCUT_STEPS))
 
-    def _question(self, project: ShownProject, anchor: Function, parameter: str) -> LadderQuestion | None:
+    def question(self, project: ShownProject, anchor: Function, parameter: str) -> LadderQuestion | None:
+        """Return the question about an anchor, if it is fair."""
         answer = self.solve(project.corpus.calls, anchor, parameter)
         if not answer.gold:
             return None  # Most functions; there is no question to drop.

@@ -18,6 +18,8 @@ from tests.support.ladder_projects import ladder_projects
 from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, oracle, samples_of
 from tests.support.runs import Run, build_with_empty_cache
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]
+
 KINDS = ("find", "callers", "callees", "flow")
 OPTIONS = ["--tasks", "codeladder", "--samples", "5", "--lengths", "8k,16k,64k", "--name", "rungs"]
 

@@ -7,8 +7,6 @@ from collections import Counter
 import pytest
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.core.settings import TOKENIZER
-from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
@@ -98,7 +96,7 @@ def shown(corpora):
     projects = {}
     for name, corpus in corpora.items():
         names = new_names(corpus, name_pool([corpus], random.Random(0)), random.Random(0))
-        projects[name] = ShownProject(corpus, names, True, TokenCounter(TOKENIZER))
+        projects[name] = ShownProject(corpus, names, True, len)
     return projects
 
 

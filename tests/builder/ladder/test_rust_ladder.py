@@ -16,6 +16,8 @@ from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.languages.rust.language import RUST
 from tests.support.rust import needs_rust_analyzer
 
+pytestmark = pytest.mark.slow
+
 BAKERY = {
     "src/lib.rs": """\
 //! A bakery.

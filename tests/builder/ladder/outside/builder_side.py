@@ -1,0 +1,11 @@
+"""Direct: the functions that the anchor itself calls."""
+
+from dataset_builder.ladder.kinds.links import LinkKind
+
+
+class Direct(LinkKind):
+    name = "direct"
+    direction = "downstream"
+    hops = 1
+    min_gold = 2
+    min_distance = 1
