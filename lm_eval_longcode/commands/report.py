@@ -24,6 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN=NAME",
         help="what to call a run, by its path or its model's name; may be repeated",
     )
+    parser.add_argument(
+        "--step",
+        action="append",
+        default=[],
+        type=_step,
+        metavar="RUN=STEP",
+        help="a checkpoint's training step, where its revision or path does not tell; may be repeated",
+    )
     parser.add_argument("--tasks", nargs="+", default=[], help="only these tasks or groups (default: all)")
     parser.add_argument(
         "--figure-width", type=_inches, default="455pt", metavar="WIDTH", help="in pt, in, cm or mm (default: 455pt)"
@@ -49,6 +57,7 @@ def run(args: argparse.Namespace) -> None:
     options = ReportOptions(
         tasks=expand_tasks(args.tasks),
         labels=dict(args.label),
+        steps=dict(args.step),
         widths=Widths(page=args.figure_width, column=args.column_width),
         megabytes_a_run=args.page_size or ReportOptions.megabytes_a_run,
     )
@@ -62,6 +71,13 @@ def _label(text: str) -> tuple[str, str]:
     if not splits:
         raise argparse.ArgumentTypeError(f"{text!r} is not RUN=NAME, such as runs/llama='Llama 3.3 70B'")
     return next((split for split in reversed(splits) if Path(split[0]).exists()), splits[0])
+
+
+def _step(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(.+)= *(\d{1,12})([kK]?) *", text)
+    if match is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not RUN=STEP with a whole number, such as runs/early=2000")
+    return match[1], int(match[2]) * (1000 if match[3] else 1)
 
 
 def _inches(text: str) -> float:

@@ -25,12 +25,13 @@ class ReportOptions:
     labels: Mapping[str, str] = field(default_factory=dict)  # by a run's path, or its model's name
     widths: Widths = field(default_factory=Widths)
     megabytes_a_run: float = MEGABYTES_A_RUN  # of the page
+    steps: Mapping[str, int] = field(default_factory=dict)  # of training, with keys as in `labels`
 
 
 def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None = None) -> str:
     """Write the report of some run folders to `out`, and return its summary for the terminal."""
     options = options or ReportOptions()
-    sections = load_sections(runs, options.tasks, options.labels)
+    sections = load_sections(runs, options.tasks, options.labels, options.steps)
     styles = assign_styles(sections)
     parts = [contents_of(section) for section in sections]
     pictures = {section.name: pictures_of(section, styles, options.widths) for section in sections}

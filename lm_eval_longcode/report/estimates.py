@@ -1,72 +1,44 @@
-"""A run's means by task, and along length, depth, language and repository."""
+"""A run's means by task, and along length, depth, distance and language."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.report.outcomes import Outcome
-from lm_eval_longcode.report.runs import Run, Section
-from lm_eval_longcode.report.statistics import Estimate, Observation, estimate
+from lm_eval_longcode.report.runs import Run, SampleKey, Section
+from lm_eval_longcode.run.means import DEPTHS, Point, average, depth_of, distance_of, group_by, length_of
+from lm_eval_longcode.run.statistics import Estimate
+from lm_eval_longcode.run.trends import on_shared_questions, usable_lengths
 
-Axis = Literal["length", "depth", "language"]
-DEPTHS = ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%")
-
-
-class Point(NamedTuple):
-    """A sample's score, or a difference of two."""
-
-    record: Record
-    value: float
-
-
-def points_of(outcomes: Iterable[Outcome], metric: str = "score") -> list[Point]:
-    return [Point(outcome.record, outcome.values[metric]) for outcome in outcomes if metric in outcome.values]
+Axis = Literal["length", "depth", "distance", "language"]
+_STEP_OF: dict[Axis, Callable[[Record], str | None]] = {
+    "length": length_of,
+    "depth": depth_of,
+    "distance": distance_of,
+    "language": lambda record: LANGUAGES[record.language].result_name,
+}
 
 
-def differences(first: Run, second: Run) -> list[Point]:
-    """Return the first run's score less the second's, on each sample that both scored."""
-    return [
-        Point(outcome.record, outcome.values["score"] - second.scored[key].values["score"])
-        for key, outcome in first.scored.items()
-        if key in second.scored
-    ]
+def differences(first: Run, second: Run, samples: Sequence[SampleKey]) -> list[Point]:
+    """Return the first run's score less the second's, on samples that both scored."""
+    pairs = zip(first.points_on(samples), second.points_on(samples), strict=True)
+    return [Point(one.record, one.value - other.value) for one, other in pairs]
 
 
-def observe(point: Point, cell: Hashable) -> Observation:
-    record = point.record
-    # An agent's samples of one repository all share its tree, so each stands for itself.
-    context = record.context_id if record.length else record.id
-    return Observation(cell, record.repo, context, point.value, record.question_id)
-
-
-def average(points: Iterable[Point], kinds: Sequence[str]) -> Estimate:
-    """Return the plain mean of the tasks' means. It is empty if a task is missing, so that averages are alike."""
-    observations = [observe(point, point.record.kind) for point in points if point.record.kind in kinds]
-    return estimate(observations, {kind: 1 / len(kinds) for kind in kinds})
-
-
-def task_means(section: Section, points: Sequence[Point]) -> list[Estimate]:
+def task_means(section: Section, points: Sequence[Point], errors: Sequence[Record] = ()) -> list[Estimate]:
     """Return one estimate for each of the section's columns."""
-    return [average(points, section.kinds_of(column)) for column in section.columns]
-
-
-def depth_of(record: Record) -> str | None:
-    if record.depth is None:
-        return None
-    return DEPTHS[min(len(DEPTHS) - 1, int(record.depth * len(DEPTHS)))]
+    return [average(points, section.kinds_of(column), errors) for column in section.columns]
 
 
 def steps_of(section: Section, axis: Axis) -> Sequence[str]:
     if axis == "length":
         return section.lengths
-    if axis == "language":
-        return section.languages
-    return DEPTHS
+    if axis == "distance":
+        return section.distances
+    return section.languages if axis == "language" else DEPTHS
 
 
 def kinds_along(section: Section, column: str, axis: Axis) -> list[str]:
@@ -75,22 +47,30 @@ def kinds_along(section: Section, column: str, axis: Axis) -> list[str]:
 
 
 def series(section: Section, run: Run, column: str, axis: Axis) -> list[Estimate]:
-    """Return a run's score at each step of an axis."""
-    kinds = kinds_along(section, column, axis)
-    points = points_of(outcome for (kind, _), outcome in run.scored.items() if kind in kinds)
-    groups = group_by(points, _STEP_OF[axis])
-    return [average(groups[step], kinds) for step in steps_of(section, axis)]
+    """Return a run's score at each step of an axis, on all the samples that it scored there."""
+    kinds, step_of = kinds_along(section, column, axis), _STEP_OF[axis]
+    groups = group_by((point for point in run.points() if point.record.kind in kinds), step_of)
+    return [
+        average(groups[step], kinds, [record for record in run.errors if step_of(record) == step])
+        for step in steps_of(section, axis)
+    ]
 
 
-def group_by(points: Iterable[Point], key: Callable[[Record], str | None]) -> defaultdict[str | None, list[Point]]:
-    groups = defaultdict(list)
-    for point in points:
-        groups[key(point.record)].append(point)
-    return groups
+def curve(section: Section, run: Run, column: str) -> list[Estimate]:
+    """Return a run's score at each length, so that the lengths can be compared. An unusable length is empty."""
+    kinds = section.kinds_of(column)
+    by_length = group_by(comparable_points(section, run.asked, run.points(), kinds), length_of)
+    return [average(by_length[length], kinds) for length in section.lengths]
 
 
-_STEP_OF: dict[Axis, Callable[[Record], str | None]] = {
-    "length": lambda record: record.length,
-    "depth": depth_of,
-    "language": lambda record: LANGUAGES[record.language].result_name,
-}
+def comparable_points(
+    section: Section, asked: Sequence[Record], points: Sequence[Point], kinds: Sequence[str]
+) -> list[Point]:
+    """Return the points of the usable lengths. Where lengths ask the same questions, those scored at all of them."""
+    points = [point for point in points if point.record.kind in kinds]
+    lengths = usable_lengths(asked, kinds, points)
+    if not section.pairs_questions:
+        return [point for point in points if point.record.length in lengths]
+    while lengths and not usable_lengths([], kinds, on_shared_questions(points, lengths)):
+        lengths.pop()
+    return on_shared_questions(points, lengths)

@@ -12,10 +12,11 @@ from rapidfuzz.distance import OSA
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.run.counts import is_repeated_output
 from lm_eval_longcode.scoring.grades import Grade, Mark
 
 # `unclassified` is an item that is wrong, in a log that does not tell whether it is real.
-Cause = Literal["not_found", "miscopied", "wrong_but_real", "invented", "unclassified", "format"]
+Cause = Literal["not_found", "miscopied", "wrong_but_real", "invented", "unclassified", "format", "budget", "repeated"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 CAUSE_TITLES: dict[Cause, str] = {
     "not_found": "not found",
@@ -24,6 +25,8 @@ CAUSE_TITLES: dict[Cause, str] = {
     "invented": "invented",
     "unclassified": "unclassified",
     "format": "format",
+    "budget": "reply budget",
+    "repeated": "repeated output",
 }
 _MAX_TYPOS = 2  # edits in a miscopied name, and at most one for every five of its characters
 _MIN_SIMILARITY = 85  # of a miscopied line, or of a function that came back under another name
@@ -36,14 +39,34 @@ class Diagnosis(NamedTuple):
     causes: list[Cause | None]  # for each mark, why it lost, if it did
 
 
-def diagnose(record: Record, grade: Grade) -> Diagnosis:
-    """Attribute the loss of one reply.
+def diagnose(record: Record, grade: Grade | None, score: float) -> Diagnosis:
+    """Attribute the loss of one reply, whose logged score is `score`. A shared result has no reply to grade."""
+    cause: Cause
+    if is_repeated_output(record):
+        cause = "repeated"
+    elif _answer_was_cut_off(record):
+        cause = "budget"  # An unfinished reply does not show what the finished one would have got wrong.
+    elif grade is None:
+        cause = "format" if record.status == "unparsed" else "unclassified"
+    elif not grade.readable:
+        cause = "format"
+    else:
+        found = _diagnose_items(record, grade)
+        return Diagnosis(_fit_to_score(found.losses, score), found.causes)
+    return Diagnosis({cause: 1 - score}, [None] * len(grade.marks if grade else ()))
+
+
+def _answer_was_cut_off(record: Record) -> bool:
+    """An agent may be cut off in an early turn, and still answer in full."""
+    return record.finish_reason == "length" or (record.cut_off > 0 and record.turns is None)
+
+
+def _diagnose_items(record: Record, grade: Grade) -> Diagnosis:
+    """Give each lost item a cause.
 
     With P predicted and G gold items, 1 - F1 is (missed + extra + 2 * credit that matched items lost) / (P + G).
     An extra item that stands in for a missed one takes its share too, so `not_found` is what nothing was given for.
     """
-    if not grade.readable:
-        return Diagnosis({"format": 1 - grade.scores["score"]}, [None] * len(grade.marks))
     causes = _causes(record, grade.marks)
     verdicts = Counter(mark.verdict for mark in grade.marks)
     size = 2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"]
@@ -62,7 +85,7 @@ def diagnose(record: Record, grade: Grade) -> Diagnosis:
     return Diagnosis({cause: share / size for cause, share in shares.items() if share}, causes)
 
 
-def fit_to_score(losses: dict[Cause, float], score: float) -> dict[Cause, float]:
+def _fit_to_score(losses: dict[Cause, float], score: float) -> dict[Cause, float]:
     """Make the losses add up to 1 - `score`, which an older scorer may have given.
 
     What only the older scorer took was lost in reading the reply, so it counts as `format`.

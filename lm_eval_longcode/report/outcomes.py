@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.results import grade_record, result_values
-from lm_eval_longcode.report.failures import CAUSES, Cause, diagnose, fit_to_score, names_only_f1
+from lm_eval_longcode.report.failures import CAUSES, Cause, diagnose, names_only_f1
 from lm_eval_longcode.report.transcripts import count_tool_calls
 from lm_eval_longcode.scoring.grades import Grade
 
-TOKEN_KEYS = ("prompt_tokens", "cached_tokens", "completion_tokens")  # of `Record.usage`
+TOKEN_KEYS = ("prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens")  # of `Record.usage`
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Draw:
     """One reply to a sample, or one episode. A sample has several with `repeats`, or over seeds."""
 
     record: Record
-    grade: Grade | None = None  # by today's scorer; None if the draw was not scored
+    grade: Grade | None = None  # by today's scorer; None if the draw has no reply that was scored
     causes: list[Cause | None] = field(default_factory=list)  # for each of the grade's marks
     values: dict[str, float] = field(default_factory=dict)  # `score` is the logged one
 
@@ -62,21 +62,27 @@ def merge_seeds(outcomes: Sequence[Outcome]) -> Outcome:
 
 
 def _graded(record: Record, score: float) -> Draw:
-    grade = grade_record(record)
-    diagnosis = diagnose(record, grade)
-    losses = fit_to_score(diagnosis.losses, score)
-    values = {"score": score} | {loss_key(cause): losses.get(cause, 0.0) for cause in CAUSES}
     kind = KINDS[record.kind]
-    if kind.answer == "functions":
-        values["names_f1"] = names_only_f1(grade)
-    if kind.suite.is_agent:
+    draw = Draw(record, values={"score": score})
+    values = draw.values
+    if not kind.suite.is_likelihood:
+        draw.grade = grade_record(record) if record.gold else None  # A shared result has neither gold nor reply.
+        losses, draw.causes = diagnose(record, draw.grade, score)
+        values |= {loss_key(cause): losses.get(cause, 0.0) for cause in CAUSES}
+    if draw.grade and kind.answer == "functions":
+        values["names_f1"] = names_only_f1(draw.grade)
+    if record.turns is not None:
+        values["turns"] = record.turns
+    if record.transcript or record.tool_calls is not None:
         values["tool_calls"] = count_tool_calls(record)
+    if record.evidence_recall is not None:
+        values["evidence_recall"] = record.evidence_recall
     if record.gold_files:
         opened = set(record.gold_files).intersection(record.files_opened)
         values["gold_files_opened"] = len(opened) / len(record.gold_files)
     if record.usage:
         values |= {key: record.usage.get(key, 0) for key in TOKEN_KEYS}
-    return Draw(record, grade, diagnosis.causes, values)
+    return draw
 
 
 def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:

@@ -1,16 +1,20 @@
-"""Which runs are ranked, on which samples, and how each pair of runs differs."""
+"""Which runs are ranked together, on which samples, and how each pair of them differs there."""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.report.estimates import Point, average, differences, points_of, task_means
-from lm_eval_longcode.report.runs import Run, SampleKey, Section
-from lm_eval_longcode.report.statistics import Estimate, holm
+from lm_eval_longcode.report.estimates import differences
+from lm_eval_longcode.report.runs import AVERAGE, Run, SampleKey, Section
+from lm_eval_longcode.run.means import average, sorted_lengths
+from lm_eval_longcode.run.statistics import Estimate, holm_apart
+
+_MAX_ERRORS = 0.1  # of a ranking's samples at a length, in a run that joins it
 
 
 class Comparison(NamedTuple):
@@ -18,96 +22,109 @@ class Comparison(NamedTuple):
     second: Run
     column: str
     difference: Estimate
-    adjusted_p: float  # by Holm's method, over all the comparisons of the section
+    adjusted_p: float  # by Holm's method, over the ranking's main tests or over those of its tasks
 
 
-@dataclass
+@dataclass(eq=False)
 class Ranking:
-    kinds: list[str]
-    samples: list[SampleKey]  # those that all the ranked runs scored
-    runs: list[Run]  # best first; empty if there is nothing to rank
-    baseline: Run | None  # the best baseline that is not ranked itself
-    left_out: dict[Run, str]  # with the reason
+    """Runs on one set of samples. Its sentence, its order, its bold and its paired tests all rest on those."""
 
-    def points(self, run: Run) -> list[Point]:
-        return points_of(run.scored[key] for key in self.samples)
+    samples: list[SampleKey]
+    members: list[Run]
+    newcomers: list[Run]  # the members that no wider ranking holds
+    baselines: list[Run]  # those that are no members, and scored all the samples too
 
-    def score(self, run: Run) -> Estimate:
-        return average(self.points(run), self.kinds)
+    @cached_property
+    def kinds(self) -> list[str]:
+        present = {kind for kind, _ in self.samples}
+        return [kind for kind in KINDS.names() if kind in present]
+
+    @cached_property
+    def lengths(self) -> list[str]:
+        return sorted_lengths(point.record.length for point in self.members[0].points_on(self.samples))
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The tasks of each column. The last column is the one that ranks."""
+        columns = {kind: [kind] for kind in self.kinds}
+        return columns | {AVERAGE: self.kinds} if len(self.kinds) > 1 else columns
+
+    @cached_property
+    def scores(self) -> dict[Run, Estimate]:
+        return {run: average(run.points_on(self.samples), self.kinds) for run in [*self.members, *self.baselines]}
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The members, best first."""
+        return sorted(self.members, key=lambda run: -self.scores[run].mean)
+
+    @property
+    def best_baseline(self) -> Run | None:
+        return max(self.baselines, key=lambda run: self.scores[run].mean, default=None)
 
     def rank(self, run: Run) -> int:
         """Return the place that a run has, or would have. Equal scores share one."""
-        score = self.score(run).mean
-        return 1 + sum(self.score(other).mean > score + 1e-12 for other in self.runs)
+        return 1 + sum(self.scores[other].mean > self.scores[run].mean + 1e-12 for other in self.members)
+
+    @property
+    def pairs(self) -> list[tuple[Run, Run]]:
+        """The pairs that no wider ranking compares."""
+        return [pair for pair in itertools.combinations(self.members, 2) if set(pair) & set(self.newcomers)]
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        found = []
+        for first, second in self.pairs:
+            points = differences(first, second, self.samples)
+            found += [(first, second, column, average(points, kinds)) for column, kinds in self.columns.items()]
+        adjusted = holm_apart([(column == AVERAGE, difference.p) for _, _, column, difference in found])
+        return [Comparison(*row, p) for row, p in zip(found, adjusted, strict=True)]
+
+    def main_test(self, first: Run, second: Run) -> Comparison:
+        """Return the comparison of two runs in the column that ranks, as the first less the second."""
+        *_, row = (row for row in self.comparisons if {row.first, row.second} == {first, second})
+        if row.first is first:
+            return row
+        return row._replace(first=first, second=second, difference=row.difference._replace(mean=-row.difference.mean))
 
 
 def compared_runs(section: Section) -> list[Run]:
-    """Return the models that saw the code; with fewer than two of them, the baselines too."""
-    runs = [run for run in section.runs if run.settings.has_context and run.scored]
+    """Return the models that had to find their answers in the code; with fewer than two of them, the baselines too."""
+    runs = [run for run in section.runs if run.settings.is_ranked and run.scored]
     models = [run for run in runs if run.is_contender]
     return models if len(models) > 1 else runs
 
 
-def compare_pairs(section: Section) -> list[Comparison]:
-    found = []
-    for first, second in itertools.combinations(compared_runs(section), 2):
-        for column, difference in zip(section.columns, task_means(section, differences(first, second)), strict=True):
-            if difference.n:
-                found.append(Comparison(first, second, column, difference, adjusted_p=difference.p))
-    adjusted = holm([comparison.difference.p for comparison in found])
-    return [comparison._replace(adjusted_p=p) for comparison, p in zip(found, adjusted, strict=True)]
+def rank_runs(section: Section) -> list[Ranking]:
+    """Return the main ranking, and then narrower ones for the runs that stand apart from it.
 
-
-def rank_runs(section: Section) -> Ranking:
-    kinds = section.ranked_kinds
+    Each takes the most samples that any two runs share, of which one is not yet ranked, and all the runs that have
+    those samples. So a run that lacks some of them changes nothing in it.
+    """
     candidates = compared_runs(section)
-    left_out = _unfit_runs(section, candidates) if len(candidates) > 1 else {}
-    runs = [run for run in candidates if run not in left_out]
-    samples = []
-    if runs:
-        samples = [key for key in runs[0].scored if key[0] in kinds and all(key in run.scored for run in runs)]
-    ranking = Ranking(kinds, samples, [], None, left_out)
-    if {kind for kind, _ in samples} != set(kinds):
-        return ranking
-    ranking.runs = sorted(runs, key=lambda run: -ranking.score(run).mean)
-    baselines = [
-        run
-        for run in section.runs
-        if run.settings.is_baseline and run.settings.has_context and run not in runs
-        if all(key in run.scored for key in samples)
-    ]
-    ranking.baseline = max(baselines, key=lambda run: ranking.score(run).mean, default=None)
-    return ranking
+    shared = {pair: len(pair[0].scored.keys() & pair[1].scored) for pair in itertools.combinations(candidates, 2)}
+    baselines = [run for run in section.runs if run.settings.is_ranked and run not in candidates]
+    rankings = []
+    waiting = set(candidates)
+    while pairs := [pair for pair, count in shared.items() if count and waiting.intersection(pair)]:
+        # A baseline costs nothing and is often run on everything, which must not set a model apart.
+        first, second = max(pairs, key=lambda pair: (any(run.is_contender for run in pair), shared[pair]))
+        samples = [key for key in first.scored if key in second.scored]
+        joined = {first, second}
+        lengths = Counter(first.scored[key].record.length for key in samples)
+        for run in [run for run in candidates if _has_samples(run, samples, lengths)]:
+            if fewer := [key for key in samples if key in run.scored]:
+                samples = fewer
+                joined.add(run)
+        members = [run for run in candidates if run in joined]
+        able = [run for run in baselines if run.settings.is_baseline and all(key in run.scored for key in samples)]
+        rankings.append(Ranking(samples, members, [run for run in members if run in waiting], able))
+        waiting -= joined
+    return rankings
 
 
-def _unfit_runs(section: Section, runs: list[Run]) -> dict[Run, str]:
-    """Return the runs that would change what the average means, or would shrink the common samples to a few."""
-    kinds, unfit = section.ranked_kinds, {}
-    for run in runs:
-        scored_kinds = {kind for kind, _ in run.scored}
-        missing = [KINDS[kind].title for kind in kinds if kind not in scored_kinds]
-        if missing:
-            unfit[run] = f"it has no scores for {', '.join(missing)}"
-        elif run in section.trials:
-            unfit[run] = f"it scored only {len(run.scored)} samples"
-    remaining = [run for run in runs if run not in unfit]
-    if len(remaining) > 2:
-        models = [run for run in remaining if run.is_contender]
-        largest = max(models or remaining, key=lambda run: _answered(run, kinds).total())
-        small = [run for run in remaining if 2 * _answered(run, kinds).total() < _expected(run, largest, kinds)]
-        if len(remaining) - len(small) > 1:
-            for run in small:
-                unfit[run] = f"it scored only {len(run.scored)} samples, and {largest.label} {len(largest.scored)}"
-    return unfit
-
-
-def _answered(run: Run, kinds: list[str]) -> Counter[str | None]:
-    """Count by length the samples that were scored or too long. A short window is no reason to leave a run out."""
-    records = [outcome.record for (kind, _), outcome in run.outcomes.items() if kind in kinds]
-    return Counter(record.length for record in records if record.status != "error")
-
-
-def _expected(run: Run, largest: Run, kinds: list[str]) -> int:
-    """Return how many samples the largest run has at the lengths that `run` was asked for."""
-    asked = {length for part in run.replicates[0].parts for length in part.lengths}
-    return sum(count for length, count in _answered(largest, kinds).items() if length is None or length in asked)
+def _has_samples(run: Run, samples: list[SampleKey], lengths: Counter[str | None]) -> bool:
+    """Return whether a run scored all the samples, but for a few errors."""
+    missing = [run.outcomes.get(key) for key in samples if key not in run.scored]
+    errors = Counter(outcome.record.length for outcome in missing if outcome and outcome.record.status == "error")
+    return errors.total() == len(missing) and all(errors[length] <= _MAX_ERRORS * lengths[length] for length in errors)

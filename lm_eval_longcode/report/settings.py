@@ -16,12 +16,14 @@ from lm_eval_longcode.run.folders import RunFile, model_arguments
 
 # These say where the data lay. What the data was, its hash says.
 _LOCATION_OPTIONS = ("dataset", "dataset_revision", "official_dataset", "repos_dir")
-_HARNESS_SEEDS = ("random_seed", "numpy_seed", "torch_seed")
+_HARNESS_SEEDS = ("torch_seed", "numpy_seed", "random_seed")
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     task: Task
+    facts: Mapping[str, Any]  # as the results record them
+    options: Mapping[str, Any]  # with the defaults of those that older results lack
     dataset_name: str
     dataset_hash: str
     prompt_version: str
@@ -30,26 +32,35 @@ class Settings:
 
     model: str
     backend: str
+    revision: str  # of the model's weights; empty if none was given
     is_baseline: bool
+    is_imported: bool  # its replies were made elsewhere, under settings that the run does not know
     sent: BackendFacts
     has_system_instruction: bool
     truncation_check: TruncationCheck
-    has_context: bool
-    tool_protocol: str
-    max_turns: int
+    context: str  # the way in which it was given the code
     condition: str  # how the prompt differs from the release's; empty if it does not
 
-    lengths: tuple[str, ...]  # those that were asked for
     subset: str  # how else the samples were narrowed, apart from by --limit
     limit: float | None
     given: int  # samples
     available: int | None  # samples before --limit; None if the results do not say
 
-    seed: str  # each seed that was set, in words; empty for a baseline
+    seed: str  # the one that the backend was given, or else the harness's; empty for a baseline
+    all_seeds: tuple[object, ...]  # the harness has several
     identity: str  # equal for runs that differ at most in their seed and their choice of samples
 
+    @property
+    def has_context(self) -> bool:
+        return self.context != "none"
 
-def read_settings(file: RunFile, task: str) -> Settings:
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it had to find its answers in the code. With `evidence`, it was handed the places."""
+        return self.context not in ("none", "evidence")
+
+
+def read_settings(file: RunFile, task: str) -> RunSettings:
     results, facts = file.results, file.facts(task)
     config = results.get("config", {})
     options = asdict(Options()) | facts["options"]  # Older results lack the newer options.
@@ -63,11 +74,14 @@ def read_settings(file: RunFile, task: str) -> Settings:
         "decoding": [_without(decoding, "seed"), sent.get("sampled")],
         "prompt": [condition(facts), results.get("system_instruction")],
     }
+    seeds = (sent.get("seed"), decoding.get("seed"), arguments.get("seed"), *map(config.get, _HARNESS_SEEDS))
     available = results["n-samples"][task].get("original")
     if available is None and not config.get("limit"):
         available = len(file.records[task])
-    return Settings(
+    return RunSettings(
         task=parse_task(facts["task"]),
+        facts=facts,
+        options=options,
         dataset_name=facts["dataset_name"],
         dataset_hash=facts["dataset_hash"],
         prompt_version=facts["prompt_version"],
@@ -76,30 +90,21 @@ def read_settings(file: RunFile, task: str) -> Settings:
         model=model,
         backend=str(config.get("model")),
         is_baseline=results.get("model_source") == "baseline",
+        is_imported=results.get("model_source") == "imported",
+        revision=str(arguments.get("revision") or ""),
         sent=sent,
         has_system_instruction=bool(results.get("system_instruction")),
         truncation_check=truncation_check(results, file.records[task]),
-        has_context=options["context"] == "full",
-        tool_protocol=options["tool_protocol"],
-        max_turns=options["max_turns"],
+        context=options["context"],
         condition=condition(facts),
-        lengths=tuple(options["lengths"]),
         subset=subset(facts),
         limit=config.get("limit"),
         given=len(file.records[task]),
         available=available,
-        seed=_seed(config, decoding.get("seed", arguments.get("seed"))),
+        seed=next((str(seed) for seed in seeds if seed is not None), ""),
+        all_seeds=seeds,
         identity=json.dumps(identity, sort_keys=True, default=str),
     )
-
-
-def _seed(config: Mapping[str, Any], backend_seed: object) -> str:
-    """Return the harness's seeds as `--seed` takes them, and the backend's own if the user set one."""
-    seeds = [str(config[key]) for key in _HARNESS_SEEDS if key in config]
-    harness_seed = seeds[0] if len(set(seeds)) == 1 else ",".join(seeds)
-    if backend_seed is None:
-        return harness_seed
-    return f"{backend_seed} (harness: {harness_seed})"
 
 
 def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:

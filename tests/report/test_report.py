@@ -91,7 +91,8 @@ def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, com
     page, tex = (out / "index.html").read_text(), (out / "tables/longcodeu-main.tex").read_text()
     assert "<script>alert" not in page + printed and "\\input" not in tex and "textbackslash{}" in tex
     assert not re.search(r'(src|href)="(?!data:|#)', page) and "greedy decoding" in page
-    assert page.count("It was given 20 of 500 samples of each task") == 4 and "seed 0,1234,1234" in page
+    assert "Each run was given" not in page and "was given 20 of 500 samples of each task" in page
+    assert (out / "methods.txt").read_text().count("seed 1234") == 1 and "0,1234" not in page
     assert "it could not be checked whether the server truncated" in page and "No prompt was truncated" not in page
     assert read_table(out, "longcodeu-incidents")[1]["replies"] == "40"
     lengths = [row["effective length"] for row in read_table(out, "longcodeu-effective_length")]

@@ -32,7 +32,7 @@ def all_tasks_records(strength):
                 fields = {"length": LENGTHS[number % 5], "depth": None if kind == "cu_p" else number // 6 / 5 + 0.1}
                 fields["gold"] = [golds.get(kind, "def load():\n    pass")]
             else:
-                fields = {"turns": 3, "gold_files": ["a.py"], "files_opened": ["a.py"][: number % 2]}
+                fields = {"turns": 3, "tool_calls": 2, "gold_files": ["a.py"], "files_opened": ["a.py"][: number % 2]}
             score = 1.0 if (number * 7 + position) % 31 < strength else 0.1
             scores = dict.fromkeys(("score", "recall", "precision", "exact_match"), score)
             usage = {"prompt_tokens": 1_234_567, "cached_tokens": 1_000_000, "completion_tokens": 900}
@@ -71,6 +71,6 @@ def test_every_table_compiles_within_the_text_width(tmp_path):
 
     main = tables["longcodeu-main"]
     assert main.count(r"\begin{table*}") == 1 and r"\label{tab:longcodeu-main}" in main and r"\toprule" in main
-    assert "n = 30 samples a task" in main and "(n=" not in main
+    assert "n = 30 questions a task" in main and "(n=" not in main
     bold = [line for line in main.splitlines() if r"\textbf" in line]
     assert len(bold) == 1 and "Maverick" in bold[0] and bold[0].count(r"\textbf") == 9

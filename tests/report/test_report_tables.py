@@ -13,47 +13,29 @@ from lm_eval_longcode.data import select
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.kinds.tasks import Task
-from lm_eval_longcode.report import findings
+from lm_eval_longcode.report.contents import contents_of
 from lm_eval_longcode.report.loading import load_sections
-from lm_eval_longcode.report.methods import methods
 from lm_eval_longcode.report.outcomes import outcome_of
-from lm_eval_longcode.report.ranking import compare_pairs, rank_runs
-from lm_eval_longcode.report.tables import account, comparisons, diagnosis, lengths, scores
-from lm_eval_longcode.report.tables.terms import metrics_of
+from lm_eval_longcode.report.tables import account, diagnosis, extents, lengths, scores
 from lm_eval_longcode.run.jobs import Job
 from lm_eval_longcode.scoring.functions import find_functions
 from tests.support import STORED
-from tests.support.runs import LENGTHS, make_record, scripted_records, write_model_run
+from tests.support.runs import LENGTHS, make_record, rows, scripted_records, table_rows
 
 OLD_RUN = STORED / "format_1/run"
 CAUSES = ["not_found", "miscopied", "wrong_but_real", "invented", "format"]
 
 
-def rows(table):
-    return [dict(zip(table.header, row, strict=True)) for row in table.text_rows]
-
-
 def main_rows(section):
-    return rows(scores.metric_table(section, rank_runs(section), metrics_of(section)[0]))
+    return table_rows(section, "main")
 
 
 def notes(section):
-    return "\n".join(findings.section_notes(section, rank_runs(section)))
+    return "\n".join(contents_of(section).notes)
 
 
-@pytest.fixture
-def section_of(tmp_path):
-    """Writes runs, each given as its model's name, its records and its facts, and loads them as one section."""
-
-    def load(*runs):
-        folders = [
-            write_model_run(tmp_path / f"run{number}", model, records, **(facts[0] if facts else {}))
-            for number, (model, records, *facts) in enumerate(runs)
-        ]
-        (section,) = load_sections(folders)
-        return section
-
-    return load
+def methods(section):
+    return contents_of(section).methods
 
 
 def planted_reply(sample, cause):
@@ -121,8 +103,9 @@ def test_the_failure_table_adds_up_and_old_logs_get_what_they_allow(section_of):
         record.reply = KINDS["callers"].format_reply(items) if items else "No idea, sorry"
     section = section_of(("new", records), ("old", [replace(record, real_items=None) for record in records]))
     new, old = ([float(value) for value in list(row.values())[2:-1]] for row in rows(diagnosis.failure_table(section)))
-    # Lost in all; not found, miscopied, wrong but real, invented, unclassified and format.
-    assert new == [35.1, 2.9, 5.0, 5.0, 2.2, 0.0, 20.0] and old == [35.1, 2.9, 5.0, 0.0, 0.0, 7.2, 20.0]
+    # Lost in all; not found, miscopied, wrong but real, invented, unclassified, format, budget, repeated; too long.
+    assert new == [35.1, 2.9, 5.0, 5.0, 2.2, 0.0, 20.0, 0, 0, 0]
+    assert old == [35.1, 2.9, 5.0, 0.0, 0.0, 7.2, 20.0, 0, 0, 0]
 
 
 def test_slopes_losses_and_the_effective_length_of_paired_questions(section_of):
@@ -132,16 +115,16 @@ def test_slopes_losses_and_the_effective_length_of_paired_questions(section_of):
     )
     slopes = [row for row in rows(lengths.slope_table(section)) if row["task"] == "average"]
     assert [(row["slope"], row["verdict"]) for row in slopes] == [("-9.0", "falls"), ("+0.0", "no change shown")]
-    paired = rows(lengths.paired_slope_table(section))[-1]
+    paired = table_rows(section, "slope_paired")[-1]
     assert (paired["A - B"], paired["verdict"], paired["lengths"]) == ("-9.0", "A falls faster", "8k–128k")
     losses = [row for row in rows(lengths.loss_table(section)) if (row["run"], row["task"]) == ("steep", "average")]
     assert [row["loss"] for row in losses] == ["+10.0", "+20.0", "+30.0", "+35.0"] and losses[0]["n"] == "48"
-    effective = rows(lengths.effective_length_table(section))
+    effective = rows(extents.effective_length_table(section))
     assert [(row["effective length"], row["95% interval"]) for row in effective] == [
         ("16k", "16k"),
         ("128k", "128k or more"),
     ]
-    by_length = rows(scores.axis_table(section, rank_runs(section), "length"))[2]
+    by_length = table_rows(section, "by_length")[2]
     assert [effective[0][length] for length in LENGTHS] == [by_length[length] for length in LENGTHS]
     assert "same questions" in methods(section) and "questions differ" not in methods(section)
 
@@ -152,48 +135,15 @@ def test_few_samples_give_no_verdict_and_no_interval_leaves_the_scale(section_of
 
     few = scripted_records(["cu_p"], 1, lambda number, step: 20 - 4 * step)
     section = section_of(("few", few), ("high", scripted_records(["cu_p"], 12, names)))
-    assert [row["effective length"] for row in rows(lengths.effective_length_table(section))] == [
+    assert [row["effective length"] for row in rows(extents.effective_length_table(section))] == [
         "– (too few samples at 8k)",
         "128k",
     ]
     assert [row["run"] for row in rows(lengths.slope_table(section))] == ["high"]
-    by_length = rows(scores.axis_table(section, rank_runs(section), "length"))
+    by_length = table_rows(section, "by_length")
     assert [row["8k"] for row in by_length] == ["100.0 (n=1)", "91.7 [73.3, 100.0] (n=12)"]
     assert {row["high"] for row in rows(scores.numbers_table(section)) if row["run"] == "high"} == {"1.000000"}
     assert "questions differ between lengths" in lengths.slope_table(section).note
-
-
-def test_leftover_runs_do_not_spoil_the_ranking(section_of):
-    def run(names, count=8, kinds=("callers", "flow")):
-        return scripted_records(kinds, count, lambda number, step: names + (number + step) % 2 * (names > 10))
-
-    section = section_of(
-        ("weak", run(7)),
-        ("strong", run(18)),
-        ("trial", run(18, kinds=["find", "callers", "flow"])[::40]),
-        ("one task", run(19, kinds=["flow"])),
-        ("failed", [replace(record, status="error") for record in run(18)]),
-        ("lexical", run(10), {"backend": "baseline"}),
-        ("leftovers", run(2), {"backend": "baseline"}),
-    )
-    ranking = rank_runs(section)
-    found = [(row["rank"], row["run"], row["average"][:4]) for row in rows(comparisons.ranking_table(section, ranking))]
-    assert found == [("1", "strong", "92.5"), ("(2)", "lexical (baseline)", "50.0"), ("2", "weak", "35.0")]
-    assert "trial is left out of the ranking: it scored only 3 samples" in notes(section)
-    assert "one task is left out of the ranking: it has no scores for callers" in notes(section)
-    assert main_rows(section)[3]["average"] == "–" and len(ranking.samples) == 80
-    assert [c.column for c in compare_pairs(section) if c.second.label == "one task"] == ["flow"] * 3
-    assert findings.lead(section, ranking, compare_pairs(section)).startswith(
-        "The lead of strong over weak is significant: +57.5 points on the 80 samples"
-    )
-
-
-def test_a_smaller_run_is_ranked_unless_two_larger_ones_would_lose_by_it(section_of):
-    full, part = (scripted_records(["find"], count, lambda number, step: 9) for count in (8, 3))
-    section = section_of(("a", full), ("b", full), ("part", part))
-    assert [run.label for run in rank_runs(section).left_out] == ["part"]
-    section.runs.pop(0)
-    assert len(rank_runs(section).samples) == 15
 
 
 def test_seeds_are_one_row_but_conditions_and_repeated_runs_are_not(section_of):
@@ -208,9 +158,9 @@ def test_seeds_are_one_row_but_conditions_and_repeated_runs_are_not(section_of):
     )
     found = [(row["run"], row["find"], row["seed SD"]) for row in main_rows(section)]
     assert found[:3] == [
-        ("m (3 seeds)", "50.0 (n=10)", "10.0"),
+        ("m (3 seeds)", "50.0 (n=2)", "10.0"),
         ("m", "100.0 (n=1)", "–"),
-        ("m (paper layout)", "20.0 (n=10)", "–"),
+        ("m (paper layout)", "20.0 (n=2)", "–"),
     ]
     assert re.fullmatch(r"m \(prompt \w{6}\)", found[3][0]) and "the seeds 0, 1 and 2" in methods(section)
     assert scores.seeds_table(section).text_rows == [["m (3 seeds)", "find", "3", "50.0", "10.0", "40.0", "60.0"]]
@@ -225,7 +175,7 @@ def test_the_draws_of_a_sample_count_once_with_their_mean(section_of):
     assert main_rows(section) == [{"run": "m (4 draws)", "upstream 1hop": "50.0 (n=1)", "coverage": "75.0"}]
     (lost,) = rows(diagnosis.failure_table(section))
     assert (lost["lost"], lost["format"], lost["invented"]) == ("50.0", "33.3", "16.7")
-    assert account.status_table(section).text_rows[0][2:] == ["4", "2", "1", "0", "1", "0"]
+    assert account.status_table(section).text_rows[0][2:] == ["4", "2", "1", "0", "1", "0", "0"]
 
 
 def test_the_account_of_agents_tokens_and_incidents(section_of):
@@ -244,14 +194,12 @@ def test_the_account_of_agents_tokens_and_incidents(section_of):
         ["m", "upstream 1hop", "50.0 (n=3)", "100.0 (n=1)", "25.0 (n=2)", "3.0", "1000", "50"]
     ]
     assert account.incident_table(section).text_rows == [["m", "4", "1", "1", "1", "7", "2"]]
-    assert account.token_table(section).text_rows == [["m", "4000", "2400", "60.0", "200"]]
+    assert account.token_table(section).text_rows == [["m", "4000", "2400", "60.0", "200", "–"]]
     assert "1 were cut short by the window" in notes(section)
     for said in (
         "the provider's default temperature (top_p 0.9, the server refused temperature)",
-        "It was given 4 of 125 samples, and 3 were scored",
+        "m was given 4 of 125 samples, and 3 were scored",
         "No prompt was truncated, by the server's own token counts",
-        "paired t-test",
-        "Holm",
     ):
         assert said in methods(section)
 
@@ -265,7 +213,7 @@ def test_a_folder_of_the_first_release_beside_its_rescored_copy(command, tmp_pat
     assert command("longcode", "rescore", old, "--out", tmp_path / "new")[0] == 0
     longcodeu, graphcode = load_sections([old, tmp_path / "new"])
     assert "differ in scorer version (version 1 for m, old;" in notes(longcodeu) and "rescore" in notes(longcodeu)
-    assert notes(longcodeu).count("was sampled at temperature 1.0") == 2
+    assert "was sampled at temperature 1.0" in notes(longcodeu)
     assert "sampling at temperature 1" in methods(longcodeu) and "greedy" not in methods(longcodeu)
     assert rows(diagnosis.failure_table(longcodeu))[0]["found but miscopied"] == "18.6"
     assert diagnosis.agents_table(graphcode).text_rows[0][2:] == ["–", "–", "–", "1.0", "–", "–"]

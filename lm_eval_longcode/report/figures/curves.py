@@ -10,24 +10,22 @@ from matplotlib.figure import Figure
 
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.report.estimates import DEPTHS, Axis, average, kinds_along, points_of, series
+from lm_eval_longcode.report.estimates import Axis, curve, kinds_along, series
 from lm_eval_longcode.report.figures.style import Style, add_legend, panel_grid, too_few_samples, wrapped
 from lm_eval_longcode.report.runs import Run, Section
-from lm_eval_longcode.report.statistics import Estimate
 from lm_eval_longcode.report.tables.table import heading
 from lm_eval_longcode.report.tables.terms import score_title
-from lm_eval_longcode.report.trends import usable_lengths
+from lm_eval_longcode.run.means import DEPTHS, average
+from lm_eval_longcode.run.statistics import Estimate
 
 _SPREAD = 0.3  # of the step between ticks, over which the runs' points stand side by side
 
 
 def drawn_series(section: Section, run: Run, column: str, axis: Axis) -> list[Estimate]:
     """Return a series without the steps that rest on too few samples."""
-    found = series(section, run, column, axis)
-    if axis != "length":
-        return [step if step.has_enough_samples else Estimate() for step in found]
-    usable = usable_lengths(run, section.kinds_of(column), points_of(run.scored.values()))
-    return [step if length in usable else Estimate() for length, step in zip(section.lengths, found, strict=True)]
+    if axis == "length":
+        return curve(section, run, column)
+    return [step if step.has_enough_samples else Estimate() for step in series(section, run, column, axis)]
 
 
 def curves(section: Section, columns: Sequence[str], axis: Axis, styles: Mapping[str, Style], width: float) -> Figure:
@@ -73,7 +71,7 @@ def strata(section: Section, styles: Mapping[str, Style], width: float) -> Figur
     for language in (None, *section.languages):
         of_runs = {}
         for run in section.runs:
-            points = points_of(run.scored.values())
+            points = run.points()
             if language:
                 points = [point for point in points if LANGUAGES[point.record.language].result_name == language]
             means = [average(points, [kind]) for kind in section.kinds]
@@ -98,7 +96,7 @@ def strata(section: Section, styles: Mapping[str, Style], width: float) -> Figur
 def averages(section: Section, styles: Mapping[str, Style], width: float) -> Figure:
     """Draw each run's headline score on a line of its own, for a suite without lengths."""
     kinds = section.kinds_of(section.headline)
-    means = {run: average(points_of(run.scored.values()), kinds) for run in section.runs}
+    means = {run: average(run.points(), kinds) for run in section.runs}
     means = {run: mean for run, mean in means.items() if mean.has_enough_samples}
     if not means:
         return too_few_samples(width)

@@ -7,12 +7,13 @@ from collections import Counter
 from lm_eval_longcode.core.record import STATUSES
 from lm_eval_longcode.report.outcomes import TOKEN_KEYS
 from lm_eval_longcode.report.runs import Run, Section
-from lm_eval_longcode.report.tables.table import ALL, MISSING, Table, heading, number
-from lm_eval_longcode.run.counts import Counts, count
+from lm_eval_longcode.report.tables.table import ALL, Table, heading, number
+from lm_eval_longcode.run.counts import Counts, count, is_repeated_output, was_cut_off
+from lm_eval_longcode.run.units import MISSING
 
 
 def counts_of(run: Run) -> Counts:
-    return count(outcome.record for replicate in run.replicates for outcome in replicate.outcomes.values())
+    return count(run.logged)
 
 
 def status_table(section: Section) -> Table:
@@ -24,15 +25,16 @@ def status_table(section: Section) -> Table:
         for title, records in groups.items():
             if records:
                 statuses = Counter(record.status for record in records)
-                cut_off = sum(record.cut_off > 0 for record in records)
-                numbers = [len(records), *(statuses[status] for status in STATUSES), cut_off]
+                numbers = [len(records), *(statuses[status] for status in STATUSES)]
+                numbers += [sum(map(was_cut_off, records)), sum(map(is_repeated_output, records))]
                 rows.append([run.label, title, *map(str, numbers)])
     note = (
         "Unparsed: no answer could be read, which scores 0. Too_long: the sample did not fit the window. Error: the "
         "server or the data failed. Scores leave out those two. Cut off: a reply reached its budget, and was scored "
-        "as it stood. Each seed and draw counts as a sample."
+        "as it stood. Repeated output: a reply was one character or token, over and over. Each seed and draw "
+        "counts as a sample."
     )
-    header = ["run", "task", "samples", *STATUSES, "cut off"]
+    header = ["run", "task", "samples", *STATUSES, "cut off", "repeated output"]
     return Table("statuses", "Statuses", note, header, rows, label_columns=2)
 
 
@@ -40,7 +42,7 @@ def incident_table(section: Section) -> Table:
     rows = []
     for run in section.runs:
         counts = counts_of(run)
-        facts = [part.sent for replicate in run.replicates for part in replicate.parts]
+        facts = [part.sent for part in run.parts]
         replies = cached = MISSING
         if all("replies" in sent for sent in facts):
             replies = str(sum(sent["replies"] for sent in facts))
@@ -64,12 +66,13 @@ def token_table(section: Section) -> Table:
     for run in section.runs:
         usage = counts_of(run).usage
         if usage:
-            prompt, cached, reply = (usage.get(key, 0) for key in TOKEN_KEYS)
+            prompt, cached, reply, reasoning = (usage.get(key, 0) for key in TOKEN_KEYS)
             share = number(cached / prompt) if prompt else MISSING
-            rows.append([run.label, str(prompt), str(cached), share, str(reply)])
+            rows.append([run.label, str(prompt), str(cached), share, str(reply), str(reasoning or MISSING)])
     note = (
         "Totals by the backend's own count, over all turns, draws and seeds. Cached tokens are the prompt tokens that "
-        "its prompt cache served. A reply from the --use_cache file counts as it did when it was made."
+        "its prompt cache served, and reasoning tokens are a part of the reply tokens. A reply from the "
+        "--use_cache file counts as it did when it was made."
     )
-    header = ["run", "prompt tokens", "cached tokens", "cached (%)", "reply tokens"]
+    header = ["run", "prompt tokens", "cached tokens", "cached (%)", "reply tokens", "reasoning tokens"]
     return Table("tokens", "Tokens", note, header, rows)

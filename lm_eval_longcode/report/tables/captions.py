@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lm_eval_longcode.report.runs import AVERAGE
 from lm_eval_longcode.report.tables.table import Score, Table
-from lm_eval_longcode.report.tables.terms import sentences
+from lm_eval_longcode.run.phrases import sentences
 
 _MAX_EXCEPTIONS = 3  # rows whose n is given by name
 
@@ -19,7 +19,7 @@ def caption(table: Table, title: str) -> str:
         parts.append("Small figures give the 95% interval.")
     if any(cell.is_best for cell in scores):
         parts.append("The best model is in bold.")
-    return sentences(*parts, _sample_sizes(table))
+    return sentences(*parts, _sample_sizes(table), *table.warnings)
 
 
 def _sample_sizes(table: Table) -> str:
@@ -36,8 +36,8 @@ def _sample_sizes(table: Table) -> str:
     exceptions = [f"{span} for {name}" for name, span in spans.items() if span != usual]
     what = "a task" if AVERAGE in table.header else "a cell"
     if len(exceptions) > _MAX_EXCEPTIONS:
-        return f"n = {_span([n for found in sizes.values() for n in found])} samples {what}."
-    return f"n = {usual} samples {what}" + (f" ({'; '.join(exceptions)})." if exceptions else ".")
+        return f"n = {_span([n for found in sizes.values() for n in found])} questions {what}."
+    return f"n = {usual} questions {what}" + (f" ({'; '.join(exceptions)})." if exceptions else ".")
 
 
 def _span(sizes: Sequence[int]) -> str:

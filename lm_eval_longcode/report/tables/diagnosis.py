@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
+
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.report.estimates import average, points_of, task_means
+from lm_eval_longcode.report.estimates import task_means
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
-from lm_eval_longcode.report.outcomes import Outcome, loss_key
+from lm_eval_longcode.report.outcomes import loss_key
 from lm_eval_longcode.report.runs import AVERAGE, Section
-from lm_eval_longcode.report.tables.table import MISSING, Cell, Score, Table, heading, number
-from lm_eval_longcode.report.tables.terms import INTERVALS, sentences
+from lm_eval_longcode.report.tables.table import Cell, Score, Table, heading, number, whole
+from lm_eval_longcode.report.tables.terms import INTERVALS
+from lm_eval_longcode.run.means import Point, average, plain_average
+from lm_eval_longcode.run.phrases import sentences
+from lm_eval_longcode.run.units import COUNT
 
 
 def failure_table(section: Section) -> Table:
     rows = []
     for run in section.runs:
-        scores = task_means(section, points_of(run.scored.values()))
-        losses = [task_means(section, points_of(run.scored.values(), loss_key(cause))) for cause in CAUSES]
-        for column, score, *parts in zip(section.columns, scores, *losses, strict=True):
+        too_long = Counter(record.kind for record in run.asked if record.status == "too_long")
+        for column, score in zip(section.columns, task_means(section, run.points()), strict=True):
+            kinds = section.kinds_of(column)
             if score.n:
-                numbers = [number(1 - score.mean), *(number(part.mean) for part in parts)]
-                rows.append([run.label, heading(column), *numbers, str(score.n)])
+                losses = [1 - score.mean, *(plain_average(run.points(loss_key(cause)), kinds) for cause in CAUSES)]
+                counts = [sum(too_long[kind] for kind in kinds), score.n]
+                rows.append([run.label, heading(column), *map(number, losses), *map(str, counts)])
     note = (
         "The points that a run lost, out of 100, split by cause. Not found: gold for which the reply gives nothing. "
         "Found but miscopied: the right item, with changes, out of order or not fully named. Wrong but real: another "
         "item of the code that was shown, or a repeat. Invented: an item that is not in that code. Unclassified: "
-        "wrong, in a log that does not tell real from invented. Format: no answer could be read. A wrong item also "
-        "carries the loss of the gold item that it replaces."
+        "wrong, in a log that does not tell how. Format: no answer could be read. Reply budget and repeated output: "
+        "all that a reply lost which was cut off, or was one token over and over. A wrong item also carries the loss "
+        "of the gold item that it replaces. Too long counts the samples that did not fit the window, and are in "
+        "no score."
     )
-    header = ["run", "task", "lost", *(CAUSE_TITLES[cause] for cause in CAUSES), "n"]
+    header = ["run", "task", "lost", *(CAUSE_TITLES[cause] for cause in CAUSES), "too long", "n"]
     return Table("failures", "Where the score was lost", note, header, rows, label_columns=2)
 
 
@@ -39,8 +48,7 @@ def names_table(section: Section) -> Table:
     rows: list[list[Cell]] = []
     for run in section.runs:
         for metric, title in (("score", "with CodeBLEU"), ("names_f1", "names only")):
-            points = points_of(run.scored.values(), metric)
-            cells = [Score(average(points, members)) for members in columns.values()]
+            cells = [Score(average(run.points(metric), members)) for members in columns.values()]
             if any(cell.estimate.n for cell in cells):
                 rows.append([run.label, title, *cells])
     note = sentences(
@@ -59,23 +67,22 @@ def agents_table(section: Section) -> Table:
         if not run.settings.has_context:
             continue
         # Each draw is an episode of its own, which opened its own files.
-        episodes = [
-            Outcome(outcome.record, [draw], draw.values) for outcome in run.scored.values() for draw in outcome.draws
-        ]
-        all_opened = points_of(episode for episode in episodes if episode.values.get("gold_files_opened") == 1)
-        some_missed = points_of(episode for episode in episodes if episode.values.get("gold_files_opened", 1) < 1)
+        all_opened, some_missed = [], []
+        for outcome in run.scored.values():
+            for draw in outcome.draws:
+                if "gold_files_opened" in draw.values:
+                    episodes = all_opened if draw.values["gold_files_opened"] == 1 else some_missed
+                    episodes.append(Point(outcome.record, draw.values["score"]))
         for column in section.columns:
             kinds = section.kinds_of(column)
-            calls = average(points_of(run.scored.values(), "tool_calls"), kinds)
-            if not calls.n:
+            calls = plain_average(run.points("tool_calls"), kinds)
+            if math.isnan(calls):
                 continue
-            opened = average(points_of(run.scored.values(), "gold_files_opened"), kinds)
-            tokens = [
-                average(points_of(run.scored.values(), key), kinds) for key in ("prompt_tokens", "completion_tokens")
+            shares = [
+                Score(average(points, kinds)) for points in (run.points("gold_files_opened"), all_opened, some_missed)
             ]
-            shares = [Score(opened), Score(average(all_opened, kinds)), Score(average(some_missed, kinds))]
-            counts = [f"{found.mean:.0f}" if found.n else MISSING for found in tokens]
-            rows.append([run.label, heading(column), *shares, number(calls.mean, scale=1), *counts])
+            tokens = [whole(plain_average(run.points(key), kinds)) for key in ("prompt_tokens", "completion_tokens")]
+            rows.append([run.label, heading(column), *shares, number(calls, COUNT), *tokens])
     note = (
         "Gold files are those that define the gold functions; the table gives the share of them that an episode read "
         "or searched, and the F1 of the episodes that opened all of them and of the others, in percent. Tool calls "

@@ -20,6 +20,8 @@ _WIDEST_HEADING = 56  # points, for a word that is wider than its column's cells
 _LONGEST_UNBROKEN = 34  # points, for a heading of several words
 _WIDEST_TITLE = 400  # points, of a line of a group's title
 _MAX_LINES = 42  # of a float's body, so that it fits a page with its caption
+_MIN_LINES = 10
+_CAPTION_LINE = 250  # points of the table's font that take up one of its lines' height in a caption's larger font
 _BOLD, _SMALL = 1.16, 0.87  # widths against the usual font
 _INTERVAL_FONT = r"\fontsize{6}{7}\selectfont"
 _BESIDE = rf"\def\score#1#2{{#1\,{{{_INTERVAL_FONT}#2}}}}"
@@ -114,7 +116,9 @@ def _cell_width(cell: Cell, is_stacked: bool) -> float:
 
 def _pages(table: Table, layout: _Layout) -> list[list[_Row]]:
     """Split the rows into pages, between groups unless a group alone is too long."""
-    room = _MAX_LINES - max(len(wrap(table.header[column], most, width)) for column, most in layout.widths.items())
+    warning_lines = math.ceil(sum(map(width, table.warnings)) / _CAPTION_LINE)
+    heading_lines = max(len(wrap(table.header[column], most, width)) for column, most in layout.widths.items())
+    room = max(_MIN_LINES, _MAX_LINES - warning_lines - heading_lines)
     pages: list[list[_Row]] = [[]]
     used = 0
     rows = [_Row(_group_title(table, cells), cells) for cells in table.rows]
@@ -174,14 +178,16 @@ def _tabular(table: Table, layout: _Layout, rows: Sequence[_Row]) -> list[str]:
 def _cell(cell: Cell, layout: _Layout, column: int) -> str:
     if isinstance(cell, Score):
         value = rf"\textbf{{{cell.value}}}" if cell.is_best else escape(cell.value)
-        return rf"\score{{{value}}}{{{escape(_interval(cell, layout.is_stacked))}}}" if cell.ends else value
+        return rf"\score{{{value}}}{{{escape(_interval(cell, layout.is_stacked))}}}" if cell.spread else value
     if column in layout.wrapped:
         return rf"\raggedright {escape_breakable(cell, layout.widths[column])}"
     return escape(cell)
 
 
 def _interval(cell: Score, is_stacked: bool) -> str:
+    text = "–".join(end.removesuffix(".0") for end in cell.ends or ())
     if cell.margin:
-        return f"±{cell.margin}"
-    ends = "–".join(end.removesuffix(".0") for end in cell.ends or ())
-    return f"[{ends}]" if ends and not is_stacked else ends
+        text = f"±{cell.margin}"
+    elif text and not is_stacked:
+        text = f"[{text}]"
+    return f"{text} {cell.error_mark}".strip()

@@ -10,7 +10,7 @@ from lm_eval_longcode.report.wrapping import pieces
 
 FONT_SIZE = 8  # points
 _ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"}
-_ESCAPES |= {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$", "`": r"\`{}", '"': "''"}
+_ESCAPES |= {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$", "†": r"\dag{}", "`": r"\`{}", '"': "''"}
 _ESCAPES |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 _ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u030c": "v", "\u0327": "c"}
@@ -18,7 +18,7 @@ _MINUS = re.compile(r"(?:^|(?<=[ \[]))-(?=[\d ])")
 # Widths in ems, no less than those of Computer Modern at 8 points, which is wider than most text fonts.
 _WIDTHS = dict.fromkeys("ijl.,:;!'|[]", 0.33) | dict.fromkeys(" -fI_", 0.39) | dict.fromkeys("rst()", 0.42)
 _WIDTHS |= dict.fromkeys("cez", 0.48) | dict.fromkeys("0123456789ago/–*${}\\~^`", 0.535)
-_WIDTHS |= dict.fromkeys("bdhknpquvxySJ?", 0.595) | dict.fromkeys("BCEFLPTZw", 0.77)
+_WIDTHS |= dict.fromkeys("bdhknpquvxySJ?†", 0.595) | dict.fromkeys("BCEFLPTZw", 0.77)
 _WIDTHS |= dict.fromkeys("ADGHKNOQRUVXY+<>=±&@", 0.83) | dict.fromkeys("m%#", 0.89) | dict.fromkeys("MW", 1.1)
 
 

@@ -8,13 +8,13 @@ from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.tables import as_csv
 from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.report.failures import CAUSES
-from lm_eval_longcode.report.outcomes import Outcome, loss_key
+from lm_eval_longcode.report.outcomes import TOKEN_KEYS, Outcome, loss_key
 from lm_eval_longcode.report.runs import Section
 
 _VALUES = [
     *("score", "recall", "precision", "exact_match", "names_f1"),
     *map(loss_key, CAUSES),
-    *("turns", "tool_calls", "gold_files_opened", "prompt_tokens", "cached_tokens", "completion_tokens"),
+    *("turns", "tool_calls", "gold_files_opened", *TOKEN_KEYS, "evidence_recall", "bits_per_byte"),
 ]
 _HEADER = [
     *("run", "task", "id", "repo", "language", "length", "depth", "status"),

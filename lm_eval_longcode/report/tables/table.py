@@ -4,29 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.runs import AVERAGE
-from lm_eval_longcode.report.statistics import ALPHA, Estimate
+from lm_eval_longcode.run.statistics import ALPHA, Estimate
+from lm_eval_longcode.run.units import MISSING, PERCENT, Unit
 
-MISSING = "–"
 ALL = "all"  # stands where a task's title does, for a count over all tasks
 TEST_HEADER = ["95% interval", "n", "p (Holm)", "verdict"]
+_ERROR_MARK = "†"
+
+
+class Numeral(str):
+    """A cell that is a rounded number or an interval, with the exact values in the unit that is shown."""
+
+    exact: tuple[float, ...]
+
+    def __new__(cls, text: str, *exact: float) -> Numeral:
+        numeral = super().__new__(cls, text)
+        numeral.exact = exact
+        return numeral
 
 
 @dataclass
 class Score:
-    """A cell that holds a mean: a share that is shown in percent, or a count."""
+    """A cell that holds a mean."""
 
     estimate: Estimate
-    is_share: bool = True
+    unit: Unit = PERCENT
     is_best: bool = False
 
     @property
     def value(self) -> str:
-        return number(self.estimate.mean, self._scale)
+        return self.unit.write(self.estimate.mean)
 
     @property
     def margin(self) -> str | None:
@@ -34,36 +46,38 @@ class Score:
         if not self.estimate.has_interval:
             return None
         # The figures as they are shown must stay within the bounds, and "± 0.0" would claim certainty.
-        value, margin = float(self.value), max(0.1, round(self.estimate.margin * self._scale, 1))
-        if value < margin or round(value + margin, 1) > self._highest * self._scale:
+        unit = self.unit
+        value, margin = float(self.value), max(10**-unit.digits, float(unit.write(self.estimate.margin)))
+        low, high = round(value - margin, unit.digits), round(value + margin, unit.digits)
+        if low < unit.lowest * unit.scale or high > unit.highest * unit.scale:
             return None
-        return f"{margin:.1f}"
+        return f"{margin:.{unit.digits}f}"
 
     @property
     def ends(self) -> tuple[str, str] | None:
         if not self.estimate.has_interval:
             return None
-        low, high = self.estimate.interval(0, self._highest)
-        return number(low, self._scale), number(high, self._scale)
+        low, high = self.estimate.interval(self.unit.lowest, self.unit.highest)
+        return self.unit.write(low), self.unit.write(high)
+
+    @property
+    def error_mark(self) -> str:
+        """Marks a mean from which errors are missing, with the range in which the full one lies if there is one."""
+        if self.estimate.bounds is None:
+            return ""
+        if self.unit != PERCENT:
+            return _ERROR_MARK
+        return _ERROR_MARK + "–".join(map(self.unit.write, self.estimate.bounds))
 
     @property
     def spread(self) -> str:
-        if self.margin:
-            return f"± {self.margin}"
-        return f"[{', '.join(self.ends)}]" if self.ends else ""
+        interval = f"[{', '.join(self.ends)}]" if self.ends else ""
+        return f"{f'± {self.margin}' if self.margin else interval} {self.error_mark}".strip()
 
     def __str__(self) -> str:
         if not self.estimate.n:
             return MISSING
         return " ".join(filter(None, [self.value, self.spread, f"(n={self.estimate.n})"]))
-
-    @property
-    def _scale(self) -> float:
-        return 100 if self.is_share else 1
-
-    @property
-    def _highest(self) -> float:
-        return 1 if self.is_share else math.inf
 
 
 Cell = str | Score
@@ -79,6 +93,19 @@ class Table:
     label_columns: int = 1  # how many columns at the left name a row
     short_note: str = ""  # stands for the note in a LaTeX caption, where the paper defines the terms
     groups_rows: bool = True  # whether rows that begin with the same labels belong together
+    warnings: list[str] = field(default_factory=list)  # on the page and in the caption
+
+    def __post_init__(self) -> None:
+        marked = [cell for row in self.rows for cell in row if isinstance(cell, Score) and cell.error_mark]
+        if marked:
+            warning = f"{_ERROR_MARK} marks a score that lacks the samples that ended in an error"
+            if marked[0].unit == PERCENT:
+                warning += ", and gives the range in which the full score lies"
+            self.warnings.append(f"{warning}.")
+
+    def warned(self, *warnings: str) -> Table:
+        self.warnings += warnings
+        return self
 
     @cached_property
     def text_rows(self) -> list[list[str]]:
@@ -94,36 +121,44 @@ class Table:
         return [row[task] not in (AVERAGE, ALL) and tuple(row[:task]) in summed_up for row in self.text_rows]
 
 
-def number(value: float, scale: float = 100) -> str:
-    return MISSING if math.isnan(value) else f"{value * scale:.1f}"
+def number(value: float, unit: Unit = PERCENT) -> Numeral:
+    return Numeral(unit.write(value), value * unit.scale)
 
 
-def signed(value: float) -> str:
-    """Write a difference of two shares in points."""
-    if math.isnan(value):
-        return MISSING
-    return f"{round(value * 100, 1) + 0.0:+.1f}"  # Adding 0.0 turns -0.0 into 0.0.
+def whole(value: float) -> Numeral:
+    return Numeral(MISSING if math.isnan(value) else f"{value:.0f}", value)
 
 
-def signed_interval(difference: Estimate) -> str:
-    if not difference.has_interval:
-        return MISSING
-    low, high = difference.interval(-1, 1)
-    return f"[{signed(low)}, {signed(high)}]"
+def signed(value: float, unit: Unit) -> Numeral:
+    return Numeral(unit.write(value, sign="+"), value * unit.scale)
 
 
-def p_value(p: float) -> str:
+def signed_interval(difference: Estimate, unit: Unit) -> Numeral:
+    low, high = difference.interval(unit.lowest - unit.highest, unit.highest - unit.lowest)
+    text = f"[{signed(low, unit)}, {signed(high, unit)}]" if difference.has_interval else MISSING
+    return Numeral(text, low * unit.scale, high * unit.scale)
+
+
+def p_value(p: float) -> Numeral:
     if math.isnan(p):
-        return MISSING
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+        return Numeral(MISSING, p)
+    shown = min(p, ALPHA - 0.001) if p < ALPHA else p  # Rounding must not carry it to the level.
+    return Numeral("<0.001" if p < 0.001 else f"{shown:.3f}", p)
 
 
-def tested_cells(found: Estimate, adjusted_p: float, *, below: str, above: str, neither: str) -> list[str]:
+def is_blunted(found: Estimate, adjusted_p: float) -> bool:
+    """Return whether the interval leaves out 0 although the corrected test finds nothing."""
+    return found.has_interval and found.p < ALPHA <= adjusted_p
+
+
+def tested_cells(found: Estimate, adjusted_p: float, unit: Unit, *, below: str, above: str, neither: str) -> list[str]:
     """Return a difference and the cells under `TEST_HEADER`. The verdicts are for its being below or above 0."""
     verdict = neither
     if adjusted_p < ALPHA:
         verdict = above if found.mean > 0 else below
-    return [signed(found.mean), signed_interval(found), str(found.n), p_value(adjusted_p), verdict]
+    elif is_blunted(found, adjusted_p):
+        verdict += " after correction"
+    return [signed(found.mean, unit), signed_interval(found, unit), str(found.n), p_value(adjusted_p), verdict]
 
 
 def heading(column: str) -> str:

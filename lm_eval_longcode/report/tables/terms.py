@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.kind import AnswerForm
 from lm_eval_longcode.report.runs import Section
+from lm_eval_longcode.run.units import BITS_PER_BYTE, COUNT, PERCENT, Unit
 
 
 class Metric(NamedTuple):
@@ -15,7 +16,7 @@ class Metric(NamedTuple):
     file_name: str
     title: str
     definition: str
-    is_share: bool = True
+    unit: Unit = PERCENT
 
 
 _SCORES: dict[AnswerForm, str] = {
@@ -23,15 +24,28 @@ _SCORES: dict[AnswerForm, str] = {
     "lines": "the F1 of the reply's lines against the gold ones",
     "functions": "an F1 in which each rightly named function counts by its CodeBLEU against the gold one",
     "page": "the BLEU of the reply against the gold entry",
+    "probes": "its gain: the bits that a probe's target costs when the definitions' names are deranged, less its own",
 }
 _METRICS = [
     Metric("recall", "recall", "Recall", "Recall is the share of the gold that the reply gives."),
     Metric("precision", "precision", "Precision", "Precision is the share of the reply's items that are gold."),
     Metric("exact_match", "exact_match", "Exact match", "Exact match is the share of samples with an F1 of 1."),
     Metric("pass@0.5", "pass", "Pass@0.5", "Pass@0.5 is the share of samples with an F1 of 0.5 or more."),
-    Metric("turns", "turns", "Turns", "Turns are an episode's replies, the answering one included.", is_share=False),
+    Metric("turns", "turns", "Turns", "Turns are an episode's replies, the answering one included.", COUNT),
 ]
-INTERVALS = "Intervals are 95% ones, and are left out where the samples are too few or all agree."
+_PROBE_METRICS = [
+    Metric(
+        "exact_match", "exact_match", "Exact match", "Exact match is the share of targets that greedy decoding gives."
+    ),
+    Metric(
+        "bits_per_byte",
+        "bits_per_byte",
+        "Bits per byte",
+        "Bits per byte is what the true targets cost. Lower is better.",
+        BITS_PER_BYTE,
+    ),
+]
+INTERVALS = "Intervals are 95% ones, and are left out where the samples are too few or all agree. n counts questions."
 
 
 def score_title(section: Section) -> str:
@@ -58,12 +72,10 @@ def average_definition(section: Section) -> str:
 
 def metrics_of(section: Section) -> list[Metric]:
     """Return the suite's metrics, the score first."""
+    metrics = [Metric("score", "main", score_title(section), score_definition(section), section.unit)]
+    if section.suite.is_likelihood:
+        return metrics + _PROBE_METRICS
     known = {metric.key: metric for metric in _METRICS}
-    metrics = [Metric("score", "main", score_title(section), score_definition(section))]
     for key in dict.fromkeys(["recall", "precision", *section.suite.other_keys]):
         metrics.append(known.get(key) or Metric(key, key, key, ""))
     return metrics
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(part for part in parts if part)

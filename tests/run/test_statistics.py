@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lm_eval_longcode.report.estimates import Point
-from lm_eval_longcode.report.statistics import Observation, estimate, holm
-from lm_eval_longcode.report.trends import effective_length, middle_against_ends, slope
+from lm_eval_longcode.run.means import Point
+from lm_eval_longcode.run.statistics import Observation, estimate, holm
+from lm_eval_longcode.run.trends import effective_length, middle_against_ends, slope
 from tests.support.runs import LENGTHS, make_record
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,16 +21,19 @@ class Observation(NamedTuple):
     repo: str
     context: str
     value: float
-    question: str | None = None  # where several samples ask the same one
+    question: Hashable = None  # where several samples ask the same one
 
 
 class Estimate(NamedTuple):
     mean: float = math.nan
     margin: float = math.nan  # half the width of the 95% interval; NaN if the data give none
-    n: int = 0
+    n: int = 0  # questions; one that is asked at several lengths counts once
     clusters: int = 0
     p: float = math.nan  # two-sided, against a value of 0
     effective_n: float = 0.0  # the size of a plain sample that is as precise; below `n` if a small cell weighs much
+    samples: int = 0
+    errors: int = 0  # further samples that are missing from the mean, because they ended in an error
+    bounds: tuple[float, float] | None = None  # with errors, the mean if all of those scored 0, and if all scored 1
 
     @property
     def has_enough_samples(self) -> bool:
@@ -61,7 +65,6 @@ class _Contrast:
         self._weights = np.array(list(weights.values()))
         sizes = np.bincount(self._cells)
         self.value = float(self._weights @ (np.bincount(self._cells, self._values) / sizes))
-        self.effective_n = float(np.abs(self._weights).sum() ** 2 / (self._weights**2 / sizes).sum())
 
     def jackknife(self, clusters: Sequence[Hashable]) -> _Variance | None:
         """Leave out one cluster at a time. None if a cell lies in one cluster, and so hides how clusters differ."""
@@ -92,10 +95,11 @@ def estimate(observations: Iterable[Observation], weights: Mapping[Hashable, flo
         return Estimate()
     data = [item for item in data if item.cell in weights]
     contrast = _Contrast(data, weights)
-    clusters = [item.repo for item in data]
+    clusters: list[Hashable] = [item.repo for item in data]
     if len(set(clusters)) == 1:
         clusters = [item.question or item.context for item in data]
-    found = Estimate(contrast.value, n=len(data), clusters=len(set(clusters)), effective_n=contrast.effective_n)
+    n, effective_n = _count_questions(data, weights)
+    found = Estimate(contrast.value, n=n, clusters=len(set(clusters)), effective_n=effective_n, samples=len(data))
     if not found.has_enough_samples or found.clusters < MIN_CLUSTERS:
         return found
     variance = contrast.jackknife(clusters)
@@ -111,8 +115,17 @@ def estimate(observations: Iterable[Observation], weights: Mapping[Hashable, flo
     return found._replace(margin=margin, p=p)
 
 
+def _count_questions(data: Sequence[Observation], weights: Mapping[Hashable, float]) -> tuple[int, float]:
+    """Return how many questions the data hold, and how many of equal weight would be as precise."""
+    questions = {(item.cell, item.question or position) for position, item in enumerate(data)}
+    sizes = Counter(cell for cell, _ in questions)
+    n = len({question for _, question in questions})
+    effective_n = sum(map(abs, weights.values())) ** 2 / sum(weights[cell] ** 2 / sizes[cell] for cell in weights)
+    return n, min(n, effective_n)
+
+
 def _add_shared_contexts(
-    variance: _Variance, contrast: _Contrast, clusters: Sequence[str], contexts: Sequence[str]
+    variance: _Variance, contrast: _Contrast, clusters: Sequence[Hashable], contexts: Sequence[str]
 ) -> _Variance:
     """Two-way clustering: add the covariance of samples that share a context but not a cluster."""
     pairs = list(zip(clusters, contexts, strict=True))
@@ -144,3 +157,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = min(1.0, max(highest, (len(tested) - rank) * p_values[position]))
         adjusted[position] = highest
     return adjusted
+
+
+def holm_apart(tests: Sequence[tuple[Hashable, float]]) -> list[float]:
+    """Return Holm's adjusted p-values, given each test's family and p-value. Families do not affect each other."""
+    families = defaultdict(list)
+    for family, p in tests:
+        families[family].append(p)
+    adjusted = {family: iter(holm(p_values)) for family, p_values in families.items()}
+    return [next(adjusted[family]) for family, _ in tests]
