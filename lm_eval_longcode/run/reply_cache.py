@@ -6,11 +6,11 @@ The harness's own caching passes over our request type, and its keys do not name
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import logging
 import pickle
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -19,6 +19,7 @@ from typing import Any, Protocol
 
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.legacy.reply_cache import is_false_refusal
 from lm_eval_longcode.run.api.fields import STREAM_FIELDS
 from lm_eval_longcode.run.api.responses import Response, Sent, classify, classify_reply
 from lm_eval_longcode.run.decoding import DEFAULT_SEED
@@ -37,7 +38,7 @@ class CachedBackend(Protocol):
 
     def identity(self) -> dict[str, Any]: ...
 
-    def older_identity(self) -> dict[str, Any] | None: ...
+    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]: ...
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]: ...
 
@@ -62,7 +63,8 @@ def cache_error(path: object, error: sqlite3.Error) -> LongcodeError:
 class ReplyCache:
     def __init__(self, path: Path, backend: CachedBackend) -> None:
         self._path, self._backend = path, backend
-        self._identity, self._older_identity = backend.identity(), backend.older_identity()
+        self._identity = backend.identity()
+        self._older_identity = backend.older_identity(self._identity)
         # The harness's connection reports a failure only at some later call, or never. So we open our own, and
         # keep to its layout: pickled values in the table `unnamed`.
         with self._explaining():
@@ -78,7 +80,7 @@ class ReplyCache:
         for index, request in enumerate(requests):
             key = self._key(self._identity, request)
             saved = self._find(key, request)
-            if saved is None and self._older_identity:
+            if saved is None and self._older_identity != self._identity:
                 saved = self._find(self._key(self._older_identity, request), request)
             if saved is None:
                 missing.append((index, key))
@@ -134,7 +136,7 @@ class ReplyCache:
         if did_not_fit and saved.window != self._backend.window:
             return None
         if saved.failure:
-            return saved if _is_sound_refusal(saved, request) else None
+            return None if is_false_refusal(saved.detail, functools.partial(_says_too_long, request)) else saved
         # Older versions saved a provider's failures as replies.
         verdict = classify_reply(saved, request.max_tokens)
         return verdict.reply if verdict.action == "accept" else None
@@ -165,12 +167,5 @@ class ReplyCache:
             raise cache_error(self._path, error) from error
 
 
-def _is_sound_refusal(saved: Reply, request: Request) -> bool:
-    """Tell a saved `too_long` from the passing faults and low token counts that older versions took for one."""
-    if saved.detail.startswith("The server cut a prompt"):
-        return False
-    response = re.fullmatch(r"HTTP (413|500): (.*)", saved.detail)
-    if response is None:
-        return True
-    sent = Sent(request.rough_tokens, request.max_tokens)
-    return classify(Response(int(response[1]), response[2]), sent).action == "too_long"
+def _says_too_long(request: Request, status: int, text: str) -> bool:
+    return classify(Response(status, text), Sent(request.rough_tokens, request.max_tokens)).action == "too_long"

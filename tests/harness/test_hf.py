@@ -114,4 +114,4 @@ def test_a_hub_models_identity_holds_its_commit():
     backend = open_backend(lm)
     commit = backend.identity()["commit"]
     assert len(commit) == 40 and commit in try_to_load_from_cache(SMALL_MODEL, "config.json")
-    assert commit not in json.dumps(backend.older_identity())
+    assert commit not in json.dumps(backend.older_identity(backend.identity()))

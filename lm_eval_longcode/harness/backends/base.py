@@ -95,9 +95,9 @@ class Backend(abc.ABC):
             **self._model_identity(),
         }
 
-    def older_identity(self) -> dict[str, Any] | None:
-        """Return the identity that older versions gave this model, if it differs and their replies still hold."""
-        return None
+    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
+        """Return the identity that earlier releases gave this model, where their replies still hold."""
+        return identity
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return the settings as a cache key holds them: as given, and with whatever we send that they do not say."""

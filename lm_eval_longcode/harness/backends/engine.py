@@ -19,6 +19,7 @@ from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.base import Backend
 from lm_eval_longcode.harness.backends.positions import configured_positions, extended_positions
 from lm_eval_longcode.harness.backends.prompts import LocalPrompter, template_arguments
+from lm_eval_longcode.legacy import reply_cache as legacy
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
 from lm_eval_longcode.run.sanity import FIRST_REPLIES
 from lm_eval_longcode.scoring.replies import reasoning_of
@@ -190,9 +191,8 @@ class PlainBackend(Engine):
         weights = model and (folder_fingerprint(model) or hub_commit(model, arguments.get("revision")))
         return identity | settings | ({"weights": weights} if weights else {})
 
-    def older_identity(self) -> dict[str, Any] | None:
-        identity = self.identity()
-        return identity if isinstance(identity.pop("weights", None), str) else None  # a Hub model's commit
+    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
+        return legacy.sglang_identity(identity)
 
     def _run(self, batch: Sequence[Item]) -> list[Reply]:
         replies = []

@@ -15,6 +15,7 @@ from lm_eval_longcode.harness.backends.engine import Engine, Item, hub_commit
 from lm_eval_longcode.harness.backends.hf_likelihood import score_tokens
 from lm_eval_longcode.harness.backends.kv_cache import KvCache, obstacle_to_reuse
 from lm_eval_longcode.harness.backends.prompts import refuse_format
+from lm_eval_longcode.legacy import reply_cache as legacy
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, mix
 from lm_eval_longcode.run.runner import WaveSize
 from lm_eval_longcode.scoring.replies import THOUGHT_START
@@ -120,9 +121,8 @@ class HfBackend(Engine):
             identity["keeps_marks"] = True  # Older versions saved this model's replies without them.
         return identity
 
-    def older_identity(self) -> dict[str, Any] | None:
-        identity = self.identity()
-        return identity if identity.pop("commit", None) else None
+    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
+        return legacy.hf_identity(identity)
 
     def _watch_generate(self, generate: Callable[..., Any], context: Any, attention_mask: Any, **kwargs: Any) -> Any:
         if getattr(self._generation_config, "max_new_tokens", None):  # It would win over the budget.

@@ -16,14 +16,15 @@ from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, folder_fingerprint, hub_commit
 from lm_eval_longcode.harness.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.harness.backends.prompts import PROBE, LocalPrompter, refuse_format, template_arguments
+from lm_eval_longcode.legacy import reply_cache as legacy
 from lm_eval_longcode.run.runner import WaveSize
 
+_RETENTION = "prefix_cache_retention_interval"
 # Arguments that change how fast a reply comes or whether it fits, and secrets.
 _INCIDENTAL_ARGUMENTS = {
     *("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens", "max_model_len", "tensor_parallel_size"),
-    *("enforce_eager", "enable_prefix_caching", "hf_token", "download_dir"),
+    *("enforce_eager", "enable_prefix_caching", "hf_token", "download_dir", _RETENTION),
 }
-_RETENTION = "prefix_cache_retention_interval"
 _HYBRID_ADVICE = (
     "This model has sliding-window or recurrent layers, whose state vLLM does not keep for a shared context by "
     f"default. Add {_RETENTION}=None to --model_args."
@@ -118,12 +119,8 @@ class VllmBackend(Engine):
 
     def _model_identity(self) -> dict[str, Any]:
         given = self.lm.model_args
-        identity = self._identity_with(hub_commit(given["model"], given.get("revision"), given.get("download_dir")))
-        identity["arguments"].pop(_RETENTION, None)
-        return identity
-
-    def _identity_with(self, commit: str | None) -> dict[str, Any]:
-        arguments = {key: value for key, value in self.lm.model_args.items() if key not in _INCIDENTAL_ARGUMENTS}
+        commit = hub_commit(given["model"], given.get("revision"), given.get("download_dir"))
+        arguments = {key: value for key, value in given.items() if key not in _INCIDENTAL_ARGUMENTS}
         adapter = getattr(self.lm.lora_request, "lora_path", None)
         weights = [commit, folder_fingerprint(arguments["model"]), folder_fingerprint(adapter)]
         identity = {"arguments": arguments, "adapter": adapter, "weights": weights}
@@ -136,15 +133,11 @@ class VllmBackend(Engine):
             identity["enable_thinking"] = self.prompter.enable_thinking
         return identity
 
-    def older_identity(self) -> dict[str, Any] | None:
-        older = self.identity() | self._identity_with(getattr(compat.published_config(self.lm), "_commit_hash", None))
-        return None if older == self.identity() else older
+    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
+        return legacy.vllm_identity(identity, self.lm.model_args, compat.published_config(self.lm))
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
-        # Older versions sampled when neither was given, and their replies stand under the key without a temperature.
-        if "temperature" not in decoding and decoding.get("do_sample") is None:
-            return {**decoding, "temperature": 0.0}
-        return decoding
+        return legacy.vllm_decoding(decoding)
 
     def _sampling_params(self, settings: dict[str, Any]) -> Any:
         from vllm import SamplingParams
