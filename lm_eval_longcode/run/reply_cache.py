@@ -36,6 +36,9 @@ class CachedBackend(Protocol):
     @property
     def window(self) -> int | None: ...
 
+    @property
+    def adds_special_tokens(self) -> bool: ...
+
     def identity(self) -> dict[str, Any]: ...
 
     def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]: ...
@@ -103,7 +106,13 @@ class ReplyCache:
 
     def _key(self, identity: dict[str, Any], request: Request) -> str:
         if request.targets:
-            asked = [identity, request.messages, request.continuation, request.targets]
+            asked = [
+                identity,
+                request.messages,
+                request.continuation,
+                request.targets,
+                self._backend.adds_special_tokens,
+            ]
         else:
             settings = {name: value for name, value in request.decoding.items() if name not in STREAM_FIELDS}
             decoding = self._backend.keyed_decoding(settings)

@@ -8,6 +8,7 @@ import pytest
 
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
+from lm_eval_longcode.harness.backends import open_backend
 from lm_eval_longcode.kinds.tasks import task_name
 from tests.support import STORED
 from tests.support.model_server import SMALL_MODEL, samples_of
@@ -148,3 +149,26 @@ def test_a_change_in_the_harness_stops_the_run_and_is_named(monkeypatch):
     for name, use in changes.items():
         with pytest.raises(LongcodeError, match=f"{name}.*install lm-eval 0.4.13"):
             use()
+
+
+def test_vllm_takes_the_window_that_the_engine_fitted_and_refuses_an_unknown_setting(lm_eval, vllm, monkeypatch):
+    arguments = ["--tasks", TASK, "--limit", 1, *NO_CONTEXT, *on_vllm(max_model_len=-1)]
+    run = lm_eval(*arguments)
+    assert run.value(TASK, "coverage") == 1 and run.facts(TASK)["window"] == 7000
+    monkeypatch.setattr(
+        "vllm.SamplingParams",
+        lambda max_tokens, stop, temperature, skip_special_tokens, spaces_between_special_tokens: None,
+    )
+    with pytest.raises(LongcodeError, match=r"vLLM refuses a setting.*temprature"):
+        lm_eval(*arguments, "--gen_kwargs", "temprature=0.5")
+
+
+def test_sglangs_identity_holds_its_quantization_and_weights(tmp_path):
+    def identity(**arguments):
+        return open_backend(SimpleNamespace(model_args={"model_path": str(tmp_path), **arguments})).identity()
+
+    (tmp_path / "model.safetensors").write_text("one")
+    first = identity()
+    assert identity(dtype="auto", quantization=None, tp_size=2) == first != identity(quantization="fp8")
+    (tmp_path / "model.safetensors").write_text("another")
+    assert identity() != first

@@ -40,7 +40,9 @@ class StandIn:
 
     def _engine(self, max_model_len=None, prefix_cache_retention_interval=0, **_):
         model = SimpleNamespace(
-            max_model_len=max_model_len or 8192, tokenizer_mode=self.tokenizer_mode, is_hybrid=self.is_hybrid
+            max_model_len={None: 8192, -1: 7000}.get(max_model_len, max_model_len),
+            tokenizer_mode=self.tokenizer_mode,
+            is_hybrid=self.is_hybrid,
         )
         cache = SimpleNamespace(prefix_cache_retention_interval=prefix_cache_retention_interval)
         engine = SimpleNamespace(

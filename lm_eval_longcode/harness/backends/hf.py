@@ -9,12 +9,14 @@ from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
+from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, hub_commit
 from lm_eval_longcode.harness.backends.hf_likelihood import score_tokens
-from lm_eval_longcode.harness.backends.kv_cache import KvCache, obstacle_to_reuse
-from lm_eval_longcode.harness.backends.prompts import refuse_format
+from lm_eval_longcode.harness.backends.kv_cache import KvCache, obstacle_to_reuse, prefill_chunk_size
+from lm_eval_longcode.harness.backends.prompts import PROBE, refuse_format
+from lm_eval_longcode.harness.hooks import given_arguments
 from lm_eval_longcode.legacy import reply_cache as legacy
 from lm_eval_longcode.run.decoding import DEFAULT_SEED, mix
 from lm_eval_longcode.run.runner import WaveSize
@@ -23,6 +25,9 @@ from lm_eval_longcode.scoring.replies import THOUGHT_START
 # A model's generation_config.json may set these, and each would make decoding other than greedy.
 _NEUTRAL_SETTINGS = {"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "num_beams": 1}
 _SAMPLING_DEFAULTS = {"top_k": 50, "top_p": None, "min_p": None}  # of `transformers`, where the model sets none
+_USUAL_SETTINGS = {"until", "temperature", "do_sample", "seed"}
+# The identity holds these in another form, or they change no reply.
+_INCIDENTAL_CONFIG = {"dtype", "torch_dtype", "rope_parameters", "rope_scaling", "use_cache", "tp_plan"}
 _FORMAT_IN_SERVER = ("deepseek_v32", "deepseek_v4", "kimi_k3")  # model types
 _MARK = re.compile(r"think|channel|tool_?call|tool▁call", re.IGNORECASE)
 
@@ -49,7 +54,21 @@ class HfBackend(Engine):
         lacks_template = setup.options.chat_template == "auto" and not self.prompter.template
         if lacks_template and model_type.startswith(_FORMAT_IN_SERVER):
             raise refuse_format("`transformers` does not know it")
+        if getattr(self.lm, "MULTIMODAL", False) and setup.options.chat_template == "auto":
+            raise LongcodeError(
+                "The long-code tasks are text alone, and the harness's multimodal backends would rewrite their "
+                "messages. Use --model hf, which loads the language model of most such checkpoints, or vllm."
+            )
         super().check(setup)
+        if own := sorted(setup.decoding.keys() - _USUAL_SETTINGS):
+            try:
+                self._generate_until([Item(0, Request(PROBE, 2, setup.decoding), "Hello", [])])
+            except Exception as error:  # `generate` checks few settings, and a wrong one can fail anywhere in it.
+                raise LongcodeError(
+                    f"`transformers` fails with the gen_kwargs {', '.join(own)} ({error}). Correct or remove them."
+                ) from error
+            finally:
+                self.close()
 
     def _loaded_config(self) -> Any:
         return self.lm.model.config
@@ -64,9 +83,15 @@ class HfBackend(Engine):
         for index, request in enumerate(requests):
             reading = self._tokenize(request)
             if self.fits(request, len(reading.ids)):
-                yield index, reading.reply(score_tokens(self.lm, reading), {})
+                yield index, self._score_reading(reading)
             else:
                 yield index, too_long(request, len(reading.ids), self.window)
+
+    def _score_reading(self, reading: likelihood.Reading) -> Reply:
+        try:
+            return reading.reply(score_tokens(self.lm, reading), {})
+        except RuntimeError as error:
+            return _out_of_memory(error, len(reading.ids))
 
     def close(self) -> None:
         if self._kv_cache:
@@ -106,7 +131,7 @@ class HfBackend(Engine):
 
         model, tokenizer = self.lm.model, self.lm.tokenizer
         # A few values of every weight tell checkpoints, adapters and models in training apart, whatever their names.
-        values = [p.detach().flatten()[:4].float().tolist() for p in model.parameters() if not p.is_meta]
+        values = [_first_values(weight) for weight in model.parameters() if not weight.is_meta]
         name = [model.config.name_or_path, str(self.lm.revision), str(model.dtype), str(self.lm.mixed_precision_dtype)]
         identity = {
             "model": name,
@@ -114,6 +139,8 @@ class HfBackend(Engine):
             "weights": hash(tuple(map(tuple, values))),
             "seed": torch.initial_seed(),
         }
+        if overrides := self._config_overrides():
+            identity["config"] = overrides
         if commit := hub_commit(model.config.name_or_path, self.lm.revision):
             identity["commit"] = commit
         added = getattr(tokenizer, "added_tokens_decoder", None)
@@ -121,29 +148,47 @@ class HfBackend(Engine):
             identity["keeps_marks"] = True  # Older versions saved this model's replies without them.
         return identity
 
+    def _config_overrides(self) -> dict[str, Any]:
+        """Return what --model_args changes in the model's configuration, such as its `sliding_window`."""
+        published = vars(compat.published_config(self.lm))
+        given = {key: value for key, value in given_arguments(self.lm).items() if key not in _INCIDENTAL_CONFIG}
+        if not obstacle_to_reuse(self.lm):  # Only a position encoding that changes with the length depends on this.
+            given.pop("max_position_embeddings", None)
+        return {key: value for key, value in given.items() if key in published and value != published[key]}
+
     def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
         return legacy.hf_identity(identity)
 
     def _watch_generate(self, generate: Callable[..., Any], context: Any, attention_mask: Any, **kwargs: Any) -> Any:
         if getattr(self._generation_config, "max_new_tokens", None):  # It would win over the budget.
             kwargs["max_new_tokens"] = kwargs["max_length"] - context.shape[1]
+        if size := prefill_chunk_size(self.lm, *context.shape):
+            kwargs.setdefault("prefill_chunk_size", size)
+        if self._kv_cache and kwargs.get("num_beams", 1) != 1:
+            self._stop_reusing("it searches with several beams")
+        if self._kv_cache and kwargs.get("cache_implementation") not in (None, "dynamic"):
+            self._stop_reusing("gen_kwargs sets a `cache_implementation`")
         reused = 0
-        if self._kv_cache and kwargs.get("num_beams", 1) == 1:
+        if self._kv_cache:
             cache_argument, reused = self._kv_cache.take(context[0].tolist())
             kwargs |= cache_argument | {"return_dict_in_generate": True}
-            if cache_argument and getattr(self._generation_config, "cache_implementation", None):
-                kwargs["cache_implementation"] = None
+            for name in ("cache_implementation", "prefill_chunk_size"):  # Each expects to start from no cache.
+                if cache_argument and (kwargs.get(name) or getattr(self._generation_config, name, None)):
+                    kwargs[name] = None
         output = generate(context=context, attention_mask=attention_mask, **kwargs)
         sequences = output["sequences"] if isinstance(output, Mapping) else output
         if self._kv_cache:
             cache = output.get(self._kv_cache.argument) if isinstance(output, Mapping) else None
             if not self._kv_cache.keep(cache, sequences[0].tolist()):
-                self._kv_cache = None
-                self._obstacle = "its cache is of a kind that cannot be cut back to a shared context"
+                self._stop_reusing("its cache is of a kind that cannot be cut back to a shared context")
         skip = context.shape[1] if self.lm.backend == "causal" else 1
         for ids, mask, row in zip(context, attention_mask, sequences, strict=True):
             self._made[tuple(ids[mask.bool()].tolist())] = (self._until_end(row[skip:].tolist()), reused)
         return sequences
+
+    def _stop_reusing(self, obstacle: str) -> None:
+        self._kv_cache = None
+        self._obstacle = obstacle
 
     def _until_end(self, tokens: list[int]) -> list[int]:
         """Return the tokens before the end token, and without padding."""
@@ -164,7 +209,10 @@ class HfBackend(Engine):
         with torch.random.fork_rng(devices=[self.lm.device] if on_gpu else []):  # Stock tasks keep their own draws.
             if any(self.is_sampled(item.request.decoding, {}) for item in batch):
                 torch.manual_seed(mix(*map(self._seed, batch)))
-            texts = self._generate_until(batch)
+            try:
+                texts = self._generate_until(batch)
+            except RuntimeError as error:
+                return [_out_of_memory(error, len(item.ids)) for item in batch]
         if self._obstacle and any(item.request.group or item.request.continues for item in batch):
             self.warn(f"The model reads each prompt from its start, with no KV cache reused: {self._obstacle}.")
         return [self._read(item, text) for item, text in zip(batch, texts, strict=True)]
@@ -178,3 +226,20 @@ class HfBackend(Engine):
             text = THOUGHT_START + text
         usage = {"completion_tokens": len(made), "cached_tokens": reused}
         return Reply(text, "length" if is_cut_off else "stop", usage)
+
+
+def _first_values(weight: Any) -> list[float]:
+    if hasattr(weight, "full_tensor"):  # With `tp_plan`, each process holds a part.
+        weight = weight.full_tensor()
+    return list(weight.detach().flatten()[:4].float().tolist())
+
+
+def _out_of_memory(error: RuntimeError, tokens: int) -> Reply:
+    """Return the failure of a sample that the memory is too small for. Any other error is raised again."""
+    if not re.search(r"out of memory|can't allocate memory", str(error)):
+        raise error
+    return Reply(
+        failure="error",
+        detail=f"The model ran out of memory on a prompt of {tokens:,} tokens. Try --batch_size 1, parallelize=True in "
+        "--model_args, prefill_chunk_size=2048 in --gen_kwargs, or --model vllm; or choose shorter `lengths`.",
+    )

@@ -81,11 +81,22 @@ def reads_in_chunks(lm: Any) -> bool:
 
 def chunk_size(model: Any, cached_tokens: int) -> int:
     """Return how many tokens to read at once after so many, for their attention's mask or weights to stay small."""
-    config = model.config.get_text_config()
     cells = MAX_MASK_CELLS
-    if getattr(config, "_attn_implementation", None) == "eager":
-        cells //= config.num_attention_heads
+    if _is_eager(model):
+        cells //= getattr(model.config.get_text_config(), "num_attention_heads", 1)
     return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
+
+
+def prefill_chunk_size(lm: Any, rows: int, tokens: int) -> int | None:
+    """Return the chunks in which `generate` is to read a batch whose mask would grow with the square of its length."""
+    if tokens <= chunk_size(lm.model, 0) or not reads_in_chunks(lm):
+        return None
+    needs_mask = rows > 1 or _is_eager(lm.model) or layer_kinds(lm.model) != {"DynamicLayer"}
+    return max(MIN_CHUNK_TOKENS, chunk_size(lm.model, tokens) // rows) if needs_mask else None
+
+
+def _is_eager(model: Any) -> bool:
+    return getattr(model.config.get_text_config(), "_attn_implementation", None) == "eager"
 
 
 def obstacle_to_reuse(lm: Any) -> str | None:

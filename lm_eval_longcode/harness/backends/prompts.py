@@ -104,9 +104,9 @@ class LocalPrompter(Prompter):
             raise refuse_format(f"applying it fails ({error})") from error
 
     def whitespace_fault(self) -> str | None:
-        if not hasattr(self._tokenizer, "decode"):
+        if not (hasattr(self._tokenizer, "encode") and hasattr(self._tokenizer, "decode")):
             return None
-        decoded = self._tokenizer.decode(self._prefixes(INDENTED_CODE, 0))
+        decoded = self._tokenizer.decode(self._tokenizer.encode(INDENTED_CODE))
         if INDENTED_CODE in decoded:
             return None
         return (
