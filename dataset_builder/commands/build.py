@@ -13,10 +13,10 @@ from dataset_builder.core.settings import EMBEDDERS, Settings
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.commands.common import needs_extra, positive
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS, parse_lengths
+from lm_eval_longcode.core.lengths import WINDOWS, parse_lengths
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import expand_tasks, task_name
+from lm_eval_longcode.kinds.tasks import expand_tasks, parse_task, task_name
 
 
 def _date(text: str) -> str:
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR")
     add("--name", help="the dataset's name (default: that of DIR)")
     add("--tasks", nargs="+", default=groups, help=f"tasks or groups (default: {' '.join(groups)})")
-    add("--lengths", help="buckets such as 8k,16k, or all (default: 8k to 128k)")
+    add("--lengths", help="buckets such as 8k,16k, or all (default: 8k to 128k; in codereach from 2k)")
     add("--samples", type=positive, default=default.samples, help=f"for each task and length (default: {counts})")
     add("--graph-samples", type=positive, default=default.graph_samples, help="for each GraphCode task (default: 125)")
     add("--seed", type=int, default=default.seed)
@@ -67,6 +67,8 @@ def run(args: argparse.Namespace) -> None:
         trust_remote_code=args.trust_remote_code,
         names=args.names,
     )
+    if args.names == "real" and all(KINDS[kind].suite.is_likelihood for kind in settings.kinds):
+        raise LongcodeError("CodeReach measures what a model learns of fresh names. Leave --names real out.")
     for language in BUILDER_LANGUAGES:
         language.server.read_arguments(args)
     out = args.out.resolve()
@@ -98,9 +100,14 @@ def _run_command(samples: Mapping[str, Mapping[str, int]], out: Path) -> str:
             tasks = [*(task for task in tasks if task not in members), group]
     metadata = {"dataset": str(out)}
     lengths = [length for length in WINDOWS if any(length in cells for cells in samples.values())]
-    if lengths and set(lengths).isdisjoint(DEFAULT_LENGTHS):  # A run would choose none of them by default.
+    if any(_has_no_default_length(task, cells) for task, cells in samples.items()):
         metadata["lengths"] = ",".join(lengths)
     return (
         f"lm_eval --tasks {','.join(tasks)} --metadata {shlex.quote(json.dumps(metadata))} "
         "--model vllm --model_args pretrained=MODEL --batch_size auto"
     )
+
+
+def _has_no_default_length(task: str, cells: Mapping[str, int]) -> bool:
+    lengths = cells.keys() & WINDOWS.keys()
+    return bool(lengths) and lengths.isdisjoint(parse_task(task).kind.suite.default_lengths)

@@ -40,7 +40,7 @@ lm_eval --tasks {task} --metadata '{{"dataset": "DATASET"}}' --model vllm --mode
 rows = datasets.load_dataset("DATASET", "{task}", split="test")
 ```
 
-`reference` is a perfect reply, and `neutral` holds the answers that neither earn nor cost.
+Where a row has them, `reference` is a perfect reply, and `neutral` holds the answers that neither earn nor cost.
 
 | Config | Rows |
 |---|---|

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from dataset_builder.core.output import replacing
 from dataset_builder.publish.card import LICENCE_PAGE, card, licence_page
-from dataset_builder.suite import BuilderSuite, Row
-from dataset_builder.suites import BUILDER_SUITES, suite_of, suites_of
+from dataset_builder.suite import Row
+from dataset_builder.suites import BUILDER_SUITES, suite_of
 from lm_eval_longcode.data import Dataset, DatasetInfo
 from lm_eval_longcode.data.export import LICENCES, table_name
 from lm_eval_longcode.data.manifest import EXPORT, write_manifest
@@ -31,10 +31,8 @@ def own_names() -> list[str]:
 def export(dataset: Dataset, out: Path) -> dict[str, int]:
     """Write the export, and return each config's number of rows."""
     _name_uncommitted_files(dataset.info)
-    counts: dict[str, int] = {}
     with replacing(out, EXPORT.manifest, own_names()) as draft:
-        for suite in suites_of(dataset.kinds()):
-            counts |= _write_suite(dataset, suite, draft)
+        counts = _write_tables(dataset, draft)
         _write_licences(dataset, draft / LICENCES)
         (draft / "README.md").write_bytes(card(dataset.info, dataset.kinds(), counts).encode())
         (draft / LICENCE_PAGE).write_bytes(licence_page(dataset.info).encode())
@@ -89,30 +87,29 @@ class _Table:
             self._writer.write_table(pa.Table.from_pylist(rows, self._schema))
 
 
-def _write_suite(dataset: Dataset, suite: BuilderSuite, folder: Path) -> dict[str, int]:
-    form, shared = suite.export, suite.export.shared
-    kinds = [kind for kind in dataset.kinds() if suite_of(kind) is suite]
+def _write_tables(dataset: Dataset, folder: Path) -> dict[str, int]:
+    """Several suites may write to one shared table."""
     tables: dict[str, _Table] = {}
     written_contexts: set[str] = set()
     with ExitStack() as stack:
 
-        def open_table(name: str, schema: pa.Schema, rows_per_group: int) -> None:
-            tables[name] = _Table(folder / table_name(name), schema, rows_per_group)
-            stack.callback(tables[name].close)
+        def table(name: str, schema: pa.Schema, rows_per_group: int) -> _Table:
+            if name not in tables:
+                tables[name] = _Table(folder / table_name(name), schema, rows_per_group)
+                stack.callback(tables[name].close)
+            return tables[name]
 
-        for kind in kinds:
-            open_table(task_name(kind), form.schema, form.rows_per_group)
-        if shared:
-            open_table(shared.name, shared.schema, shared.rows_per_group)
-        for kind in kinds:
-            task = task_name(kind)
+        for kind in dataset.kinds():
+            table(task_name(kind), suite_of(kind).export.schema, suite_of(kind).export.rows_per_group)
+        for kind in dataset.kinds():
+            task, form = task_name(kind), suite_of(kind).export
             for entry in tqdm(list(dataset.entries(kind)), task, unit="sample", leave=False, disable=None):
                 sample = dataset.load(entry)
                 tables[task].add([form.row(sample)])
-                if shared and entry.context_id not in written_contexts:
+                if (shared := form.shared) and entry.context_id not in written_contexts:
                     written_contexts.add(entry.context_id)
-                    tables[shared.name].add(shared.rows(sample))
-    return {name: table.count for name, table in tables.items()}
+                    table(shared.name, shared.schema, shared.rows_per_group).add(shared.rows(sample))
+    return {name: written.count for name, written in tables.items()}
 
 
 def _write_licences(dataset: Dataset, folder: Path) -> None:

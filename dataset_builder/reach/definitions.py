@@ -34,7 +34,7 @@ class CodeSpan(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Definition:
+class GroupFunction:
     function: Function
     name: CodeSpan
     parameters: CodeSpan  # with the parentheses
@@ -51,7 +51,7 @@ class Definition:
         return " ".join((data[piece.start : self.name.start] + data[self.name.end : piece.end]).decode().split())
 
 
-def find_definitions_in(project: ShownProject, dropped: Counter[str]) -> Iterator[Definition]:
+def find_definitions_in(project: ShownProject, dropped: Counter[str]) -> Iterator[GroupFunction]:
     corpus, replaceable = project.corpus, replaceable_names(project.corpus)
     shown = [function for function in corpus.calls.ordinary if function.path in corpus.files]
     sharing = Counter(map(corpus.piece_of, shown))
@@ -67,7 +67,7 @@ def find_definitions_in(project: ShownProject, dropped: Counter[str]) -> Iterato
         elif sum(WORD.findall(piece.file.data, p.start, p.end).count(name) for p in _with_containers(piece)) > 1:
             dropped["functions that mention their own name"] += 1
         else:
-            yield Definition(
+            yield GroupFunction(
                 function,
                 name=CodeSpan(piece, function.at, function.at + len(name)),
                 parameters=CodeSpan(piece, parameters.start_byte, parameters.end_byte),

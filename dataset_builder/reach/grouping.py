@@ -12,7 +12,7 @@ from dataset_builder.core.settings import Settings
 from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.pieces import Piece, SplitFile
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.reach.definitions import CodeSpan, Definition, find_definitions_in
+from dataset_builder.reach.definitions import CodeSpan, GroupFunction, find_definitions_in
 from dataset_builder.reach.kinds.kind import ProbeKind
 from dataset_builder.reach.reading import FILE_HEADER, single_spaced
 from lm_eval_longcode.core.layout import SEPARATOR
@@ -26,7 +26,7 @@ _SOME_NAME = "bakilo"  # takes as many tokens as a fresh name does
 
 
 class Member(NamedTuple):
-    definition: Definition
+    definition: GroupFunction
     probe: CodeSpan
 
 

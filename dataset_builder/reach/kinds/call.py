@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from dataset_builder.analysis.syntax import line_start
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.reach.definitions import CodeSpan, Definition
+from dataset_builder.reach.definitions import CodeSpan, GroupFunction
 from dataset_builder.reach.kinds.kind import ProbeKind, ShownProbe
 from dataset_builder.reach.reading import single_spaced
 
 USUAL_LEAD, LONGEST_LEAD = 160, 450  # bytes
 
 
-def _callers(project: ShownProject, definition: Definition) -> list[CodeSpan]:
+def _callers(project: ShownProject, definition: GroupFunction) -> list[CodeSpan]:
     """Return each caller's text before its first mention of the function, if that is a certain call."""
     corpus, callee, leads = project.corpus, definition.function, []
     for caller in dict.fromkeys(corpus.calls.callers_of(callee)):

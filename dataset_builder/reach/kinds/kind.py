@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from dataset_builder.ladder.code.project import ShownProject
-    from dataset_builder.reach.definitions import CodeSpan, Definition
+    from dataset_builder.reach.definitions import CodeSpan, GroupFunction
 
 
 class ShownProbe(NamedTuple):
@@ -27,5 +27,5 @@ class ProbeKind:
     group_tokens: int  # the most that a group's definitions and probes take
     needs: str  # what a function must have, as in "functions without ..."
     # The real code that could make a function's probe, best first.
-    spans: Callable[[ShownProject, Definition], Sequence[CodeSpan]]
+    spans: Callable[[ShownProject, GroupFunction], Sequence[CodeSpan]]
     check: Callable[[ShownProbe], Iterable[str]]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from dataset_builder.ladder.code.parameters import ParameterFlow
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.reach.definitions import CodeSpan, Definition
+from dataset_builder.reach.definitions import CodeSpan, GroupFunction
 from dataset_builder.reach.kinds.kind import ProbeKind, ShownProbe
 
 
-def _parameters(project: ShownProject, definition: Definition) -> list[CodeSpan]:
+def _parameters(project: ShownProject, definition: GroupFunction) -> list[CodeSpan]:
     """The list must follow the name at once and on one line, so that the stub repeats the definition to the letter."""
     piece, start, end = definition.parameters
     if start != definition.name.end or "\n" in definition.parameters.text:
