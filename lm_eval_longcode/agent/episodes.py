@@ -25,6 +25,7 @@ class Episode:
         self.sample, self._setup, self._draw = sample, setup, draw
         self.record = Record.of_sample(sample, setup.official)
         self.record.max_gen_toks = setup.budget or sample.entry.max_gen_toks
+        self.record.evidence_recall = sample.evidence_recall
         self._messages: list[Message] = []
         if setup.system:
             self._messages.append({"role": "system", "content": setup.system})
@@ -32,12 +33,12 @@ class Episode:
 
     def _first_request(self) -> Request:
         sample, entry = self.sample, self.sample.entry
-        has_context = self._setup.options.context == "full"
-        if not has_context and not sample.context:
+        way = self._setup.options.context
+        if way == "none" and not sample.context:
             raise SampleError("The prompt's layout is unknown, so its context cannot be taken out.")
-        prompt = self._make_prompt(sample.context if has_context else self._setup.wording.no_context(entry.repo))
+        prompt = self._make_prompt(self._setup.wording.no_context(entry.repo) if way == "none" else sample.context)
         request = self._make_request([*self._messages, {"role": "user", "content": prompt}])
-        return self._with_sharing(request, prompt) if has_context else request
+        return self._with_sharing(request, prompt) if way == "full" else request
 
     def _make_prompt(self, context: str) -> str:
         parts = PromptParts(self.sample.preamble, context, self.sample.question)

@@ -9,6 +9,7 @@ from typing import Any
 from lm_eval_longcode.agent.prompts import PromptChanges
 from lm_eval_longcode.agent.tools import CallWording, Tool, Toolbox, Tree, TreeRules
 from lm_eval_longcode.core.options import Options
+from lm_eval_longcode.core.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Wording:
     """What an episode says beyond its sample's own text."""
 
     no_context: Callable[[str], str]  # from the project's name, what stands in for the context under `context=none`
-    agent: AgentRules | None = None  # None for the suites that have one turn
+    agent: AgentRules | None = None  # None where there is one turn
+    present: Callable[[Sample, Options], Sample] | None = None  # makes the sample that is asked out of the stored one
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ _CHOICES = {
     "sanity_checks": ("stop", "warn"),
 }
 PRICE_OPTIONS = ("price", "cached_price", "cache_write_price", "output_price", "long_price", "long_output_price")
+LADDER_TURNS = 30  # the default of `max_turns` under `context=tools`
 _MIN_SIMILARITY = 0.8  # of a key that is taken for a misspelt option
 # Arguments of the harness's models, which arrive among the options and resemble one.
 _MODEL_ARGUMENTS = {"revision", "max_length", "max_tokens", "chat_template_args"}
@@ -67,6 +68,8 @@ class Options:
     def from_metadata(cls, metadata: Mapping[str, Any]) -> Options:
         """Pick our keys and check their values. Other keys are ignored: `--model_args` is mixed in."""
         given = {name: metadata[name] for name in option_names() if metadata.get(name) is not None}
+        if str(given.get("context")).lower() == "tools":
+            given.setdefault("max_turns", LADDER_TURNS)
         return cls(**{key: _checked(key, value) for key, value in given.items()})
 
 

@@ -77,6 +77,7 @@ class Sample:
     source_date: str | None = None
     twin: str = ""
     probes: tuple[Probe, ...] = ()
+    evidence_recall: float | None = None  # of a retrieved context, the share of the evidence that it shows
 
     @property
     def prompt(self) -> str:

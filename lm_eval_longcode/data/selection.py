@@ -18,7 +18,7 @@ from lm_eval_longcode.kinds import kinds_of
 from lm_eval_longcode.kinds.results import result_keys
 from lm_eval_longcode.kinds.tasks import Task, task_name
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.releases import SuiteRules
+from lm_eval_longcode.releases import SuiteRules, ways
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,14 @@ class Selection:
         return self.dataset.rules.for_kind(self.task.kind.name)
 
     @property
+    def prompt_version(self) -> str:
+        return ways.PROMPT_VERSION if ways.is_asked_for(self.options) else self.dataset.info.prompt_version
+
+    @property
     def setup(self) -> Setup:
         """How its episodes run, before the harness adds a system instruction and decoding settings."""
         has_tools = self.task.kind.suite.has_tools(self.options.context)
-        return Setup(self.rules.wording, self.options, self.task.official, has_tools)
+        return Setup(ways.wording(self.rules.wording, self.options), self.options, self.task.official, has_tools)
 
     def entries(self) -> Iterator[Entry]:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""
@@ -85,6 +89,7 @@ class Selection:
 
 def select(task: Task, options: Options) -> Selection:
     suite = task.kind.suite
+    options = ways.checked_options(suite, options)
     name = options.dataset or suite.default_dataset
     if task.official:
         if options.subset != "full":

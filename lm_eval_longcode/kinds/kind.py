@@ -36,6 +36,7 @@ class Suite:
     default_lengths: tuple[str, ...] = DEFAULT_LENGTHS  # it has none that is shorter than these
     languages: tuple[str, ...] = ()  # these always have a key, and so does any other language of the dataset
     has_official_data: bool = False
+    contexts: tuple[str, ...] = ("full", "none")  # the values of the option `context` that it has
 
     @property
     def is_agent(self) -> bool:

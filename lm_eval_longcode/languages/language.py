@@ -5,13 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
-
-
-class Definition(NamedTuple):
-    classes: tuple[str, ...]
-    name: str
-    lines: list[str]
 
 
 def _unchanged(name: str) -> str:
@@ -25,6 +18,9 @@ class Language:
     suffixes: tuple[str, ...]
     definition: str  # a regular expression for a line that defines a function; the group that matches is its name
     container: str = ""  # the same for a line that opens a class, or whatever else qualifies a method's name
+    method: str = ""  # the same for a line in a class that defines a function, where `definition` is not enough
+    imports: str = r"\s*import\b"  # a regular expression for the first line of an import
+    string: str = r'"(?:\\.|[^"\\\n])*"'  # and one for a whole string literal
     package_files: tuple[str, ...] = ()  # without suffix, the files that stand for their folder in a module's name
     root_names: tuple[str, ...] = ()  # words that begin a module's name and are no folder
     counted_as: str | None = None  # the language whose result key it counts in, if it has none of its own
@@ -38,25 +34,3 @@ class Language:
     def defined_names(self, text: str) -> list[str]:
         """Return the names of the functions that a text defines, found by pattern."""
         return [match[match.lastindex or 0] for match in re.finditer(self.definition, text, re.MULTILINE)]
-
-    def definitions(self, text: str) -> list[Definition]:
-        """Return the functions that are nested in no other, found by pattern and by indentation."""
-        found: list[Definition] = []
-        classes: list[tuple[int, str]] = []  # those that are open, each after its indentation
-        function_indent: int | None = None
-        for line in text.split("\n"):
-            code = line.lstrip()
-            indent = len(line) - len(code)
-            if not code or (function_indent is not None and (indent > function_indent or code[0] in ")]}>{")):
-                if function_indent is not None:
-                    found[-1].lines.append(line)
-                continue
-            function_indent = None
-            if code[0] not in ">{":  # Such a line goes on with a class's header.
-                classes = [(opened, name) for opened, name in classes if opened < indent]
-            if self.container and (match := re.search(self.container, line)):
-                classes.append((indent, match[match.lastindex or 0]))
-            elif match := re.search(self.definition, line):
-                function_indent = indent
-                found.append(Definition(tuple(name for _, name in classes), match[match.lastindex or 0], [line]))
-        return found

@@ -9,7 +9,7 @@ from lm_eval_longcode.languages.language import Language
 _VISIBILITY = r"(?:pub(?:\([^)\n]*\))? +)?"
 _GENERICS = r"<(?:->|[^<>\n]|<(?:->|[^<>\n]|<[^<>\n]*>)*>)*>"
 _TYPE = r"(?:&(?:'\w+ +)?(?:mut +)?|dyn +)?(?:\w+::)*(\w+)"
-_DEFINITION = rf'^[ \t]*{_VISIBILITY}(?:(?:default|const|async|unsafe|safe|extern|"[\w-]+") +)*fn +(?:r#)?(\w+)'
+_DEFINITION = rf'^[ \t]*{_VISIBILITY}(?:(?:default|const|async|unsafe|safe|extern|"[\w-]*") +)*fn +(?:r#)?(\w+)'
 _CONTAINER = "|".join(
     [
         rf"^[ \t]*{_VISIBILITY}(?:unsafe +)?trait +(\w+)",
@@ -43,6 +43,8 @@ RUST = Language(
     suffixes=(".rs",),
     definition=_DEFINITION,
     container=_CONTAINER,
+    imports=rf"\s*{_VISIBILITY}(?:use |extern crate |mod +\w+;)",
+    string=r"""\b[bc]?r(#*)"(?s:.*?)"\1|"(?:\\(?s:.)|[^"\\])*"|'(?:\\.|[^'\\\n])\'""",
     package_files=("mod", "lib", "main"),
     root_names=("crate",),
     simplify_name=simplify_name,

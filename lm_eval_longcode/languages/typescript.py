@@ -14,6 +14,14 @@ _DEFINITION = "|".join(
         rf"^[ \t]+{_MODIFIERS}\*?#?(?!(?:if|for|while|switch|catch|return)\b)([\w$]+)(?:<.*>)?\((?:.*\).*\{{)?$",
     ]
 )
+_STRING = "|".join(
+    [
+        r"`(?s:\\.|\$\{(?:[^`{}]|\{[^`{}]*\}|`[^`]*`)*\}|[^`\\])*`",
+        r'"(?:\\.|[^"\\\n])*"',
+        r"'(?:\\.|[^'\\\n])*'",
+        r"(?:(?<=[(\[!])|(?<=[=,:&|?] )|(?<=  )|(?<=return ))/(?![ >])(?:\\.|\[(?:\\.|[^]\\\n])*\]|[^/\\\[\n])+/",
+    ]
+)
 
 TYPESCRIPT = Language(
     name="typescript",
@@ -21,6 +29,9 @@ TYPESCRIPT = Language(
     suffixes=(".ts", ".tsx", ".mts", ".cts"),
     definition=_DEFINITION,
     container=r"^[ \t]*(?:(?:export|default|abstract) +)*(?:class|interface) +([\w$]+)",
+    method=rf"^\s+{_MODIFIERS}\*?#?([\w$]+)\??[(<]",
+    imports=r"""\s*(?:import[ {*'"]|export +(?:type +)?[{*]|(?:const|let|var) .*= *require\()""",
+    string=_STRING,
     package_files=("index",),
 )
 JAVASCRIPT = replace(

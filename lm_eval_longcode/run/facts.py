@@ -52,7 +52,7 @@ def provenance(selection: Selection) -> Provenance:
         "plugin_version": __version__,
         "dataset_name": info.name,
         "dataset_hash": info.hash,
-        "prompt_version": info.prompt_version,
+        "prompt_version": selection.prompt_version,
         "options": asdict(selection.options),
         "scorer_version": SCORER_VERSION,
         "result_keys": selection.result_keys(),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from lm_eval_longcode.agent.episodes import Episode
+from lm_eval_longcode.agent.episodes import AgentEpisode, Episode
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import Record
@@ -14,6 +14,7 @@ from lm_eval_longcode.scoring.replies import final_text
 
 EPISODE_TOKENS = 60_000  # roughly what all the turns of an agent send
 QUESTION_TOKENS = 500
+EVIDENCE_TOKENS = 2500
 
 
 @dataclass(eq=False)
@@ -31,15 +32,23 @@ class Job:
     @property
     def tokens(self) -> int:
         """Roughly the prompt tokens that it will send."""
-        if self.setup.options.context == "none":
+        options = self.setup.options
+        if options.context == "none":
             return QUESTION_TOKENS
-        if self.entry.length is None:
+        if options.context == "evidence":
+            return EVIDENCE_TOKENS
+        if self.setup.has_tools or self.entry.length is None:
             return EPISODE_TOKENS
-        return self.entry.prompt_tokens or WINDOWS[self.entry.length]
+        whole = self.entry.prompt_tokens or WINDOWS[self.entry.length]
+        return min(whole, options.retrieved_tokens + QUESTION_TOKENS) if options.context == "retrieved" else whole
 
     def start(self) -> Episode:
         """Load the sample and begin its episode, or raise `SampleError`."""
-        return self.kind.suite.episode(self.dataset.load(self.entry), self.setup, self.draw)
+        sample = self.dataset.load(self.entry)
+        if self.setup.wording.present:
+            sample = self.setup.wording.present(sample, self.setup.options)
+        episode = AgentEpisode if self.setup.has_tools else self.kind.suite.episode
+        return episode(sample, self.setup, self.draw)
 
     def finish(self, episode: Episode) -> None:
         """Keep an ended episode's record, with what can be known only while the sample's text is at hand."""

@@ -16,6 +16,7 @@ from dataset_builder.languages.rust.language import RUST
 from dataset_builder.languages.rust.toolchain import find_toolchain
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import LANGUAGES
+from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.scoring.names import answer_names
 from lm_eval_longcode.scoring.qualified_names import grade_qualified_names
@@ -216,5 +217,5 @@ def test_other_languages_names_are_left_alone(name):
 def test_definitions_by_pattern_agree_with_the_grammar():
     for path in ("till/src/till.rs", "till/src/pay.rs", "app/src/sale.rs"):
         text = SOURCES[path].partition("\n#[cfg(test)]")[0]
-        found = [".".join([*d.classes, d.name]) for d in LANGUAGES["rust"].definitions(text)]
+        found = [".".join([*d.classes, d.name]) for d in FileOutline(text, LANGUAGES["rust"]).functions]
         assert found == [f.qualname for f in RUST.outline(path, text.encode()).functions if f.parent is None]

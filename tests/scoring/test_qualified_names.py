@@ -8,6 +8,7 @@ import pytest
 from lm_eval_longcode import score
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import LANGUAGES
+from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.scoring.names import answer_items
 
@@ -102,7 +103,7 @@ def test_any_text_scores_between_zero_and_one_and_order_never_matters():
     ],
 )
 def test_the_pattern_that_lists_a_files_functions(language, text, wanted):
-    found = LANGUAGES[language].definitions(text)
+    found = FileOutline(text, LANGUAGES[language]).functions
     assert [".".join([*definition.classes, definition.name]) for definition in found] == wanted.split()
 
 

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import regex
 
@@ -20,7 +20,7 @@ _MAX_REPEATS = 10_000  # the product of a pattern's {n} counts; the engine unrol
 @dataclass(frozen=True)
 class SearchInFile(Tool):
     name = "search_in_file"
-    parameters = (Parameter("path", "string"), Parameter("pattern", "string"))
+    parameters: ClassVar[tuple[Parameter, ...]] = (Parameter("path", "string"), Parameter("pattern", "string"))
 
     max_seconds: float
     no_match: str
@@ -45,11 +45,11 @@ class SearchInFile(Tool):
             return self.no_match
         return tree.truncate(hits, lambda shown: self.left_out.format(count=len(hits) - shown))
 
-    def _compile(self, pattern: str) -> Any:
+    def _compile(self, pattern: str, flags: int = 0) -> Any:
         counts = [max(1, int(count)) for count in re.findall(r"\{\s*(\d+)[\d,\s]*\}", pattern)]
         if math.prod(counts) > _MAX_REPEATS:
             raise ToolError(self.too_many_repeats)
         try:
-            return regex.compile(pattern)
+            return regex.compile(pattern, flags)
         except Exception as error:  # Odd patterns raise more kinds than regex.error.
             raise ToolError(self.bad_pattern.format(cause=str(error)[:100])) from None

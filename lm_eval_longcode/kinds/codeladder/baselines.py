@@ -39,8 +39,8 @@ def following(step: Step, hops: int, same_file: bool = False) -> Baseline:
 
     def baseline(sample: Sample, setup: Setup) -> str:
         index = index_of(sample.context)
-        anchor = index.anchor_of(sample)
-        found, frontier = {anchor: None}, [anchor]
+        anchors = frontier = index.find(sample.anchor.text)
+        found = dict.fromkeys(anchors)
         for _ in range(hops):
             reached = []
             for near in frontier:
@@ -50,6 +50,6 @@ def following(step: Step, hops: int, same_file: bool = False) -> Baseline:
                 reached += [far for far in linked if far not in found]
             frontier = list(dict.fromkeys(reached))
             found |= dict.fromkeys(frontier)
-        return answer(list(found)[1:])
+        return answer(list(found)[len(anchors) :])
 
     return baseline

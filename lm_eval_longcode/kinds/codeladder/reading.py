@@ -1,15 +1,17 @@
-"""The functions of a context, as a pattern finds them. The baselines and the log use this; gold never does."""
+"""The functions of a context, as a pattern finds them. Gold never rests on this."""
 
 from __future__ import annotations
 
 import functools
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.languages import language_of
+from lm_eval_longcode.languages.outline import Excerpt, FileOutline
 from lm_eval_longcode.scoring.qualified_names import QualifiedName, read_mentions
 
 _CALLED_NAME = re.compile(r"([\w$]+)(?:(?:::)?<[^()\n]*>)?\(")
@@ -21,11 +23,16 @@ class Shown:
     """A function that a context shows."""
 
     function: QualifiedName
-    source: str
+    file: FileOutline
+    excerpt: Excerpt
 
     @property
     def name(self) -> str:
         return self.function.parts[-1]
+
+    @functools.cached_property
+    def source(self) -> str:
+        return "\n".join(self.file.lines[number] for number in self.excerpt.lines)
 
     @functools.cached_property
     def called_names(self) -> list[str]:
@@ -33,30 +40,37 @@ class Shown:
 
 
 class Index:
-    def __init__(self, context: str) -> None:
-        self.functions = [shown for path, text in split_files(context) for shown in _functions_of(path, text)]
+    """The functions of some files, in their order."""
+
+    def __init__(self, files: Iterable[tuple[str, str]] = ()) -> None:
+        self.files: dict[str, FileOutline] = {}
+        self.functions: list[Shown] = []
         self.named: defaultdict[str, list[Shown]] = defaultdict(list)
         self.calling: defaultdict[str, list[Shown]] = defaultdict(list)
-        for shown in self.functions:
+        for path, text in files:
+            self.add(path, text)
+
+    def add(self, path: str, text: str) -> None:
+        language = language_of(path)
+        if language is None:
+            return
+        self.files[path] = file = FileOutline(text, language)
+        for found in file.functions:
+            shown = Shown(QualifiedName(path, (*found.classes, found.name)), file, found.excerpt)
+            self.functions.append(shown)
             self.named[shown.name].append(shown)
             for name in shown.called_names:
                 self.calling[name].append(shown)
 
-    def anchor_of(self, sample: Sample) -> Shown:
-        """Return the function that the question names; with no source if the pattern missed it."""
-        anchor = QualifiedName.parse(f"{sample.anchor.path}::{sample.anchor.qualname}")
-        return next((shown for shown in self.named[anchor.parts[-1]] if shown.function == anchor), Shown(anchor, ""))
+    def find(self, qualified_name: str) -> list[Shown]:
+        """Return a function's definitions: one, or one for each overload, or none if the pattern missed it."""
+        wanted = QualifiedName.parse(qualified_name)
+        return [shown for shown in self.named.get(wanted.parts[-1], ()) if shown.function == wanted]
 
 
 @functools.lru_cache(maxsize=2)
 def index_of(context: str) -> Index:
-    return Index(context)
-
-
-def _functions_of(path: str, text: str) -> list[Shown]:
-    language = language_of(path)
-    definitions = language.definitions(text) if language else []
-    return [Shown(QualifiedName(path, (*found.classes, found.name)), "\n".join(found.lines)) for found in definitions]
+    return Index(split_files(context))
 
 
 def real_functions(sample: Sample, text: str) -> list[str]:

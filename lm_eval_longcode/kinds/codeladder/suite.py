@@ -19,6 +19,7 @@ CODELADDER = Suite(
     other_keys=("exact_match",),
     length_digits=4,
     languages=("python", "typescript"),
+    contexts=("full", "none", "tools", "retrieved", "evidence"),
 )
 
 # These sentences and the kinds' questions are released: `ladder1` holds the hash of each question's text.

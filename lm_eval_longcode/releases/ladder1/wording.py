@@ -10,7 +10,6 @@ PREAMBLE = (
     "Read the following source files. They may come from several projects, and a file may be an excerpt. "
     "A question about them comes at the end.\n\n"
 )
-OWN_NAME, OTHER_NAME = "[this function]", "[another function]"
 
 
 def no_context(repo: str) -> str:

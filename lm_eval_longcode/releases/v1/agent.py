@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from lm_eval_longcode.agent.setup import AgentRules
-from lm_eval_longcode.agent.tools import CallWording, TreeRules
+from lm_eval_longcode.agent.tools import CallWording, Tool, TreeRules
 from lm_eval_longcode.agent.tools.list_directory import ListDirectory
 from lm_eval_longcode.agent.tools.read_file import ReadFile
 from lm_eval_longcode.agent.tools.search_in_file import SearchInFile
@@ -13,7 +15,17 @@ MAX_CALLS = 8
 ANSWER_FORM = '<answer>["name", "name"]</answer>'
 NO_TOOLS = f"You cannot see the repository. Answer from what you know of it, at once, as {ANSWER_FORM}.\n\n"
 _CALL_FORM = '{{"name": "read_file", "arguments": {{"path": "..."}}}}'  # part of a template, so its braces are doubled
+SUBJECT = "the call graph of a repository"
 
+SEARCH_IN_FILE = SearchInFile(
+    description="Shows the numbered lines of one file that match a regular expression.",
+    max_seconds=1.0,
+    no_match="No line matches.",
+    bad_pattern="Bad regular expression: {cause}. Escape ( [ . * with a backslash.",
+    too_many_repeats="The pattern's repeat counts are too large. Use a simpler one.",
+    too_slow="The pattern takes too long. Use a simpler one, without nested repeats.",
+    left_out="{count} more matches. Narrow the pattern",
+)
 TOOLS = (
     ListDirectory(
         description="Lists a folder. The root is `.`.",
@@ -27,31 +39,29 @@ TOOLS = (
         bad_range="Give start_line and end_line from 1 to {count}, with start_line first.",
         left_out="lines {start} to {end}. Go on with start_line={start}",
     ),
-    SearchInFile(
-        description="Shows the numbered lines of one file that match a regular expression.",
-        max_seconds=1.0,
-        no_match="No line matches.",
-        bad_pattern="Bad regular expression: {cause}. Escape ( [ . * with a backslash.",
-        too_many_repeats="The pattern's repeat counts are too large. Use a simpler one.",
-        too_slow="The pattern takes too long. Use a simpler one, without nested repeats.",
-        left_out="{count} more matches. Narrow the pattern",
-    ),
+    SEARCH_IN_FILE,
 )
 
 
-def manual(protocol: str = "text", max_turns: int = 10) -> str:
+def manual(
+    protocol: str = "text",
+    max_turns: int = 10,
+    tools: Sequence[Tool] = TOOLS,
+    subject: str = SUBJECT,
+    answer_form: str = ANSWER_FORM,
+) -> str:
     """Return the beginning of the first message, which all episodes share."""
     text_calls = (
         "The tools:\n"
-        + "".join(f"- {tool.signature}: {tool.description}\n" for tool in TOOLS)
+        + "".join(f"- {tool.signature}: {tool.description}\n" for tool in tools)
         + "\nCall a tool like this, then stop and wait for its result:\n"
         '<tool_call>{"name": "list_directory", "arguments": {"path": "."}}</tool_call>\n\n'
     )
     return (
-        "You will answer a question about the call graph of a repository, which you can explore with read-only "
+        f"You will answer a question about {subject}, which you can explore with read-only "
         f"tools. Paths are relative to its root.\n\n{text_calls if protocol == 'text' else ''}"
         f"You have {max_turns} replies in all, each with up to {MAX_CALLS} tool calls. When you know the answer, "
-        f"reply with no tool call, and give it as {ANSWER_FORM}.\n\n"
+        f"reply with no tool call, and give it as {answer_form}.\n\n"
     )
 
 
