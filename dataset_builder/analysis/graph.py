@@ -118,7 +118,8 @@ class CallGraph:
     def _add_mention(self, path: str, site: Site, found: Resolution) -> None:
         targets = list(found.functions)
         # A member of a module that does not resolve leads to the import, or nowhere.
-        through_import = site.receiver in self.outlines[path].imports and all(p.path == path for p in found.places)
+        stays_in_file = all(other == path for other, _ in found.places)
+        through_import = site.receiver in self.outlines[path].imports and stays_in_file
         if found.unresolved_import or (found.library and not site.is_attribute):
             targets += self._stand_ins(path, site, found)
         elif site.is_attribute and not found.outside:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
+from dataset_builder.analysis.language import CodeTree
 from lm_eval_longcode.core.splice import Edit
-
-if TYPE_CHECKING:
-    from dataset_builder.analysis.language import CodeTree
 
 # From a file's path, some of its code and a name there, to the paths and offsets of the definition and the way to it.
 Router = Callable[[str, str, str], Iterable[tuple[str, int]]]
@@ -47,6 +45,7 @@ class Argument(NamedTuple):
 class LadderSyntax(ABC):
     """All the sets hold the types of tree-sitter nodes."""
 
+    name: str  # that of its `BuilderLanguage`
     comments: frozenset[str] = frozenset({"comment"})
     string_contents: frozenset[str]
     imports: frozenset[str]  # those for which `import_statement` may answer, also inside a function

@@ -8,19 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import LadderSyntax
 from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.analysis.outline import Function, Outline, Site
+from dataset_builder.analysis.outline import Function, Outline, Resolution, Site
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.splice import Edit
 from lm_eval_longcode.languages import Language
-
-if TYPE_CHECKING:
-    from dataset_builder.analysis.resolver import Resolution
 
 
 @dataclass(frozen=True)
@@ -179,7 +175,6 @@ class BuilderLanguage:
     server: Server
     calls: CallRules
     sample_weight: int = 48  # GraphCode samples its languages in proportion to these
-    ladder: LadderSyntax | None = None  # how it is cut into excerpts and renamed; the ladders refuse it without
 
     @property
     def suffixes(self) -> tuple[str, ...]:

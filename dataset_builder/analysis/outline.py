@@ -60,6 +60,24 @@ class Site:
     receiver: str = ""  # `a` of `a.name`, and of `a.b.name`, if that is a bare name
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """What a name may stand for. If all is empty or false, the server could not tell."""
+
+    functions: tuple[Function, ...] = ()
+    classes: tuple[Class, ...] = ()
+    value: bool = False  # a variable, parameter, field or interface member of the project
+    builtin: bool = False
+    library: bool = False
+    unresolved_import: bool = False  # from a library that is not installed, or by a layout that we do not know
+    places: tuple[tuple[str, int], ...] = ()  # the path and offset of every definition in the tree
+
+    @property
+    def outside(self) -> bool:
+        """Whether the name is known to be defined outside the tree."""
+        return (self.builtin or self.library) and not (self.functions or self.classes or self.value)
+
+
 class Import(NamedTuple):
     """What one local name was imported as."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from dataset_builder.analysis import definitions
 from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Place, Query, find_definitions
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree
-from dataset_builder.analysis.outline import Class, Function, Site
+from dataset_builder.analysis.outline import Class, Function, Resolution, Site
 from dataset_builder.analysis.syntax import line_start
 from dataset_builder.core.fingerprint import module_hash
 from dataset_builder.core.stages import Stage
@@ -18,24 +18,6 @@ __all__ = ["Place", "Resolution", "Sites", "resolve", "resolve_many"]
 
 Sites = Sequence[tuple[str, Site]]  # each after the path of its file
 TREES_PER_SERVER, CHARACTERS_PER_SERVER = 150, 5_000_000
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """What a name may stand for. If all is empty or false, the server could not tell."""
-
-    functions: tuple[Function, ...] = ()
-    classes: tuple[Class, ...] = ()
-    value: bool = False  # a variable, parameter, field or interface member of the project
-    builtin: bool = False
-    library: bool = False
-    unresolved_import: bool = False  # from a library that is not installed, or by a layout that we do not know
-    places: tuple[Place, ...] = ()  # every definition in the tree, as the server gave it
-
-    @property
-    def outside(self) -> bool:
-        """Whether the name is known to be defined outside the tree."""
-        return (self.builtin or self.library) and not (self.functions or self.classes or self.value)
 
 
 class _Job(NamedTuple):

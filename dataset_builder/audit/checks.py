@@ -53,11 +53,9 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
                     faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
     faults += _shrinking(own_sizes)
     for suite in suites_of(entry.kind for entry in entries):
-        for finding in suite.check_dataset(dataset) if suite.check_dataset else ():
-            if isinstance(finding, Tally):
-                tallies[finding.label] += 1
-            else:
-                faults.append(finding)
+        findings = list(suite.check_dataset(dataset)) if suite.check_dataset else []
+        tallies.update(finding.label for finding in findings if isinstance(finding, Tally))
+        faults += [finding for finding in findings if isinstance(finding, Fault)]
     for start in KNOWN_LIMITS.get(dataset.info.hash, ()):
         tallies.update(f"KNOWN LIMIT: {start}" for fault in faults if fault.message.startswith(start))
         faults = [fault for fault in faults if not fault.message.startswith(start)]

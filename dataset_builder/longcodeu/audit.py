@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from dataset_builder.languages.python.ast_reading import (
     Def,
-    Definition,
+    ParsedFunction,
     binding_lines,
     called_names,
     definitions,
@@ -87,7 +87,7 @@ def _name(source: str) -> str:
     return found[1] if found else ""
 
 
-def _function_gold(sample: Sample, functions: Sequence[Definition], siblings: Sequence[Sample]) -> Iterator[str]:
+def _function_gold(sample: Sample, functions: Sequence[ParsedFunction], siblings: Sequence[Sample]) -> Iterator[str]:
     kind, sources = sample.entry.kind, {function.squeezed for function in functions}
     for item in (*sample.gold, *sample.neutral):
         if squeeze(item) not in sources:
@@ -106,7 +106,7 @@ def _function_gold(sample: Sample, functions: Sequence[Definition], siblings: Se
         yield from _calls(sample, shown[0].anchor.text, functions)
 
 
-def _calls(sample: Sample, source: str, functions: Sequence[Definition]) -> Iterator[str]:
+def _calls(sample: Sample, source: str, functions: Sequence[ParsedFunction]) -> Iterator[str]:
     tree = parse_ast(source)
     if tree is None or not tree.body or not isinstance(anchor := tree.body[0], Def):
         yield "the anchor does not parse as a function"

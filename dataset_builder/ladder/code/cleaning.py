@@ -7,17 +7,12 @@ from collections.abc import Iterator
 from dataset_builder.analysis.ladder_syntax import LadderSyntax
 from dataset_builder.analysis.language import BuilderLanguage
 from dataset_builder.analysis.syntax import line_end, line_start, walk
+from dataset_builder.languages import LADDER_SYNTAXES
 from lm_eval_longcode.core.splice import Edit, ordered
-from lm_eval_longcode.errors import LongcodeError
 
 
 def syntax_of(language: BuilderLanguage) -> LadderSyntax:
-    if language.ladder is None:
-        raise LongcodeError(
-            f"The builder does not know how to cut and rename {language.name} code. Give its `BuilderLanguage` a "
-            "`ladder`, or choose another language of the source with language= in a list of sources."
-        )
-    return language.ladder
+    return LADDER_SYNTAXES[language.name]
 
 
 def cleaning_edits(language: BuilderLanguage, path: str, data: bytes) -> list[Edit]:

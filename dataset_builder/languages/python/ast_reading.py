@@ -13,7 +13,7 @@ Def = ast.FunctionDef | ast.AsyncFunctionDef
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
-class Definition(NamedTuple):
+class ParsedFunction(NamedTuple):
     name: str
     qualname: str
     nested: bool
@@ -39,13 +39,13 @@ def definitions(node: ast.AST, prefix: str = "", nested: bool = False) -> Iterat
 
 
 @functools.lru_cache(maxsize=1024)
-def functions_of(text: str) -> list[Definition] | None:
+def functions_of(text: str) -> list[ParsedFunction] | None:
     """Return None if the text does not parse."""
     tree, lines = parse_ast(text), text.split("\n")
     if tree is None:
         return None
     return [
-        Definition(
+        ParsedFunction(
             name=node.name,
             qualname=qualname,
             nested=nested,

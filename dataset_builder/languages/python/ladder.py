@@ -25,6 +25,7 @@ _SPLATS = ("list_splat_pattern", "dictionary_splat_pattern")
 
 
 class PythonLadder(LadderSyntax):
+    name = "python"
     string_contents = frozenset({"string_content"})
     imports = frozenset(IMPORTS)
     empty_body = "..."

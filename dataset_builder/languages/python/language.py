@@ -7,7 +7,6 @@ import sys
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules
 from dataset_builder.languages.python.files import PythonFiles
-from dataset_builder.languages.python.ladder import PythonLadder
 from dataset_builder.languages.python.outline import python_outline
 from dataset_builder.languages.python.server import Pyright
 from dataset_builder.languages.python.syntax import parse
@@ -25,7 +24,6 @@ PYTHON = BuilderLanguage(
     outline=python_outline,
     files=PythonFiles(),
     server=Pyright(),
-    ladder=PythonLadder(),
     calls=CallRules(
         builtin_names=frozenset(name for name in dir(builtins) if name.islower()) - _INTERACTIVE,
         transparent_decorators=frozenset(_METHOD_DECORATORS | _WRAPPERS),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules
 from dataset_builder.languages.rust.files import RustFiles
-from dataset_builder.languages.rust.ladder import RustLadder
 from dataset_builder.languages.rust.outline import rust_outline
 from dataset_builder.languages.rust.server import RustServer
 from dataset_builder.languages.rust.syntax import parse
@@ -21,5 +20,4 @@ RUST = BuilderLanguage(
     files=RustFiles(),
     server=RustServer(),
     calls=CallRules(builtin_names=frozenset(_STANDARD), find_targets=TargetFinder),
-    ladder=RustLadder(),
 )

@@ -62,7 +62,7 @@ def best_pattern(patterns: Mapping[str, Any], name: str) -> tuple[Any, str] | No
 
 
 @dataclass(frozen=True)
-class Options:
+class CompilerOptions:
     """The options that decide imports, after `extends`. Folders are relative to the tree's top."""
 
     base_url: str | None = None
@@ -81,13 +81,15 @@ class TsConfigs:
         """`files` are the JSON files by path. `package_folder` finds a workspace's package by its name."""
         self._files, self._package_folder = files, package_folder
         self.missing: list[tuple[str, str]] = []  # a file, and the relative path that it extends in vain
-        self._by_folder: dict[str, list[tuple[str, Options]]] = {}
+        self._by_folder: dict[str, list[tuple[str, CompilerOptions]]] = {}
         for path in sorted(files, key=lambda path: (posixpath.basename(path) != "tsconfig.json", path)):
             if _PROJECT_FILE.fullmatch(posixpath.basename(path)):
                 folder = folder_of(path)
-                self._by_folder.setdefault(folder, []).append((folder, self._apply(Options(), path, folder, ())))
+                self._by_folder.setdefault(folder, []).append(
+                    (folder, self._apply(CompilerOptions(), path, folder, ()))
+                )
 
-    def governing(self, path: str) -> list[tuple[str, Options]]:
+    def governing(self, path: str) -> list[tuple[str, CompilerOptions]]:
         """Return the configurations of the nearest folder that has any, those that include the file first."""
         for folder in folders_above(path):
             if folder in self._by_folder:
@@ -104,7 +106,7 @@ class TsConfigs:
             if options.base_url is not None:
                 yield join(options.base_url, specifier)
 
-    def _apply(self, options: Options, path: str, project: str, extending: tuple[str, ...]) -> Options:
+    def _apply(self, options: CompilerOptions, path: str, project: str, extending: tuple[str, ...]) -> CompilerOptions:
         config, folder = self._files[path], folder_of(path)
         for name in as_strings(config.get("extends")):
             parent = self._find_parent(folder, name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules
 from dataset_builder.languages.typescript.files import ScriptFiles
-from dataset_builder.languages.typescript.ladder import TypeScriptLadder
 from dataset_builder.languages.typescript.outline import script_outline
 from dataset_builder.languages.typescript.server import TypeScriptServer
 from dataset_builder.languages.typescript.syntax import parse
@@ -29,7 +28,6 @@ TYPESCRIPT = BuilderLanguage(
     outline=script_outline,
     files=ScriptFiles(),
     server=TypeScriptServer(),
-    ladder=TypeScriptLadder(),
     calls=CallRules(
         builtin_names=frozenset(_CALLED_BY_THE_LANGUAGE | _STANDARD),
         own_constructor_calls=frozenset({"super"}),

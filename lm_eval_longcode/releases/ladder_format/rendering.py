@@ -13,7 +13,13 @@ from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
 from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow, FileRow, LadderProjectRow, QuestionRow, Rows
+from lm_eval_longcode.releases.ladder_format.rows import (
+    DescriptionRow,
+    FileRow,
+    LadderProjectRow,
+    LadderRows,
+    QuestionRow,
+)
 from lm_eval_longcode.releases.rules import MismatchError, OpenFiles
 
 # On bytes, so that what a word is does not depend on Python's version of Unicode.
@@ -32,7 +38,7 @@ class LadderPrompt(NamedTuple):
 
 
 class LadderRenderer:
-    def __init__(self, prompt: LadderPrompt, rows: Rows, open_files: OpenFiles) -> None:
+    def __init__(self, prompt: LadderPrompt, rows: Mapping[str, LadderRows], open_files: OpenFiles) -> None:
         self._prompt = prompt
         self._rows = rows["ladder"]
         self._open_files = open_files

@@ -53,7 +53,3 @@ class LadderRows(TypedDict):
     projects: list[LadderProjectRow]
     contexts: dict[str, LadderContextRow]
     questions: dict[str, QuestionRow]  # by `question_id`; a sample's row is its `Entry`
-
-
-class Rows(TypedDict):
-    ladder: LadderRows

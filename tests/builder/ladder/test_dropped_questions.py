@@ -199,6 +199,6 @@ def test_a_parameter_beside_a_call_in_a_macro_is_not_asked_about():
 
 
 def test_a_language_that_does_not_say_how_it_is_renamed_is_an_error():
-    go = replace(BUILDER_LANGUAGES["python"], name="go", ladder=None)
-    with pytest.raises(LongcodeError, match="does not know how to cut and rename go code"):
+    go = replace(BUILDER_LANGUAGES["python"], name="go")
+    with pytest.raises(LongcodeError, match="Unknown language for CodeLadder and CodeReach 'go'"):
         LadderCorpus("toy", CodeTree(go, FILES))

@@ -13,6 +13,7 @@ from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.ladder.kinds import LADDER_KINDS
+from dataset_builder.languages import LADDER_SYNTAXES
 from dataset_builder.languages.rust.language import RUST
 from tests.support.rust import needs_rust_analyzer
 
@@ -127,7 +128,7 @@ def test_comments_tests_and_macros_that_define_functions_are_removed(corpus):
 
 def test_a_description_ends_at_its_first_heading():
     data = BAKERY["src/kitchen/oven.rs"].encode()
-    found = RUST.ladder.descriptions("src/kitchen/oven.rs", data)
+    found = LADDER_SYNTAXES["rust"].descriptions("src/kitchen/oven.rs", data)
     assert {name: [data[start:end] for start, end in lines] for name, lines in found.items()} == {
         "find_oven": [b"Finds an oven", b"that is free."]
     }
