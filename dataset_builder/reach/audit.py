@@ -23,6 +23,7 @@ from dataset_builder.reach.reading import (
     split_plain_files,
 )
 from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.sample import Probe, Sample
 from lm_eval_longcode.releases.ladder_format.rendering import WORD
@@ -132,3 +133,10 @@ def question_of(sample: Sample) -> Hashable:
     """Return what a group keeps at every length: its depth, its functions, and its probes in their order."""
     probes = [(p.name, p.definition, p.lead, sample.question[p.start : p.end]) for p in sample.probes]
     return sample.entry.depth, text_hash(repr(probes))
+
+
+def own_size(sample: Sample) -> int:
+    """Return how many characters of the context are of the group's own project."""
+    files, at = _read(sample.context).files, sample.context.find(sample.probes[0].definition)
+    folders = {file.path.partition("/")[0] for file in files if file.start <= at < file.end}
+    return sum(len(SEPARATOR) + file.end - file.start for file in files if file.path.partition("/")[0] in folders)

@@ -11,6 +11,7 @@ from dataset_builder.ladder.code.pieces import Piece, SplitFile
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.reach.naming import NamedGroup
 from dataset_builder.reach.reading import FILE_HEADER
+from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.releases.reach1.wording import plain_file
 
 SMALLEST_EXCERPT = 45  # tokens
@@ -42,7 +43,7 @@ class GapFiller:
         self.shown: Counter[ShownProject] = Counter()  # characters
         self._real_names: defaultdict[ShownProject, set[str]] = defaultdict(set)
         for named in groups:
-            self.shown[named.group.project] += len(named.texts.definitions)
+            self.shown[named.group.project] += len(SEPARATOR + named.texts.definitions)
             self._real_names[named.group.project] |= {m.definition.function.name for m in named.group.members}
         self._projects = sorted(rng.sample(projects, len(projects)), key=lambda project: project in self.shown)
         self._unused: dict[ShownProject, dict[SplitFile, list[Piece]]] = {}
@@ -61,7 +62,7 @@ class GapFiller:
             if pieces:
                 text = plain_file(project.shown_path(file.path), project.excerpt(file, pieces), project.dialect)
                 files.append(FillerFile(project, file, pieces, text))
-                self.shown[project] += len(text)
+                self.shown[project] += len(SEPARATOR + text)
                 room -= tokens
         return files, room
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from dataset_builder.core.columns import NUMBER, TEXT
-from dataset_builder.reach.audit import check_sample, question_of
+from dataset_builder.reach.audit import check_sample, own_size, question_of
 from dataset_builder.reach.build import build_reach
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
@@ -47,6 +47,7 @@ CODEREACH = BuilderSuite(
     needs="CodeReach needs 12 short functions with different parameters in one project, and other code around them.",
     check_sample=check_sample,
     question_of=question_of,
+    own_size=own_size,
     export=ExportFormat(
         pa.schema(_COLUMNS),
         write_row,
