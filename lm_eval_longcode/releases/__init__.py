@@ -23,5 +23,6 @@ PROMPT_VERSIONS = Registry(
     advice="The dataset needs a newer lm-eval-longcode. Upgrade it.",
 )
 RELEASES = Registry(
-    "release", [Release("v1", Path(v1.__file__).parent), Release("ladder1", Path(ladder1.__file__).parent)]
+    "release",
+    [Release(name, Path(__file__).with_name(name)) for name in ("v1", "ladder1", "reach1")],
 )
