@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from lm_eval_longcode.errors import LongcodeError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="oracle, empty, everything, leftovers, lexical, or (on CodeLadder) same_file")
+    parser.add_argument(
+        "name", help="oracle, empty, everything, leftovers, lexical; on CodeLadder also same_file, imports"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="RUN")
     add_selection(parser)
 
@@ -20,18 +23,28 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from lm_eval_longcode.kinds.tasks import all_groups, expand_tasks
-    from lm_eval_longcode.run.baselines import baseline_names, play
+    from lm_eval_longcode.run.baselines import baseline_names, has_baseline, play
     from lm_eval_longcode.run.facts import TASK_VERSION, provenance
     from lm_eval_longcode.run.folders import RunFile, summary, write_run
+    from lm_eval_longcode.run.headline import headlines
     from lm_eval_longcode.run.jobs import Job
 
     if args.name not in baseline_names():
         raise LongcodeError(f"Unknown baseline {args.name!r}. Choose from: {', '.join(baseline_names())}.")
-    jobs, configs, counts = {}, {}, {}
-    for chosen, entries in chosen_samples(args):
+    asked = chosen_samples(args)
+    able = [(chosen, entries) for chosen, entries in asked if has_baseline(chosen.task.kind, args.name)]
+    if lacking := [chosen.task for chosen, _ in asked if not has_baseline(chosen.task.kind, args.name)]:
+        problem = f"There is no baseline {args.name} for {', '.join(task.name for task in lacking)}"
+        if not able:
+            names = [name for name in baseline_names() if has_baseline(lacking[0].kind, name)]
+            advice = f"Choose from: {', '.join(names)}." if names else "A model that uses no context gains 0 there."
+            raise LongcodeError(f"{problem}. {advice}")
+        print(f"{problem}, so the run goes on with the other tasks.", file=sys.stderr)
+    jobs, facts, counts = {}, {}, {}
+    for chosen, entries in able:
         selection = replace(chosen, options=replace(chosen.options, tool_protocol="text"))
         jobs[selection.task.name] = [Job(selection.dataset, entry, selection.setup) for entry in entries]
-        configs[selection.task.name] = {"metadata": {"version": TASK_VERSION, "longcode": provenance(selection)}}
+        facts[selection.task.name] = provenance(selection)
         # Counting all of the official samples would download them.
         available = entries if selection.task.official else list(selection.entries())
         counts[selection.task.name] = {"original": len(available)}
@@ -45,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
         "model_source": "baseline",
         "config": {"model": "baseline", "limit": args.limit},
         "group_subtasks": {group: members for group, members in groups.items() if records.keys() >= set(members)},
-        "configs": configs,
+        "configs": {name: {"metadata": {"version": TASK_VERSION, "longcode": facts[name]}} for name in facts},
         "n-samples": counts,
     }
-    print(summary(write_run(args.out, RunFile(results, records))), end="")
+    print(summary(write_run(args.out, RunFile(results, records))))
+    for found in headlines((facts[name], records[name]) for name in records):
+        print(found.sentence(f"{args.name} (baseline)"), *found.warnings)

@@ -15,6 +15,7 @@ from lm_eval_longcode.report.labels import Labeller
 from lm_eval_longcode.report.outcomes import outcome_of
 from lm_eval_longcode.report.runs import Replicate, Run, Section, sample_key
 from lm_eval_longcode.report.settings import RunSettings, read_settings
+from lm_eval_longcode.run.baselines import baseline_names, has_baseline
 from lm_eval_longcode.run.folders import read_runs
 
 
@@ -35,6 +36,8 @@ def load_sections(
     """Read the runs. `tasks` keeps only those. `labels` and `steps` go by a run's path or its model's name."""
     replicates = _read_replicates(paths, tasks)
     if not replicates:
+        if not tasks:
+            raise LongcodeError("These runs hold no samples, or only a baseline that their tasks do not have.")
         raise LongcodeError(f"No run has any of the tasks {', '.join(task.name for task in tasks)}. Change --tasks.")
     labeller = Labeller(labels or {}, steps or {}, [replicate for found in replicates.values() for replicate in found])
     groups = Counter(data.group for data in replicates)
@@ -67,7 +70,7 @@ def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[_Da
             seen.add(identity)
             for name, records in file.records.items():
                 settings = read_settings(file, name)
-                if not records or (tasks and settings.task not in tasks):
+                if not records or (tasks and settings.task not in tasks) or _lacks_its_baseline(settings):
                     continue
                 found = replicates[_Data(settings.task.group, settings.dataset_hash, settings.prompt_version)]
                 replicate = _continued_replicate(found, path, settings, records)
@@ -79,6 +82,12 @@ def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[_Da
                     # A --predict_only run has no scores yet.
                     replicate.outcomes[sample_key(record)] = outcome_of(record if record.scores else judge(record))
     return replicates
+
+
+def _lacks_its_baseline(settings: RunSettings) -> bool:
+    """An earlier release gave such a task empty replies, and so a score of 0."""
+    is_ours = settings.is_baseline and settings.model in baseline_names()
+    return is_ours and not has_baseline(settings.task.kind, settings.model)
 
 
 def _continued_replicate(

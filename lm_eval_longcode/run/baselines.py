@@ -10,7 +10,7 @@ from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
 from lm_eval_longcode.errors import SampleError
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.kinds import KINDS, Kind
 from lm_eval_longcode.kinds.kind import Script
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.run.jobs import Job
@@ -20,8 +20,13 @@ def baseline_names() -> list[str]:
     return list(dict.fromkeys(["oracle", "empty", *(name for kind in KINDS for name in kind.baselines)]))
 
 
+def has_baseline(kind: Kind, name: str) -> bool:
+    """A kind that is scored by likelihood has no reply, and so no baseline."""
+    return not kind.suite.is_likelihood and name in ("oracle", "empty", *kind.baselines)
+
+
 def _script(name: str, sample: Sample, setup: Setup) -> Script:
-    """Yield the baseline's replies, and then empty ones. A kind that lacks the baseline gets only those."""
+    """Yield the baseline's replies, and then empty ones."""
     baseline = KINDS[sample.entry.kind].baselines.get(name)
     if name == "oracle":
         yield sample.reference

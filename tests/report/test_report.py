@@ -8,9 +8,13 @@ import pytest
 
 from lm_eval_longcode import save_run
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.kinds import KINDS as REGISTERED
 from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.report.loading import load_sections
+from lm_eval_longcode.run.baselines import has_baseline
+from tests.support import STORED
 from tests.support.kinds import KINDS
-from tests.support.model_server import ModelServer, first_prompt, refusal, samples_of
+from tests.support.model_server import ModelServer, chat, first_prompt, refusal, samples_of
 from tests.support.runs import Run, make_record, read_table, write_model_run
 
 HOSTILE = "=cmd|</script><script>alert(1)</script>\\input{x}$^$"
@@ -27,10 +31,16 @@ def baseline(command, tmp_path):
     return run
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_what_the_baselines_score(baseline):
     def scores(name, limit):
         run = Run(baseline(name, "--limit", limit))
-        return {kind: run.value(task_name(kind), "f1" if "hop" in kind else "score") for kind in KINDS}
+        return {
+            kind: run.value(task_name(kind), "f1" if "hop" in kind else "score")
+            for kind in KINDS
+            if has_baseline(REGISTERED[kind], name)
+        }
 
     assert set(scores("oracle", 2).values()) == {1} and set(scores("empty", 2).values()) == {0}
     everything, leftovers, lexical = (scores(name, 15) for name in ("everything", "leftovers", "lexical"))
@@ -38,6 +48,42 @@ def test_what_the_baselines_score(baseline):
         all(0 < everything[kind] < 0.25 for kind in KINDS[2:]) and max(leftovers["dra_t1"], leftovers["dra_t2"]) < 0.2
     )
     assert min(lexical[kind] for kind in ("cu_p", "cu_dfa", "dra_t1", "ldu", "downstream_1hop", "upstream_1hop")) > 0.5
+
+
+def test_a_baseline_that_a_task_lacks_is_refused_or_blank(baseline, command, tmp_path):
+    stored = ["--dataset", STORED / "format_1/recipe"]
+    code, printed = command(
+        "longcode", "baseline", "same_file", "--tasks", "graphcode", *stored, "--out", tmp_path / "x"
+    )
+    assert code == 1 and "no baseline same_file for graphcode_" in printed and not (tmp_path / "x").exists()
+    assert list(Run(baseline("leftovers", "--tasks", "longcodeu_cu_p,longcodeu_ldu", *stored)).results) == [
+        "longcodeu_cu_p"
+    ]
+    # An earlier release wrote such a task's samples with empty replies.
+    records = [make_record(kind, 0, length="8k") for kind in ("cu_p", "ldu")]
+    (section,) = load_sections([write_model_run(tmp_path / "old", "leftovers", records, backend="baseline")])
+    assert section.kinds == ["cu_p"]
+
+
+def test_replies_that_the_budget_cut_off_are_blamed_on_it(lm_eval, command, tmp_path):
+    samples = samples_of(["dra_t1"], 12)
+    cut = {sample.prompt: sample.reference[: len(sample.reference) // 2] for sample in samples[::2]}
+    whole = {sample.prompt: sample.reference for sample in samples}
+
+    def answer(payload):
+        prompt = first_prompt(payload)
+        return chat(cut[prompt], "length") if prompt in cut else whole[prompt]
+
+    with ModelServer(answer) as server:
+        run = lm_eval("--tasks", "longcodeu_dra_t1", "--limit", 12, "--gen_kwargs", "max_gen_toks=300", *server.args())
+    out = tmp_path / "report"
+    code, printed = command("longcode", "report", run.folder, "--out", out)
+    warning = "The reply budget cut off 6 of 12 samples"
+    assert code == 0 and warning in printed and warning in (out / "tables/longcodeu-main.tex").read_text()
+    (lost,) = read_table(out, "longcodeu-failures")
+    assert lost["reply budget"] == lost["lost"] != "0.0" == lost["found but miscopied"] == lost["invented"]
+    assert f"scores {100 * run.value('longcodeu_dra_t1', 'score'):.1f}%" in printed
+    assert "a reply budget of 300 tokens" in (out / "methods.txt").read_text()
 
 
 def test_rescore_gives_the_same_numbers_also_from_a_predict_only_run(lm_eval, command, tmp_path):
@@ -150,10 +196,10 @@ def test_options_and_a_reused_output_folder(command, tmp_path):
         assert code == 1 and message in printed and (out / "tables/graphcode-main.csv").exists()
 
 
-def test_several_runs_in_one_folder_and_runs_on_other_data(baseline, command, toy, tmp_path):
+def test_several_runs_in_one_folder_and_runs_on_other_data(baseline, command, tmp_path):
     for kind in ("upstream_1hop", "downstream_1hop", "downstream_1hop"):
         folder = baseline("oracle", "--tasks", f"graphcode_{kind}", "--limit", 3, folder="many")
-    baseline("empty", "--tasks", "graphcode_upstream_1hop", "--dataset", toy, folder="many")
+    baseline("empty", "--tasks", "graphcode_upstream_1hop", "--dataset", STORED / "format_1/recipe", folder="many")
     code, printed = command("longcode", "report", folder, "--out", tmp_path / "report")
     assert code == 0 and "Runs on different data are not compared" in printed
     joined, repeated = read_table(tmp_path / "report", "graphcode_1-main")

@@ -14,13 +14,14 @@ from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.kinds.tasks import Task
 from lm_eval_longcode.report.contents import contents_of
+from lm_eval_longcode.report.estimates import curve
 from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.report.outcomes import outcome_of
 from lm_eval_longcode.report.tables import account, diagnosis, extents, lengths, scores
 from lm_eval_longcode.run.jobs import Job
 from lm_eval_longcode.scoring.functions import find_functions
 from tests.support import STORED
-from tests.support.runs import LENGTHS, make_record, rows, scripted_records, table_rows
+from tests.support.runs import LENGTHS, make_record, rows, scripted_records, table_rows, within_window
 
 OLD_RUN = STORED / "format_1/run"
 CAUSES = ["not_found", "miscopied", "wrong_but_real", "invented", "format"]
@@ -218,3 +219,41 @@ def test_a_folder_of_the_first_release_beside_its_rescored_copy(command, tmp_pat
     assert rows(diagnosis.failure_table(longcodeu))[0]["found but miscopied"] == "18.6"
     assert diagnosis.agents_table(graphcode).text_rows[0][2:] == ["–", "–", "–", "1.0", "–", "–"]
     assert account.incident_table(graphcode).text_rows[0][2:] == ["0", "–", "0", "–", "–"]
+
+
+def test_repeated_output_is_a_cause_and_what_was_too_long_stands_beside_it(section_of):
+    records = within_window(scripted_records(["find"], 6, lambda number, step: 20), "64k")
+    fault = {"reply": "!" * 400, "cut_off": 1, "finish_reason": "length"}
+    section = section_of(("m", [replace(r, **fault) if r.length == "64k" else r for r in records]))
+    (lost,) = table_rows(section, "failures")
+    assert (lost["repeated output"], lost["reply budget"], lost["format"], lost["too long"]) == (
+        "25.0",
+        "0.0",
+        "0.0",
+        "6",
+    )
+    (statuses, _) = table_rows(section, "statuses")
+    assert (statuses["cut off"], statuses["repeated output"]) == ("0", "6")
+
+
+def test_lengths_with_fewer_questions_are_also_shown_on_the_shared_ones(section_of):
+    records = scripted_records(["callees"], 18, lambda number, step: 8 if number < 6 else 17)
+    section = section_of(("m", [r for r in records if r.length != "128k" or int(r.id[-3:]) < 6]))
+    own, shared = table_rows(section, "effective_length")
+    assert (own["effective length"], own["8k"][:4], own["128k"][:4]) == ("128k", "70.0", "40.0")
+    assert shared["8k"] == shared["128k"] == "40.0 (n=6)" and "Not every question" in notes(section)
+    assert [step.mean for step in curve(section, section.runs[0], "callees")] == pytest.approx([0.4] * 5)
+
+
+def test_the_methods_say_shared_settings_once_and_describe_only_the_tests_that_were_made(section_of):
+    def run(name, count, **facts):
+        return name, scripted_records(["callers"], count, lambda n, step: 9 + (n * len(name) + step) % 3), facts
+
+    text = methods(section_of(run("a", 12, window=32768), run("bb", 12), run("cc", 12)))
+    assert "a, bb and cc ran with the vllm backend, greedy decoding, seed 0, a reply budget of 1024 tokens" in text
+    assert "a had a window of 32768 tokens." in text and text.count("greedy") == text.count("was given") == 1
+    assert all(word in text for word in ("paired t-tests", "Holm", "slope", "effective length", "jackknife"))
+    text = methods(section_of(run("a", 1)))
+    assert not any(word in text for word in ("test", "Holm", "slope", "effective", "Intervals", "compared", "left out"))
+    text = methods(section_of(run("a", 1, backend="imported")))
+    assert "imported" in text and not any(word in text for word in ("greedy", "seed", "budget", "template"))

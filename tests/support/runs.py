@@ -6,9 +6,10 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.kinds import KINDS
@@ -82,10 +83,11 @@ def write_model_run(folder, model, records, *, seed=0, available=None, backend="
     shared = {"plugin_version": "0.1.0", "dataset_name": "made", "dataset_hash": "abc123", "prompt_version": "1"}
     shared |= {"options": asdict(Options(**options or {})), "chat_template_applied": True, "temperature": 0.0}
     shared |= {"sampled": False, "sent": {"temperature": 0.0}} | facts
+    arguments = {"pretrained": model} | ({"revision": shared.pop("revision")} if "revision" in shared else {})
     results = {
         "model_name": model,
         "model_source": backend,
-        "config": {"model": backend, "model_args": {"pretrained": model}, "random_seed": seed},
+        "config": {"model": backend, "model_args": arguments, "random_seed": seed},
         "configs": {task: {"metadata": {"longcode": {"task": task} | shared}} for task in by_task},
         "n-samples": {task: {"original": available or len(rows)} for task, rows in by_task.items()},
     }
@@ -108,4 +110,24 @@ def scripted_records(kinds, count, right, **fields):
         record.question_id = f"{kind}-{number}" if is_ladder else None
         record.depth = (number + step) % 5 / 5 + 0.1 if KINDS[kind].has_depth else None
         records.append(record)
+    return records
+
+
+def within_window(records, longest):
+    """Return the records as a model leaves them whose window holds no more than the length `longest`."""
+    too_long = {"status": "too_long", "reply": ""}
+    return [replace(r, **too_long) if WINDOWS[r.length] > WINDOWS[longest] else r for r in records]
+
+
+def probe_records(gain, *, groups=15, lengths=("2k", "4k", "8k", "16k"), kinds=("signature", "call")):
+    """Return CodeReach's groups at five depths. A probe gains `gain(kind, group, distance)` bits."""
+    records = []
+    for kind, number, length in itertools.product(kinds, range(groups), lengths):
+        depth = number % 5 / 5 + 0.1
+        distance = int(WINDOWS[length] * (1 - depth))
+        probe = {"name": "bakilo", "lead": "def bakilo(", "target": "a, b", "definition": "def bakilo(a, b): pass"}
+        probe |= {"distance": distance, "bits": 20 - gain(kind, number, distance), "twin_bits": 20.0}
+        probe |= {"bytes": 4, "is_greedy": number % 2 == 0}
+        fields = {"depth": depth, "question_id": f"{kind}-{number}", "probes": [probe], "max_gen_toks": 0}
+        records.append(make_record(kind, number, length=length, gold=["a, b"], **fields))
     return records
