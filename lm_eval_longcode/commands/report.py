@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from lm_eval_longcode.commands.common import needs_extra
+from lm_eval_longcode.errors import LongcodeError
 
 _UNITS_AN_INCH = {"in": 1.0, "pt": 72.27, "cm": 2.54, "mm": 25.4}
 _NARROWEST, _WIDEST = 2, 30  # inches
@@ -45,11 +46,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MB",
         help="megabytes of index.html for each run, or `all` to shorten no text (default: 3)",
     )
+    parser.add_argument(
+        "--include-code", action="store_true", help="put the code of your own dataset into index.html too"
+    )
+    parser.add_argument(
+        "--dataset", action="append", default=[], help="with --include-code: where a run's dataset is, if it has moved"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.kinds.tasks import expand_tasks
 
+    if args.dataset and not args.include_code:
+        raise LongcodeError("--dataset says where --include-code finds the code. Add that, or leave --dataset out.")
     with needs_extra("report"):
         from lm_eval_longcode.report.document import ReportOptions, write_report
         from lm_eval_longcode.report.figures.style import Widths
@@ -60,6 +69,8 @@ def run(args: argparse.Namespace) -> None:
         steps=dict(args.step),
         widths=Widths(page=args.figure_width, column=args.column_width),
         megabytes_a_run=args.page_size or ReportOptions.megabytes_a_run,
+        include_code=args.include_code,
+        datasets=args.dataset,
     )
     print(write_report(args.runs, args.out, options))
 

@@ -150,11 +150,11 @@ def _unknown(sample_id: str, place: str, samples: Sequence[Entry | Record]) -> L
 def _functions(sample: Sample, name: str) -> Iterator[Part]:
     from lm_eval_longcode.kinds.source_lookup import SourceLookup
 
-    found = SourceLookup(sample).find(name)
+    found = [(probe.name, probe.definition) for probe in sample.probes if probe.name == name]
+    found += [(str(function), source) for function, source in SourceLookup(sample).find(name)]
     if not found:
         raise LongcodeError(f"No function named {name!r} was found in the code of {sample.entry.id}.")
-    for function, source in found:
-        yield str(function), source
+    yield from found
 
 
 def _sample(selection: Selection, sample: Sample, no_prompt: bool) -> Iterator[Part]:

@@ -74,6 +74,13 @@ class Recipe:
                 missing[entry] = str(error)
         return missing
 
+    def is_fetched(self, entry: Entry) -> bool:
+        """Whether `load` needs no download for this entry."""
+        sources = (self._sources[name] for name in self._renderer(entry).sources_of(entry))
+        return all(
+            not source.filename or cached_package(source.sha256, self.rules.files).exists() for source in sources
+        )
+
     def load(self, entry: Entry) -> Sample:
         renderer = self._renderer(entry)
         try:

@@ -14,8 +14,10 @@ from lm_eval_longcode.report.figures.style import Widths, assign_styles
 from lm_eval_longcode.report.findings import report_notes
 from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.report.output import write_files
-from lm_eval_longcode.report.page.render import MEGABYTES_A_RUN, render_page
+from lm_eval_longcode.report.page.code import CodeRequest
+from lm_eval_longcode.report.page.render import MEGABYTES_A_RUN, PageOptions, render_page
 from lm_eval_longcode.report.tables.latex import latex
+from lm_eval_longcode.report.tables.plain import plain_csv
 from lm_eval_longcode.report.tables.samples import samples_csv
 
 
@@ -26,6 +28,8 @@ class ReportOptions:
     widths: Widths = field(default_factory=Widths)
     megabytes_a_run: float = MEGABYTES_A_RUN  # of the page
     steps: Mapping[str, int] = field(default_factory=dict)  # of training, with keys as in `labels`
+    include_code: bool = False  # of any dataset, in the page
+    datasets: Sequence[str] = ()  # where that code is, if not where the runs had it
 
 
 def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None = None) -> str:
@@ -37,16 +41,18 @@ def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None 
     pictures = {section.name: pictures_of(section, styles, options.widths) for section in sections}
     notes = list(report_notes(sections))
     files = {
+        "headline.txt": _encoded("".join(f"{text}\n" for part in parts for text in part.sentences)),
         "methods.txt": _encoded("\n\n".join(part.methods for part in parts) + "\n"),
         "tables/samples.csv": _encoded(samples_csv(sections)),
     }
     for part in parts:
         files |= _section_files(part, pictures[part.section.name])
-    page = render_page(parts, pictures, notes, files, options.megabytes_a_run)
+    code = CodeRequest(options.datasets) if options.include_code else None
+    page = render_page(parts, pictures, notes, files, PageOptions(options.megabytes_a_run, code))
     files |= {name: _encoded(text) for name, text in (page.side_files | {"index.html": page.html}).items()}
     write_files(out, files)
     lines = [line for part in parts for line in summary(part)]
-    lines += [sentence(f"Note: {note}") for note in [*notes, page.note] if note]
+    lines += [sentence(f"Note: {note}") for note in [*notes, *page.notes]]
     return "\n".join([*lines, f"Wrote {out / 'index.html'}"])
 
 
@@ -60,6 +66,7 @@ def _section_files(part: Contents, pictures: Sequence[Picture]) -> dict[str, byt
         name, rows = f"{section.name}-{table.name}", table.text_rows
         files[f"tables/{name}.md"] = _encoded(markdown(table.header, rows))
         files[f"tables/{name}.csv"] = _encoded(as_csv(table.header, rows))
+        files[f"numbers/{name}.csv"] = _encoded(plain_csv(table))
         files[f"tables/{name}.tex"] = _encoded(latex(table, f"{section.title}: {table.title}.", f"tab:{name}"))
     for picture in pictures:
         for suffix, content in picture.files.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from lm_eval_longcode.kinds.tasks import all_groups
 
 _LISTING = ".report-files"  # names the files that the last report wrote
-_FOLDERS = ("tables", "figures", "samples")
+_FOLDERS = ("tables", "numbers", "figures", "samples")
 # What a report could write before there was a listing.
 _UNLISTED = (
     "main|ranking|paired|memorisation|effective_length|recall|precision|exact_match|pass|turns|by_length|by_depth|"

@@ -23,7 +23,7 @@ class Exchange(NamedTuple):
 
 
 @dataclass
-class Turn:
+class LoggedTurn:
     reply: str  # all that the model wrote
     exchanges: list[Exchange] = field(default_factory=list)
     note: str = ""  # what the loop said after the results
@@ -39,7 +39,7 @@ def opening(record: Record) -> str:
     return "\n\n".join(texts)
 
 
-def read_turns(record: Record) -> list[Turn]:
+def read_turns(record: Record) -> list[LoggedTurn]:
     groups: list[list[Message]] = []
     for message in record.transcript:
         if message["role"] == "assistant":
@@ -48,7 +48,7 @@ def read_turns(record: Record) -> list[Turn]:
             groups[-1].append(message)
     turns = []
     for reply, *answers in groups:
-        turn = Turn(reply.get("raw") or reply["content"] or "")
+        turn = LoggedTurn(reply.get("raw") or reply["content"] or "")
         said = "\n\n".join(answer["content"] or "" for answer in answers if answer["role"] != "tool")
         if reply.get("tool_calls"):
             turn.exchanges, turn.note = _native_exchanges(reply, answers), said

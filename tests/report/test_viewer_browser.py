@@ -2,8 +2,11 @@
 
 import json
 import random
+import shlex
 import shutil
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -13,14 +16,16 @@ from lm_eval_longcode.data import select
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.report.document import ReportOptions, write_report
 from lm_eval_longcode.run.jobs import Job
+from tests.support.probes import probe_records
 from tests.support.runs import make_record, scripted_records, write_model_run
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the playwright package is not installed")
 expect = playwright.expect
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.skipif(BROWSER is None, reason="there is no Chromium on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(BROWSER is None, reason="there is no Chromium on PATH")]
 
-PATIENCE = 120_000  # milliseconds; only a failing test waits that long
+STORED = Path(__file__).parents[1] / "stored"
+PATIENCE = 60_000  # milliseconds; only a failing test waits that long
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 HOSTILE = "</script><img src=x onerror=alert(1)>&of=#"
 LONG_NAME = "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8"
@@ -29,7 +34,9 @@ GOLD = "def total(items):\n    result = 0\n    for item in items:\n        resul
 
 def episode_record(protocol):
     """Play a real episode whose first turn makes three calls."""
-    selection = select(parse_task("graphcode_upstream_1hop"), Options(tool_protocol=protocol))
+    selection = select(
+        parse_task("graphcode_upstream_1hop"), Options(dataset=str(STORED / "format_1/recipe"), tool_protocol=protocol)
+    )
     job = Job(selection.dataset, next(selection.entries()), selection.setup)
     episode = job.start()
     calls = [
@@ -55,6 +62,19 @@ def random_texts():
     ]
 
 
+def ladder_run(folder, model):
+    """Write a run of a real dataset whose reply misses a method, and names a wrong function and an invented one."""
+    options = {"dataset": str(STORED / "format_2/recipe")}
+    selection = select(parse_task("codeladder_callees"), Options(**options))
+    job = Job(selection.dataset, next(selection.entries()), selection.setup)
+    episode = job.start()
+    names = [*episode.sample.gold[1:], "mill/mill/day.py::liropi", "ghost.py::it's"]
+    episode.receive(Reply(f"<answer>{json.dumps(names)}</answer>", "stop"))
+    job.finish(episode)
+    info = selection.dataset.info
+    return write_model_run(folder, model, [job.record], options=options, dataset_name=info.name, dataset_hash=info.hash)
+
+
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     root = tmp_path_factory.mktemp("page")
@@ -62,21 +82,25 @@ def report(tmp_path_factory):
         GOLD.replace("price", "cost") + "\n\ndef helper():\n    pass\n\ndef ghost():\n    pass",
         "<think>Let me see",
         HOSTILE,
-        GOLD + "\n\n# " + random.Random(0).randbytes(400_000).hex(),  # more than the budget below
+        f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} needle {'0' * 20_000}",  # more than the budget below
         *random_texts(),
     ]
     fields = {"gold": [GOLD, "def tax(x):\n    return x"], "neutral": ["helper"], "real_items": ["total", "helper"]}
     copied = [make_record("dra_t1", n, length="8k", reply=reply, **fields) for n, reply in enumerate(replies)]
-    ladder = scripted_records(["callers"], 6, lambda number, step: 19 - step - number % 2)
+    ladder = scripted_records(["callers"], 6, lambda number, step: 20 - step - number % 2)
     weaker = scripted_records(["callers"], 6, lambda number, step: 9 - step)
     weaker[0] = replace(weaker[0], reply=json.dumps(weaker[0].gold[:10]))  # 66.67, which is shown as 66.7
+    probes = probe_records(lambda length, depth: 0.5 if length == "2k" else -1, lengths=("2k", "4k"), groups=5)
     runs = [
-        write_model_run(root / "a", LONG_NAME, [*ladder, *copied, episode_record("native")]),
+        write_model_run(root / "a", LONG_NAME, [*ladder, *copied, *probes, episode_record("native")]),
         write_model_run(root / "b", HOSTILE, [*weaker, *copied[:1], episode_record("text")]),
     ]
-    write_report(runs, root / "report", ReportOptions(megabytes_a_run=0.5))
+    write_report(runs, root / "report", ReportOptions(megabytes_a_run=0.5, include_code=True))
     (root / "sent").mkdir()
     shutil.copy(root / "report/index.html", root / "sent")
+    short = [record if record.length == "8k" else replace(record, status="too_long") for record in ladder]
+    write_report([ladder_run(root / "c", "model")], root / "code", ReportOptions(include_code=True))
+    write_report([root / "c", write_model_run(root / "d", "short", short)], root / "withheld")
     return root
 
 
@@ -87,54 +111,149 @@ def browser():
         yield driver.chromium.launch(executable_path=BROWSER, args=OFFLINE)
 
 
+@pytest.fixture(params=[1280, 400])
+def width(request):
+    return request.param
+
+
 @pytest.fixture
-def visit(browser, report):
+def visit(browser, report, width):
     """Opens the page, by default the copy that was sent alone, and fails on any script error or dialog."""
-    page, faults = browser.new_page(viewport={"width": 1366, "height": 768}), []
+    page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
     page.set_default_timeout(PATIENCE)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
     def go(state="", folder="sent"):
         page.goto(f"{(report / folder / 'index.html').as_uri()}#{state}")
-        expect(page.locator("#sample h3").first).to_be_attached()
+        expect(page.locator("#count")).not_to_be_empty()
         return page
 
     yield go
+    assert page.evaluate("document.documentElement.scrollWidth") == width
     page.close()
     assert not faults
 
 
-def test_the_summary_and_its_files_on_any_screen(visit, report):
-    page = visit("codeladder")
-    for part in (".lead", ".overview table", ".overview img"):
-        expect(page.locator(f"#codeladder {part}")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#codeladder .lead")).to_contain_text(f"The lead of {LONG_NAME} over {HOSTILE} is significant")
-    slope_rows = page.locator("#codeladder-slope tbody tr:visible")
-    expect(slope_rows).to_contain_text(["falls", "falls"])
-    offered = set(page.eval_on_selector_all("[data-file]", "buttons => buttons.map(button => button.dataset.file)"))
-    folder = report / "report"
-    written = {f"{name}/{path.name}" for name in ("tables", "figures") for path in (folder / name).iterdir()}
-    assert offered == written | {"methods.txt"}
-    for name in ("tables/codeladder-slope.tex", "figures/codeladder-length.pdf", "figures/codeladder-average.png"):
-        with page.expect_download() as download:
-            page.locator(f'[data-file="{name}"]').click()
-        assert download.value.path().read_bytes() == (folder / name).read_bytes()
+wide_only = pytest.mark.parametrize("width", [1280])
 
-    page.set_viewport_size({"width": 390, "height": 800})
+
+def test_the_first_screen_has_each_headline(visit):
+    page = visit()
+    expect(page.locator(".card")).to_have_count(4)
+    for card in page.locator(".card").all():
+        expect(card).to_be_in_viewport(ratio=1)
+    expect(page.locator("#codeladder-headline h2")).to_contain_text("CodeLadder on made abc123")
+    cells = page.locator("#codeladder-headline tbody tr").first.locator("td")
+    expect(cells).to_contain_text([LONG_NAME, "87.5 ± 3.4", "64k", "100.0%"])
+    row = visit(folder="withheld").locator(".card tr", has_text="short")
+    expect(row).to_be_in_viewport(ratio=1)
+    expect(row).to_contain_text("20.0% 24 samples at 16k to 128k did not fit the window")
+
+
+def test_a_suite_leads_with_one_figure_and_one_table_under_the_navigation(visit, width):
+    page = visit("codeladder")
+    expect(page.locator("#codeladder .lead")).to_contain_text(f"{LONG_NAME} over {HOSTILE}")
+    expect(page.locator("#codeladder img:visible")).to_have_count(1)
+    expect(page.locator("#codeladder table:visible")).to_have_count(1)
+    expect(page.get_by_role("link", name="Samples")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#codeladder h2")).to_be_in_viewport(ratio=1)
+
+    table = visit("codeladder-by_length").locator("#codeladder-by_length .scroll")
+    expect(table).to_be_in_viewport()
+    table.evaluate("box => box.scrollLeft = box.scrollWidth")
+    for cell in ("td:first-child", "td:last-child"):
+        expect(table.locator(cell).first).to_be_in_viewport(ratio=0.95)
+    # A label of 7 points, in a figure of 455 points, has 10 pixels or more.
+    assert page.locator('[id="figures/codeladder-length.png"]').bounding_box()["width"] * 7 / 455 >= 10
     page.emulate_media(color_scheme="dark")
-    for state in ("sample=dra_t1-8k-000", "task=graphcode_upstream_1hop"):
-        visit(state)
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
     expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 28)")
     expect(page.locator("body")).to_have_css("color", "rgb(227, 231, 235)")
 
 
+@wide_only
+def test_the_page_offers_every_file(visit, report):
+    page, folder = visit(), report / "report"
+    offered = set(page.eval_on_selector_all("[data-file]", "buttons => buttons.map(button => button.dataset.file)"))
+    written = {f"{name}/{path.name}" for name in ("tables", "numbers", "figures") for path in (folder / name).iterdir()}
+    assert offered == written | {"methods.txt", "headline.txt"}
+    page.eval_on_selector_all("details", "folds => folds.forEach(fold => fold.open = true)")
+    for name in (
+        "headline.txt",
+        "numbers/codeladder-slope.csv",
+        "figures/codeladder-length.pdf",
+        "figures/codereach-heat_map.png",
+    ):
+        with page.expect_download() as download:
+            page.locator(f'[data-file="{name}"]').click()
+        assert download.value.path().read_bytes() == (folder / name).read_bytes()
+
+
+def test_a_missed_or_wrong_function_opens_its_code_or_gives_the_command(visit, command):
+    page = visit("sample=callees-8k-000", folder="code")
+    page.locator(".missed button", has_text="Sieve.liropi").click()
+    expect(page.locator(".missed .code pre")).to_contain_text("def liropi(self")
+    expect(page.locator(".missed .code pre")).to_be_in_viewport()
+    page.locator(".extra button", has_text="day.py::liropi").click()
+    expect(page.locator(".extra .code h5")).to_have_text("mill/mill/day.py::liropi")
+    expect(page.locator(".anchor pre")).to_contain_text("def ")
+
+    visit("sample=callees-8k-000", folder="withheld").locator(".missed button").click()
+    expect(page.locator("#samples")).to_contain_text("--include-code puts them in")
+    code, printed = command(*shlex.split(page.locator(".missed .command").text_content()))
+    assert code == 0 and "def liropi(self" in printed
+
+
+def test_a_probe_shows_its_definition_and_its_bits(visit):
+    page = visit("sample=signature-2k-000")
+    expect(page.locator("#sample .lead")).to_contain_text("Gain 0.30 bits a probe. Greedy decoding gives 1 of the 2")
+    expect(page.locator(".probes tbody tr").last.locator("td")).to_have_text(
+        ["tumera", "-0.70", "20.70", "20.00", "1843", "no"]
+    )
+    page.get_by_role("button", name="tumera").click()
+    expect(page.locator("#sample mark")).to_have_text("path)")
+    expect(page.locator('pre[aria-label="Definition"]')).to_have_text("def tumera(path):\n    return '<b>secret</b>'")
+    expect(visit("task=codereach_signature&failed=yes").locator("#list tbody a")).to_contain_text(["-4k-"] * 5)
+    expect(page.locator("#count")).to_have_text("1–5 of 5 samples")
+
+
+def test_searching_and_choosing_a_sample(visit):
+    page = visit("samples")
+    search, count = page.locator("[name=text]"), page.locator("#count")
+    search.fill("ITEM.COST")
+    expect(page.locator("#list tbody a")).to_have_text(["dra_t1-8k-000"] * 2)
+    search.fill("let me look")  # An earlier turn of an episode.
+    expect(count).to_have_text("1–1 of 1 samples")
+    search.fill("callers-2")
+    expect(count).to_have_text("1–10 of 10 samples")
+    page.get_by_label("Failed").check()
+    expect(count).to_have_text("1–9 of 9 samples")
+    page.locator("#list tbody tr").last.click()
+    expect(page.locator("#sample h3")).to_have_text(f"callers-128k-002, {HOSTILE}")
+    expect(page.locator("#sample .lead")).to_be_in_viewport(ratio=1)
+
+    expect(visit("text=needle", folder="report").locator("#count")).to_have_text("No sample matches.")
+    page.get_by_role("button", name="Search them whole").click()
+    expect(page.locator("#list tbody a")).to_have_text(["dra_t1-8k-003"])
+
+
+def test_a_link_to_an_unknown_run_says_so(visit):
+    for state in ("sample=dra_t1-8k-000&of=gone", "run=gone"):
+        warning = visit(state).locator("#sample .warning")
+        expect(warning).to_contain_text('This report has no run "gone"')
+        expect(warning).to_be_in_viewport()
+    visit(f"sample=dra_t1-8k-001&of={quote(HOSTILE, safe='')}")
+    expect(warning).to_contain_text("does not have the sample dra_t1-8k-001")
+
+
 def test_a_sample_explains_its_score(visit, report):
     page = visit("sample=dra_t1-8k-000")
-    marks = {"matched": "total credit", "missed": "tax", "extra": "ghost invented", "neutral": "helper"}
+    marks = {"partial": "total credit", "missed": "tax", "extra": "ghost invented", "neutral": "helper"}
     for verdict, text in marks.items():
         expect(page.locator(f".marks .{verdict} li")).to_contain_text([text])
+    expect(page.locator(".partial li")).to_have_css("background-color", "rgb(255, 246, 224)")
+    page.locator(".missed button").click()
+    expect(page.locator(".missed .code pre")).to_have_text("def tax(x):\n    return x")
     expect(page.locator(".diff .removed")).to_have_text("- result += item.price")
     expect(page.locator(".diff .added")).to_have_text("+ result += item.cost")
     expect(visit("sample=dra_t1-8k-001").locator("#sample .warning")).to_contain_text("holds only reasoning")
@@ -151,9 +270,10 @@ def test_a_sample_explains_its_score(visit, report):
     expect(reply).to_contain_text("characters left out")
     visit("sample=dra_t1-8k-003", folder="report").get_by_role("button", name="Show them whole").click()
     expect(page.get_by_role("button", name="Show them whole")).to_have_count(0)
-    assert len(reply.text_content()) == len(GOLD) + 800_004
+    assert len(reply.text_content()) == len(GOLD) + 820_012
 
 
+@wide_only
 def test_each_call_stands_beside_its_result_under_both_protocols(visit):
     page = visit("task=graphcode_upstream_1hop")
     for run in (LONG_NAME, HOSTILE):
@@ -167,6 +287,7 @@ def test_each_call_stands_beside_its_result_under_both_protocols(visit):
         assert call["y"] == result["y"] and call["x"] + call["width"] <= result["x"]
 
 
+@wide_only
 def test_the_address_holds_the_filters_and_the_sample(visit):
     page = visit("samples")
     count, heading = page.locator("#count"), page.locator("#sample h3").first
@@ -179,7 +300,7 @@ def test_the_address_holds_the_filters_and_the_sample(visit):
     page.locator(".switcher a", has_text=LONG_NAME).click()
     page.reload()
     expect(heading).to_have_text(f"callers-128k-000, {LONG_NAME}")
-    expect(page.locator("#sample .lead")).to_contain_text("Score 75.0")
+    expect(page.locator("#sample .lead")).to_contain_text("Score 80.0")
     expect(page.locator("[name=low]")).to_have_value("66.7")
     for _ in range(3):
         page.go_back()
@@ -190,6 +311,7 @@ def test_the_address_holds_the_filters_and_the_sample(visit):
     expect(count).to_have_text("1–10 of 60 samples")
 
 
+@wide_only
 def test_the_keyboard_never_loses_the_focus(visit):
     page = visit("task=codeladder_callers&length=8k")
     heading, focused = page.locator("#sample h3").first, page.locator(":focus")
@@ -200,7 +322,7 @@ def test_the_keyboard_never_loses_the_focus(visit):
     expect(focused).to_have_text("callers-8k-001")
     page.locator(".switcher a", has_text="64k").press("Enter")
     expect(heading).to_have_text(f"callers-64k-001, {LONG_NAME}")
-    expect(focused).to_have_text("64k: 75.0")
+    expect(focused).to_have_text("64k: 80.0")
     page.locator("#next").press("Enter")
     expect(page.locator("#count")).to_have_text("11–12 of 12 samples")
     expect(focused).to_have_id("next")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -40,6 +41,7 @@ _COLOURS_BEYOND = ("#882255", "#999933", "#332288", "#8C510A")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "h")
 _BASELINE_LINES = (("--", "s"), (":", "^"), ("-.", "x"), ((0, (5, 1)), "o"), ((0, (1, 3)), "+"))
 _GREY = "#707070"
+_MOST_CHECKPOINTS = 4  # of one training, in a figure that draws each run
 
 Style = dict[str, Any]  # keywords of a matplotlib line
 
@@ -51,24 +53,39 @@ class Widths(NamedTuple):
     column: float = 3.03
 
 
+def distinct_styles() -> Iterator[Style]:
+    for colour, marker in zip(itertools.cycle(_COLOURS + _COLOURS_BEYOND), itertools.cycle(_MARKERS)):
+        yield {"color": colour, "marker": marker, "linestyle": "-", "linewidth": 1.2, "markersize": 3.5, "zorder": 3}
+
+
+def ordered_styles(count: int) -> list[Style]:
+    """Return styles whose colours run from dark to light, for lines that have an order."""
+    colours = (colormaps["viridis"](0.85 * position / max(1, count - 1)) for position in range(count))
+    return [style | {"color": colour} for colour, style in zip(colours, distinct_styles(), strict=False)]
+
+
+def drawn_runs(section: Section) -> list[Run]:
+    """Return the runs that get a line or a panel of their own. Of many checkpoints, some are picked evenly."""
+    left_out: set[Run] = set()
+    for runs in section.families.values():
+        picked = {runs[round(step * (len(runs) - 1) / (_MOST_CHECKPOINTS - 1))] for step in range(_MOST_CHECKPOINTS)}
+        left_out |= set(runs) - picked
+    return [run for run in section.runs if run not in left_out]
+
+
 def assign_styles(sections: Sequence[Section]) -> dict[str, Style]:
     """Return each label's style, which it keeps in every figure of every section."""
-    of_models = zip(itertools.cycle(_COLOURS + _COLOURS_BEYOND), itertools.cycle(_MARKERS))
-    of_baselines = itertools.cycle(_BASELINE_LINES)
+    of_models, of_baselines = distinct_styles(), itertools.cycle(_BASELINE_LINES)
     styles: dict[str, Style] = {}
-    for section in sections:
-        for run in section.runs:
-            if run.label in styles:
-                continue
-            if run.settings.is_baseline:
-                line, marker = next(of_baselines)
-                styles[run.label] = {"color": _GREY, "linestyle": line, "marker": marker, "linewidth": 0.8}
-                styles[run.label] |= {"markerfacecolor": "white", "markeredgewidth": 0.8}
-            else:
-                colour, marker = next(of_models)
-                line = "-" if run.settings.has_context else "--"
-                styles[run.label] = {"color": colour, "linestyle": line, "marker": marker, "linewidth": 1.2}
-            styles[run.label] |= {"markersize": 3.5, "zorder": 2 if run.settings.is_baseline else 3}
+    for run in (run for section in sections for run in drawn_runs(section)):
+        if run.label in styles:
+            continue
+        if run.settings.is_baseline:
+            line, marker = next(of_baselines)
+            styles[run.label] = {"color": _GREY, "linestyle": line, "marker": marker, "linewidth": 0.8, "zorder": 2}
+            styles[run.label] |= {"markerfacecolor": "white", "markeredgewidth": 0.8, "markersize": 3.5}
+        else:
+            styles[run.label] = next(of_models) | {"linestyle": "--" if run.settings.context == "none" else "-"}
     return styles
 
 
@@ -99,12 +116,12 @@ def too_few_samples(width: float) -> Figure:
     return figure
 
 
-def add_legend(figure: Figure, runs: Sequence[Run], styles: Mapping[str, Style]) -> None:
+def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
     """Put the legend below the panels, in as many columns as fit, and make the figure taller by it."""
     width, height = figure.get_size_inches()
-    handles = [Line2D([], [], **styles[run.label]) for run in runs]
-    labels = [wrapped(run.label, width - 0.5) for run in runs]
-    for columns in range(min(4, len(runs)), 0, -1):
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    labels = [wrapped(label, width - 0.5) for label in styles]
+    for columns in range(min(5, len(styles)), 0, -1):
         legend = figure.legend(
             handles,
             [f" {label}" if label.startswith("_") else label for label in labels],  # An underscore would hide it.

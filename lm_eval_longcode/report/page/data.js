@@ -15,16 +15,21 @@ function unpack(element) {
   return unpacked.get(element);
 }
 
+const chunks = document.getElementsByClassName("chunk");
+const wholeChunks = new Set();
+
 // A side file calls this with a chunk's whole texts, which then stand in for the shortened ones.
 function receiveChunk(number, base64) {
-  unpacked.set(document.getElementsByClassName("chunk")[number], decompress(base64));
+  unpacked.set(chunks[number], decompress(base64));
+  wholeChunks.add(number);
 }
 
 // Resolves to whether the side file was there. A page that was opened from disk can load scripts, but cannot fetch.
-function loadWholeTexts(sample) {
+function loadWholeTexts(number) {
+  if (wholeChunks.has(number)) return true;
   return new Promise((resolve) => {
     const script = document.createElement("script");
-    script.src = `${document.getElementById("sample").dataset.sideFiles}${sample.chunk}.js`;
+    script.src = `${document.getElementById("sample").dataset.sideFiles}${number}.js`;
     script.onload = () => resolve(true);
     script.onerror = () => resolve(false);
     document.head.append(script);
@@ -36,12 +41,12 @@ async function loadIndex() {
   const index = await unpack(document.getElementById("index"));
   const samples = index.samples.map(([section, task, id, repo, length, question, chunk, results], position) => {
     const sample = { section, task, id, repo, length, question, chunk, position };
-    sample.results = results.map(([run, status, score], reply) => (
-      { sample, reply, score, run: index.runs[run], status: index.statuses[status] }
+    sample.results = results.map(([run, status, score, failed], reply) => (
+      { sample, reply, score, failed, run: index.runs[run], status: index.statuses[status] }
     ));
     return sample;
   });
-  return { samples, results: samples.flatMap((sample) => sample.results), lengths: index.lengths };
+  return { samples, results: samples.flatMap((sample) => sample.results), runs: index.runs, lengths: index.lengths };
 }
 
 function shifted(line, shift) {
@@ -51,7 +56,7 @@ function shifted(line, shift) {
 
 // Returns a sample's packed texts, and a function that turns a packed text into a string.
 async function loadTexts(sample) {
-  const chunk = await unpack(document.getElementsByClassName("chunk")[sample.chunk]);
+  const chunk = await unpack(chunks[sample.chunk]);
   chunk.pool ??= chunk.lines.split("\n");
   function read(packed) {
     const lines = [];
@@ -62,6 +67,22 @@ async function loadTexts(sample) {
     return lines.join("\n");
   }
   return { texts: chunk.samples[sample.position], read };
+}
+
+// Gives each result the text of its reply to search in. An episode's is all that the model wrote.
+async function loadReplies(samples) {
+  await Promise.all([...chunks].map(unpack));
+  for (const sample of samples) {
+    if (sample.searchedWhole === wholeChunks.has(sample.chunk)) continue;
+    sample.searchedWhole = wholeChunks.has(sample.chunk);
+    const { texts, read } = await loadTexts(sample);
+    for (const result of sample.results) {
+      const reply = texts.replies[result.reply];
+      const written = (reply.turns ?? []).flatMap((turn) => [turn.reply, ...turn.calls]);
+      result.text = [reply.reply, reply.reasoning, ...written].map(read).join("\n").toLowerCase();
+      result.isShortened = result.text.includes(" characters left out of this page …]");
+    }
+  }
 }
 
 async function fileContent(name) {

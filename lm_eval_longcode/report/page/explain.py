@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.kind import AnswerForm
+from lm_eval_longcode.kinds.source_lookup import SourceLookup
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
 from lm_eval_longcode.report.outcomes import Draw, loss_key
+from lm_eval_longcode.report.page.items import Item, group_of, items_of
 from lm_eval_longcode.report.tables.table import number
-from lm_eval_longcode.report.transcripts import Turn, read_turns
+from lm_eval_longcode.report.transcripts import LoggedTurn, read_turns
 from lm_eval_longcode.run.counts import count
 from lm_eval_longcode.scoring.grades import Mark
 
@@ -28,29 +30,25 @@ _MAX_DIFF_LINES = 400  # of a reply; more is a loop
 class Explanation(NamedTuple):
     summary: str  # the scores, and where the rest was lost
     remarks: list[str]
-    items: dict[str, list[str]]  # by verdict; each is a name or a line, then a tab and a note if it has one
+    items: dict[str, list[Item]]  # by the groups of `sample.js`
     diff: str
-    turns: list[Turn]
+    turns: list[LoggedTurn]
 
 
-def explain(draw: Draw) -> Explanation:
+def explain(draw: Draw, lookup: SourceLookup | None) -> Explanation:
     turns = read_turns(draw.record)
-    items: dict[str, list[str]] = {}
+    items: dict[str, list[Item]] = {}
     diffs = []
-    if draw.grade:
-        for mark, cause in zip(draw.grade.marks, draw.causes, strict=True):
-            notes = []
-            if mark.verdict == "matched" and mark.credit < 1:
-                notes.append(f"credit {number(mark.credit)}")
-                diffs.append(_diff(mark))
-            if cause and cause not in ("not_found", "unclassified"):
-                notes.append(CAUSE_TITLES[cause])
-            item = " ".join(mark.item.split())
-            items.setdefault(mark.verdict, []).append(f"{item}\t{', '.join(notes)}" if notes else item)
+    for mark, item in zip(draw.grade.marks if draw.grade else [], items_of(draw, lookup), strict=True):
+        items.setdefault(group_of(mark), []).append(item)
+        if mark.verdict == "matched" and mark.credit < 1:
+            diffs.append(_diff(mark, item.label))
     return Explanation(_summary(draw), _remarks(draw, turns), items, "\n".join(diffs), turns)
 
 
 def _summary(draw: Draw) -> str:
+    if probes := draw.record.probes:
+        return f"Greedy decoding gives {sum(probe['is_greedy'] for probe in probes)} of the {len(probes)} targets."
     if not draw.grade:
         return ""
     scores = draw.grade.scores
@@ -63,7 +61,7 @@ def _summary(draw: Draw) -> str:
     return f"{text} Points lost: {', '.join(losses)}." if losses else text
 
 
-def _remarks(draw: Draw, turns: list[Turn]) -> list[str]:
+def _remarks(draw: Draw, turns: list[LoggedTurn]) -> list[str]:
     record, remarks = draw.record, []
     if record.status == "unparsed" and not (draw.grade and draw.grade.readable):
         remarks.append(f"Unparsed: {_why_unparsed(draw, turns)}")
@@ -71,6 +69,10 @@ def _remarks(draw: Draw, turns: list[Turn]) -> list[str]:
         remarks.append("Unclassified: this log does not tell whether a wrong item is real or invented.")
     if record.cut_off:
         remarks.append(f"A reply was cut off by its budget of {record.max_gen_toks} tokens.")
+    if record.past_trained_window:
+        remarks.append("The prompt is longer than the window that the model was trained on.")
+    if record.evidence_recall is not None and record.evidence_recall < 1:
+        remarks.append(f"The excerpts that were retrieved held {record.evidence_recall:.0%} of the evidence.")
     if record.detail:
         remarks.append(record.detail)
     if draw.grade and number(draw.grade.scores["score"]) != number(draw.values["score"]):
@@ -81,7 +83,7 @@ def _remarks(draw: Draw, turns: list[Turn]) -> list[str]:
     return remarks
 
 
-def _why_unparsed(draw: Draw, turns: list[Turn]) -> str:
+def _why_unparsed(draw: Draw, turns: list[LoggedTurn]) -> str:
     record = draw.record
     kind = KINDS[record.kind]
     if count([replace(record, other_draws=[])]).reasoning_only:
@@ -96,11 +98,11 @@ def _why_unparsed(draw: Draw, turns: list[Turn]) -> str:
     return f"{reply} holds {_ASKED_FOR[kind.answer]}."
 
 
-def _diff(mark: Mark) -> str:
+def _diff(mark: Mark, label: str) -> str:
     """Return a unified diff from the gold to the reply, of the texts as the scorer normalised them."""
     predicted = mark.predicted.split("\n")
     changes = difflib.unified_diff(mark.gold.split("\n"), predicted[:_MAX_DIFF_LINES], n=_DIFF_CONTEXT, lineterm="")
     lines = ["@ …" if line.startswith("@@") else line for line in list(changes)[3:]]  # less the headers
     if len(predicted) > _MAX_DIFF_LINES:
         lines.append(f"@ … and {len(predicted) - _MAX_DIFF_LINES} more lines of the reply")
-    return "\n".join([f"@ {mark.item}", *lines])
+    return "\n".join([f"@ {label}", *lines])

@@ -14,30 +14,36 @@ from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.contents import Contents
 from lm_eval_longcode.report.figures.pictures import Picture
-from lm_eval_longcode.report.page.packing import Limits
+from lm_eval_longcode.report.page.code import CodeRequest
+from lm_eval_longcode.report.page.packing import TextLimits
 from lm_eval_longcode.report.page.samples import SampleData, packed
 from lm_eval_longcode.report.tables.table import Score
+from lm_eval_longcode.run.units import PERCENT
 
 MEGABYTES_A_RUN = 3.0
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks
-_MAX_OPEN_ROWS = 24  # a longer table is shown on request
 # Where the whole texts do not fit the budget, the first of these that does is used.
 _LIMITS = (
-    Limits(text=16_000, minor=4000, tool_result=4000),
-    Limits(text=8000, minor=1000, tool_result=2000),
-    Limits(text=4000, minor=300, tool_result=1000),
-    Limits(text=2000, minor=200, tool_result=600),
-    Limits(text=1200, minor=150, tool_result=400),
-    Limits(text=700, minor=100, tool_result=200),
-    Limits(text=300, minor=60, tool_result=60),
-    Limits(text=0, minor=0, tool_result=0),
+    TextLimits(text=16_000, minor=4000, tool_result=4000),
+    TextLimits(text=8000, minor=1000, tool_result=2000),
+    TextLimits(text=4000, minor=300, tool_result=1000),
+    TextLimits(text=2000, minor=200, tool_result=600),
+    TextLimits(text=1200, minor=150, tool_result=400),
+    TextLimits(text=700, minor=100, tool_result=200),
+    TextLimits(text=300, minor=60, tool_result=60),
+    TextLimits(text=0, minor=0, tool_result=0),
 )
 
 
-class Page(NamedTuple):
+class PageOptions(NamedTuple):
+    megabytes_a_run: float
+    code: CodeRequest | None
+
+
+class RenderedPage(NamedTuple):
     html: str
     side_files: dict[str, str]  # the whole texts, if the page shortens any; it loads them on request
-    note: str  # on the texts that were shortened; empty if none was
+    notes: list[str]  # on the texts that it shortens or lacks
 
 
 def render_page(
@@ -45,8 +51,8 @@ def render_page(
     pictures: Mapping[str, Sequence[Picture]],
     notes: Sequence[str],
     files: Mapping[str, bytes],
-    megabytes_a_run: float,
-) -> Page:
+    options: PageOptions,
+) -> RenderedPage:
     """Return a page that holds all of `files`, so that it can be sent alone."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -57,7 +63,8 @@ def render_page(
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.tests["score"] = lambda cell: isinstance(cell, Score)
-    samples = SampleData([part.section for part in parts])
+    samples = SampleData([part.section for part in parts], options.code)
+    page_notes = [note for code in samples.code.values() if (note := code.note)]
     text_files = {name: content.decode() for name, content in files.items() if not name.startswith("figures/")}
     values = {
         "parts": parts,
@@ -66,16 +73,18 @@ def render_page(
         "index": samples.index(),
         "files": packed(text_files),
         "kinds": KINDS,
-        "max_open_rows": _MAX_OPEN_ROWS,
+        "percent": PERCENT,
     }
     template = environment.get_template("index.html")
-    frame = template.render(values, chunks=[], shortened="", side_prefix="")
-    room = megabytes_a_run * 1e6 * _count_runs(parts) - len(frame.encode(errors="replace")) - _SLACK
-    whole = list(samples.chunks(Limits()))
+    frame = template.render(values, chunks=[], page_notes=page_notes, side_prefix="")
+    room = options.megabytes_a_run * 1e6 * _count_runs(parts) - len(frame.encode(errors="replace")) - _SLACK
+    whole = list(samples.chunks(TextLimits()))
     if sum(map(len, whole)) <= room:
-        return Page(template.render(values, chunks=whole, shortened="", side_prefix=""), {}, "")
+        return RenderedPage(
+            template.render(values, chunks=whole, page_notes=page_notes, side_prefix=""), {}, page_notes
+        )
     limits, chunks = _shorten(samples, room)
-    note = (
+    page_notes.append(
         f"To keep its size down, index.html shortens texts to about {limits.text} characters, and those of perfect "
         f"replies to {limits.minor}. It shows them whole on request while the folder samples/ lies beside it, or "
         "always if it is made with --page-size all."
@@ -83,10 +92,12 @@ def render_page(
     # The hash keeps a page from loading the texts of another report.
     prefix = f"samples/{text_hash(''.join(whole))[:8]}-"
     side_files = {f"{prefix}{number}.js": f'receiveChunk({number}, "{chunk}");\n' for number, chunk in enumerate(whole)}
-    return Page(template.render(values, chunks=chunks, shortened=note, side_prefix=prefix), side_files, note)
+    return RenderedPage(
+        template.render(values, chunks=chunks, page_notes=page_notes, side_prefix=prefix), side_files, page_notes
+    )
 
 
-def _shorten(samples: SampleData, room: float) -> tuple[Limits, list[str]]:
+def _shorten(samples: SampleData, room: float) -> tuple[TextLimits, list[str]]:
     """Return the widest limits under which the chunks fit `room` characters, or else the narrowest, and the chunks."""
     for limits in _LIMITS[:-1]:
         chunks, used = [], 0

@@ -1,10 +1,12 @@
 // Shows one reply to one sample. Text from a model or a repository reaches the page through textContent alone.
 
-const VERDICTS = {
-  matched: "in the reply and in the gold",
-  missed: "in the gold, not in the reply",
-  extra: "in the reply, not in the gold",
-  neutral: "neither earns nor costs",
+const GROUPS = {
+  missed: ["missed", "in the gold, not in the reply"],
+  extra: ["extra", "in the reply, not in the gold"],
+  uncredited: ["without credit", "rightly named, but nothing like the gold"],
+  partial: ["with partial credit", "differs from the gold"],
+  matched: ["matched", "in the reply and in the gold"],
+  neutral: ["neutral", "neither earns nor costs"],
 };
 
 function add(parent, tag, text, className) {
@@ -15,7 +17,7 @@ function add(parent, tag, text, className) {
 }
 
 function shownScore(result) {
-  return result.score === null ? "–" : result.score.toFixed(1);
+  return result.score ?? "–";
 }
 
 // Wrapped code loses its indentation, so a line that is indented or numbered scrolls, and any other wraps.
@@ -59,22 +61,82 @@ function addSwitcher(parent, title, choices, current, addLink) {
   }
 }
 
-function addItems(parent, reply, read) {
-  const marks = add(parent, "div", undefined, "marks");
-  for (const [verdict, meaning] of Object.entries(VERDICTS)) {
-    if (!reply.counts[verdict]) continue;
-    const group = add(marks, "div", undefined, verdict);
-    add(add(group, "h4", `${reply.counts[verdict]} ${verdict} `), "span", meaning, "note");
-    const list = add(group, "ul");
-    const lines = read(reply.items[verdict]).split("\n");
-    for (const line of lines) {
-      const [item, note] = line.split("\t");
-      const entry = add(list, "li");
-      add(entry, "code", item);
-      if (note) add(entry, "span", ` ${note}`, "note");
-    }
-    if (lines.length < reply.counts[verdict]) add(list, "li", `and ${reply.counts[verdict] - lines.length} more`);
+// A name comes from a model, and a reader pastes the command into a shell.
+function shellWord(word) {
+  return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function addCode(parent, positions, { texts, read }) {
+  for (const position of positions) {
+    const [title, source] = texts.code[position];
+    add(add(parent, "h5"), "code", title);
+    addText(parent, read(source), title);
   }
+}
+
+function showFunction(panel, name, positions, data) {
+  if (positions.length) return addCode(panel, positions, data);
+  const reason = data.texts.hasLookup ? "This page has no code of that name." : "This page does not hold the code.";
+  add(panel, "p", `${reason} This command looks for it in the sample's files:`, "note");
+  addText(panel, `${data.texts.command} --function=${shellWord(name)}`, "Command").className = "command";
+}
+
+function addItems(parent, reply, data) {
+  const marks = add(parent, "div", undefined, "marks");
+  for (const [key, [title, meaning]] of Object.entries(GROUPS)) {
+    if (!reply.counts[key]) continue;
+    const group = add(marks, "div", undefined, key);
+    add(add(group, "h4", `${reply.counts[key]} ${title} `), "span", meaning, "note");
+    const list = add(group, "ul");
+    const panel = add(group, "div", undefined, "code");
+    const lines = data.read(reply.items[key]).split("\n").filter(Boolean);
+    for (const line of lines) {
+      const [label, note, name, positions = ""] = line.split("\t");
+      const entry = add(list, "li");
+      const holder = name ? add(entry, "button") : entry;
+      add(holder, "code", label);
+      if (note) add(holder, "span", ` ${note}`, "note");
+      if (!name) continue;
+      holder.ariaExpanded = "false";
+      holder.addEventListener("click", () => {
+        const opens = holder.ariaExpanded === "false";
+        for (const button of list.querySelectorAll("button")) button.ariaExpanded = String(opens && button === holder);
+        panel.replaceChildren();
+        if (opens) showFunction(panel, name, positions.split(",").filter(Boolean), data);
+        panel.scrollIntoView({ block: "nearest" });
+      });
+    }
+    if (lines.length < reply.counts[key]) add(list, "li", `${reply.counts[key] - lines.length} not shown`);
+  }
+}
+
+function addProbes(parent, reply, { texts, read }) {
+  const meaning = "Bits of each target after the true context, and after its twin, in which the names are deranged. "
+    + "The gain is their difference, and the distance is in tokens. Choose a probe to see it and its definition.";
+  add(parent, "p", meaning, "note");
+  const table = add(add(parent, "div", undefined, "scroll"), "table", undefined, "probes");
+  const header = add(add(table, "thead"), "tr");
+  for (const name of ["probe", "gain", "bits", "twin", "distance", "greedy"]) add(header, "th", name);
+  const body = add(table, "tbody");
+  const panel = add(parent, "div", undefined, "panes");
+  const buttons = texts.probes.map((probe, position) => {
+    const [bits, twinBits, isGreedy] = reply.bits[position];
+    const row = add(body, "tr");
+    const button = add(add(row, "td"), "button", probe.name);
+    add(row, "td", (twinBits - bits).toFixed(2), twinBits > bits ? "" : "lost");
+    for (const cell of [bits.toFixed(2), twinBits.toFixed(2), probe.distance, isGreedy ? "yes" : "no"]) {
+      add(row, "td", cell);
+    }
+    button.addEventListener("click", (event) => {
+      for (const other of buttons) other.ariaExpanded = String(other === button);
+      panel.replaceChildren();
+      add(addPane(panel, "Probe", read(probe.lead)).querySelector("pre"), "mark", read(probe.target));
+      addPane(panel, "Definition", read(probe.definition));
+      if (event.isTrusted) panel.scrollIntoView({ block: "nearest" });
+    });
+    return button;
+  });
+  buttons[0].click();
 }
 
 function addDiff(parent, diff) {
@@ -110,33 +172,51 @@ function addTranscript(parent, reply, goldFiles, read) {
   });
 }
 
-function addWholeTextsButton(parent, sample, redraw) {
-  const line = add(parent, "p", "Some of these texts are shortened. ", "note");
-  const button = add(line, "button", "Show them whole");
+function addWholeTextsButton(parent, text, label, numbers, redraw) {
+  const line = add(parent, "p", `${text} `, "note");
+  const button = add(line, "button", label);
   button.addEventListener("click", async () => {
-    if (await loadWholeTexts(sample)) redraw();
+    const loaded = await Promise.all(numbers.map(loadWholeTexts));
+    if (loaded.every(Boolean)) redraw();
     else line.firstChild.textContent = "The whole texts are in the folder samples/, which is not beside this page. ";
   });
 }
 
-function showResult(view, result, { texts, read }, { otherLengths, addLink, redraw }) {
-  const { sample } = result;
-  const reply = texts.replies[result.reply];
-  const heading = add(view, "h3", `${sample.id}, ${result.run}`);
-  heading.tabIndex = -1;
-  addSwitcher(view, "Runs", sample.results.map((other) => [other.run, other]), result, addLink);
-  addSwitcher(view, "Lengths", otherLengths.map((other) => [other.sample.length, other]), result, addLink);
-  const score = result.score === null ? `Not scored: ${result.status}.` : `Score ${shownScore(result)}.`;
-  add(view, "p", `${score} ${reply.summary}`, "lead");
-  for (const remark of reply.remarks) add(view, "p", remark, "warning");
-  if (texts.isShortened || reply.isShortened) addWholeTextsButton(view, sample, redraw);
-  addItems(view, reply, read);
+function addReply(view, reply, data) {
+  const { texts, read } = data;
+  addItems(view, reply, data);
   if (reply.diff.length) addDiff(view, read(reply.diff));
   addFolded(view, "Question", read(reply.question ?? texts.question), true);
+  if (texts.anchor.length) {
+    const details = add(view, "details", undefined, "anchor");
+    add(details, "summary", "The function that it asks about");
+    addCode(details, texts.anchor, data);
+  }
   if (reply.reasoning.length) addFolded(view, "Reasoning", read(reply.reasoning), false);
   const panes = add(view, "div", undefined, "panes");
   addPane(panes, "Reply", read(reply.reply));
   const gold = addPane(panes, "Gold", read(texts.gold));
   if (texts.neutral.length) addFolded(gold, "Neutral items, which neither earn nor cost", read(texts.neutral), false);
   if (reply.turns) addTranscript(view, reply, read(texts.goldFiles), read);
+}
+
+function showResult(view, result, data, { otherLengths, addLink, redraw }) {
+  const { sample } = result;
+  const { texts } = data;
+  const reply = texts.replies[result.reply];
+  const heading = add(view, "h3", `${sample.id}, ${result.run}`);
+  heading.tabIndex = -1;
+  addSwitcher(view, "Runs", sample.results.map((other) => [other.run, other]), result, addLink);
+  addSwitcher(view, "Lengths", otherLengths.map((other) => [other.sample.length, other]), result, addLink);
+  let score = reply.bits ? `Gain ${result.score} bits a probe.` : `Score ${result.score}.`;
+  if (result.score === null) score = `Not scored: ${result.status}.`;
+  add(view, "p", `${score} ${reply.summary}`, "lead");
+  for (const remark of reply.remarks) add(view, "p", remark, "warning");
+  if (texts.isShortened || reply.isShortened) {
+    addWholeTextsButton(view, "Some of these texts are shortened.", "Show them whole", [sample.chunk], redraw);
+  }
+  if (reply.bits) addProbes(view, reply, data);
+  else if (!texts.probes.length) addReply(view, reply, data);
+  add(view, "h4", "To print the whole prompt");
+  addText(view, texts.command, "Command for the prompt").className = "command";
 }

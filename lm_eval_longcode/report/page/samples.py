@@ -5,28 +5,33 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import STATUSES, Record
+from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.report.outcomes import Draw
+from lm_eval_longcode.report.page.code import CodeRequest, SectionCode
 from lm_eval_longcode.report.page.explain import explain
-from lm_eval_longcode.report.page.packing import Limits, SamplePacker, ShownReply
+from lm_eval_longcode.report.page.items import code_of, needs_code
+from lm_eval_longcode.report.page.packing import SamplePacker, ShownReply, ShownSample, TextLimits
 from lm_eval_longcode.report.page.texts import LinePool
 from lm_eval_longcode.report.runs import SampleKey, Section
-from lm_eval_longcode.report.tables.table import number
+from lm_eval_longcode.run.units import unit_of
 
 _RESULTS_A_CHUNK = 2000  # so that a click unpacks a few megabytes at most
+_QUALIFIED_NAME = re.compile(r"`([^`\n]+::[^`\n]+)`")
 
 
 @dataclass
 class _Sample:
     section: Section
     record: Record
-    replies: list[ShownReply] = field(default_factory=list)
+    draws: list[tuple[str, Draw]] = field(default_factory=list)  # each after the name of its run
 
 
 def packed(value: object) -> str:
@@ -36,40 +41,40 @@ def packed(value: object) -> str:
 
 
 class SampleData:
-    def __init__(self, sections: Sequence[Section]) -> None:
+    def __init__(self, sections: Sequence[Section], request: CodeRequest | None) -> None:
         self._samples = [sample for section in sections for sample in _samples_of(section)]
+        self.code = {section: SectionCode(section, request) for section in sections}
         # Samples of one repository, and more so of one context, show the same code.
         by_repo = defaultdict(list)
+        self._shown: dict[int, ShownSample] = {}
         for position, sample in sorted(enumerate(self._samples), key=lambda item: item[1].record.context_id):
             by_repo[sample.section.name, sample.record.repo].append(position)
+            self._shown[position] = _explained(sample, self.code[sample.section])
         self._chunks: list[list[int]] = []
         for positions in by_repo.values():
-            size = max(1, _RESULTS_A_CHUNK // len(self._samples[positions[0]].replies))
+            size = max(1, _RESULTS_A_CHUNK // len(self._samples[positions[0]].draws))
             self._chunks += [positions[start : start + size] for start in range(0, len(positions), size)]
 
     def index(self) -> str:
         """Return what the list of samples shows and filters by."""
-        runs = list(dict.fromkeys(reply.run for sample in self._samples for reply in sample.replies))
+        runs = list(dict.fromkeys(run for sample in self._samples for run, _ in sample.draws))
         run_numbers = {run: position for position, run in enumerate(runs)}
         chunk_of = {position: chunk for chunk, positions in enumerate(self._chunks) for position in positions}
         samples = []
         for position, sample in enumerate(self._samples):
             record = sample.record
             results = [
-                [run_numbers[run], STATUSES.index(draw.record.status), _shown_score(draw)]
-                for run, draw, _ in sample.replies
+                [run_numbers[run], STATUSES.index(draw.record.status), _shown_score(draw), int(_has_failed(draw))]
+                for run, draw in sample.draws
             ]
             names = [sample.section.name, task_name(record.kind, record.official), record.id, record.repo]
             samples.append([*names, record.length or "", record.question_id or "", chunk_of[position], results])
         return packed({"runs": runs, "statuses": STATUSES, "lengths": list(WINDOWS), "samples": samples})
 
-    def chunks(self, limits: Limits) -> Iterator[str]:
+    def chunks(self, limits: TextLimits) -> Iterator[str]:
         for positions in self._chunks:
             pool = LinePool()
-            samples = {}
-            for position in positions:
-                sample = self._samples[position]
-                samples[position] = SamplePacker(pool, limits).pack(sample.record, sample.replies)
+            samples = {position: SamplePacker(pool, limits, self._shown[position]).pack() for position in positions}
             yield packed({"lines": "\n".join(pool.lines), "samples": samples})
 
 
@@ -84,10 +89,31 @@ def _samples_of(section: Section) -> list[_Sample]:
                     sample.record = outcome.record
                 for position, draw in enumerate(outcome.draws, 1):
                     name = f"{label}, draw {position}" if len(outcome.draws) > 1 else label
-                    sample.replies.append(ShownReply(name, draw, explain(draw)))
+                    sample.draws.append((name, draw))
     return sorted(samples.values(), key=lambda sample: section.kinds.index(sample.record.kind))
 
 
-def _shown_score(draw: Draw) -> float | None:
+def _explained(sample: _Sample, code: SectionCode) -> ShownSample:
+    record = sample.record
+    lookup = code.lookup(record) if any(needs_code(draw) for _, draw in sample.draws) else None
+    # A question that names a function by its file does not show it.
+    named = _QUALIFIED_NAME.search(record.question) if lookup and record.question_id and record.anchor_name else None
+    return ShownSample(
+        record=record,
+        replies=[ShownReply(draw, explain(draw, lookup)) for _, draw in sample.draws],
+        anchor=code_of(lookup.find(named[1])) if lookup and named else [],
+        has_lookup=lookup is not None,
+        command=code.command(record),
+        is_withheld=code.is_withheld,
+    )
+
+
+def _shown_score(draw: Draw) -> str | None:
     """The list shows this number and filters by it, so that the two agree."""
-    return float(number(draw.values["score"])) if draw.values else None
+    return unit_of(KINDS[draw.record.kind].suite).write(draw.values["score"]) if draw.values else None
+
+
+def _has_failed(draw: Draw) -> bool:
+    if not draw.values:
+        return True
+    return draw.values["score"] <= 0 if KINDS[draw.record.kind].suite.is_likelihood else draw.values["score"] < 1

@@ -9,10 +9,12 @@ const MENUS = {
 };
 const FILTERS = [...Object.keys(MENUS), "low", "high", "text"];
 const form = document.getElementById("filters");
+const view = document.getElementById("sample");
 const field = (name) => form.elements.namedItem(name);
 let index;
 let listed = []; // the results on the list's present page
 let shown = null; // the result below the list
+let searching = Promise.resolve();
 let lastTyped = null; // the field whose edit made the newest entry of the history
 
 function currentState() {
@@ -40,25 +42,35 @@ function selection(result) {
   return { in: result.sample.section, sample: result.sample.id, of: result.run };
 }
 
+function searchedText(state) {
+  return (state.get("text") ?? "").trim().toLowerCase();
+}
+
 function matches(result, state) {
   for (const [name, valueOf] of Object.entries(MENUS)) {
     if (state.get(name) && valueOf(result) !== state.get(name)) return false;
   }
+  if (state.get("failed") && !result.failed) return false;
   const [low, high] = [state.get("low"), state.get("high")];
   if ((low || high) && result.score === null) return false;
-  if ((low && result.score < Number(low)) || (high && result.score > Number(high))) return false;
-  const text = (state.get("text") ?? "").trim().toLowerCase();
-  return !text || `${result.sample.id} ${result.sample.repo}`.toLowerCase().includes(text);
+  if ((low && Number(result.score) < Number(low)) || (high && Number(result.score) > Number(high))) return false;
+  const text = searchedText(state);
+  if (!text) return true;
+  const { id, question, repo } = result.sample;
+  return `${id}\n${question}\n${repo}`.toLowerCase().includes(text) || result.text.includes(text);
 }
 
 function addLink(parent, text, result) {
   const link = add(parent, "a", text);
   link.result = result;
   link.href = addressWith(selection(result));
-  link.addEventListener("click", (event) => {
+  link.addEventListener("click", async (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(selection(result));
+    await go(selection(result));
+    // Where the sample stands below the list, a choice would otherwise change nothing that can be seen.
+    const { top } = view.getBoundingClientRect();
+    if (top > innerHeight / 2 || top < 0) view.scrollIntoView();
   });
   return link;
 }
@@ -72,6 +84,7 @@ function drawForm(state) {
     }
     if (field(name).value !== value) field(name).value = value;
   }
+  field("failed").checked = Boolean(state.get("failed"));
 }
 
 function drawRows(results) {
@@ -85,8 +98,6 @@ function drawRows(results) {
     add(row, "td", result.run, "label");
     add(row, "td", shownScore(result));
     add(row, "td", result.status, "label");
-    add(row, "td", sample.task, "label");
-    add(row, "td", sample.length);
     add(row, "td", sample.repo, "label");
     row.addEventListener("click", (event) => event.target === link || link.click());
     link.addEventListener("keydown", (event) => {
@@ -97,6 +108,16 @@ function drawRows(results) {
     });
   }
   if (hadFocus) document.getElementById("next").focus({ preventScroll: true });
+}
+
+function drawSearchNote(state) {
+  const note = document.getElementById("searched");
+  note.replaceChildren();
+  const shortened = searchedText(state) ? index.results.filter((result) => result.isShortened) : [];
+  if (!shortened.length) return;
+  const numbers = [...new Set(shortened.map((result) => result.sample.chunk))];
+  const text = `${shortened.length} of the replies are shortened in this page, and were searched only in part.`;
+  addWholeTextsButton(note, text, "Search them whole", numbers, redraw);
 }
 
 function drawList(state) {
@@ -111,6 +132,7 @@ function drawList(state) {
   document.getElementById("count").textContent = found.length
     ? `${start + 1}–${start + results.length} of ${found.length} samples`
     : "No sample matches.";
+  drawSearchNote(state);
   for (const [id, target] of [["previous", page - 1], ["next", page + 1]]) {
     // A button that is really disabled would drop the focus.
     const button = document.getElementById(id);
@@ -120,13 +142,18 @@ function drawList(state) {
   }
 }
 
+// Returns the result that the address chooses, or else why there is none.
 function chosenResult(state) {
-  if (!state.get("sample")) return listed[0] ?? null;
+  const [run, of] = [state.get("run"), state.get("of")];
+  const unknown = [run, of].find((name) => name && !index.runs.includes(name));
+  if (unknown) return { fault: `This report has no run "${unknown}". Its runs are: ${index.runs.join("; ")}.` };
+  if (!state.get("sample")) return { result: listed[0] };
   const sample = index.samples.find(({ id, section }) => (
     id === state.get("sample") && section === (state.get("in") ?? section)
   ));
-  if (!sample) return null;
-  return sample.results.find((result) => result.run === state.get("of")) ?? sample.results[0];
+  if (!sample) return { fault: `This report has no sample ${state.get("sample")}.` };
+  const result = sample.results.find((other) => other.run === (of ?? run)) ?? (of ? null : sample.results[0]);
+  return result ? { result } : { fault: `The run "${of}" does not have the sample ${sample.id}.` };
 }
 
 function otherLengths({ sample, run }) {
@@ -137,8 +164,7 @@ function otherLengths({ sample, run }) {
     .flatMap((other) => other.results.filter((result) => result.run === run));
 }
 
-async function drawSample(result, state) {
-  const view = document.getElementById("sample");
+async function drawSample({ result, fault }) {
   if (result && result === shown) return;
   shown = result;
   const texts = result && await loadTexts(result.sample);
@@ -146,7 +172,7 @@ async function drawSample(result, state) {
   const focused = view.contains(document.activeElement) ? document.activeElement : null;
   view.replaceChildren();
   if (result) showResult(view, result, texts, { otherLengths: otherLengths(result), addLink, redraw });
-  else if (state.get("sample")) add(view, "p", `This report has no sample ${state.get("sample")}.`, "warning");
+  else if (fault) add(view, "p", fault, "warning");
   if (focused) {
     const same = [...view.querySelectorAll("[data-focus]")].find((link) => link.dataset.focus === focused.dataset.focus);
     (same ?? view.querySelector("h3"))?.focus({ preventScroll: true });
@@ -167,10 +193,12 @@ function updateLinks() {
 }
 
 async function draw() {
+  drawForm(currentState());
+  // One search at a time unpacks the replies, and the address may change meanwhile.
+  if (searchedText(currentState())) await (searching = searching.then(() => loadReplies(index.samples)));
   const state = currentState();
-  drawForm(state);
   drawList(state);
-  const drawing = drawSample(chosenResult(state), state);
+  const drawing = drawSample(chosenResult(state));
   updateLinks();
   await drawing;
   updateLinks();
@@ -181,7 +209,16 @@ function scrollToState() {
   if (state.toString()) document.getElementById(state.get("sample") ? "sample" : "samples").scrollIntoView();
 }
 
+// A link to something that is folded away opens it.
+function unfoldTarget() {
+  const target = document.getElementById(location.hash.slice(1));
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  if (target?.closest("details")) target.scrollIntoView();
+}
+
 async function start() {
+  unfoldTarget();
+  window.addEventListener("hashchange", unfoldTarget);
   index = await loadIndex();
   for (const [name, valueOf] of Object.entries(MENUS)) {
     const values = new Set(index.results.map(valueOf));
@@ -190,8 +227,9 @@ async function start() {
   }
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {
-    const typedIn = target.name in MENUS ? null : target.name;
-    go({ [target.name]: target.value, page: "", in: "", sample: "", of: "" }, typedIn);
+    const isBox = target.type === "checkbox";
+    const typedIn = isBox || target.name in MENUS ? null : target.name;
+    go({ [target.name]: isBox && !target.checked ? "" : target.value, page: "", in: "", sample: "", of: "" }, typedIn);
   });
   window.addEventListener("popstate", async () => {
     lastTyped = null;
