@@ -1,0 +1,125 @@
+"""`longcode prompts`."""
+
+import json
+import re
+
+import pytest
+
+from lm_eval_longcode.batch import formats
+from lm_eval_longcode.batch.ids import prompt_id, task_of
+from lm_eval_longcode.core.options import Options
+from lm_eval_longcode.kinds.tasks import expand_tasks
+from lm_eval_longcode.run.chosen import choose
+from lm_eval_longcode.run.facts import provenance
+from tests.batch.conftest import LADDER, STORED
+from tests.batch.support import read_lines, text_of
+from tests.support.model_server import ModelServer
+
+LONGCODEU = ["--dataset", STORED / "format_1/recipe", "--tasks", "longcodeu"]
+SETTINGS = ["--system_instruction", "Be brief.", "--gen_kwargs", "max_gen_toks=77,temperature=0.5,top_p=0.9"]
+
+
+@pytest.mark.parametrize(
+    ("form", "key", "backend", "model", "options"),
+    [
+        ("openai-batch", "body", "openai-chat-completions", "gpt-5.6", {"prompt_cache": "on"}),
+        ("openai-batch", "body", "local-chat-completions", "org/model-135M", {}),
+        ("anthropic-batch", "params", "anthropic-chat", "claude-x", {"prompt_cache_ttl": "1h"}),
+    ],
+)
+def test_a_batch_holds_what_a_live_run_sends(prompts, lm_eval, monkeypatch, form, key, backend, model, options):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "of-the-test")
+    metadata = ["--metadata", json.dumps({"dataset": LADDER} | options)]
+    with ModelServer(lambda payload: "none") as server:
+        lm_eval("--tasks", "codeladder", *server.args("stream=False", backend, model), *metadata, *SETTINGS)
+    bodies = [line[key] for line in prompts("--format", form, "--model", model, *metadata, *SETTINGS)]
+    assert len(bodies) == 4 and sorted(bodies, key=text_of) == sorted(server.payloads, key=text_of)
+    assert all(("cache" in json.dumps(body["messages"][-1])[-2500:]) == bool(options) for body in bodies)
+
+
+def check_against(value, annotation):
+    """Validate a value against a type of a provider's package, and refuse any key that the type lacks."""
+    from pydantic import TypeAdapter
+
+    def spelt_out(checked):  # Pydantic checks an `Iterable` only as it is read, and drops unknown keys.
+        if isinstance(checked, dict):
+            return {key: spelt_out(item) for key, item in checked.items()}
+        return list(map(spelt_out, checked)) if hasattr(checked, "__next__") else checked
+
+    adapter = TypeAdapter(annotation)
+    assert spelt_out(adapter.validate_python(value)) == value
+
+
+@pytest.mark.slow
+def test_the_lines_are_valid_by_the_providers_own_types(prompts):
+    from anthropic.types.messages import MessageBatchIndividualResponse
+    from anthropic.types.messages.batch_create_params import Request
+    from openai.types.chat import ChatCompletion
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
+    from tests.batch.support import anthropic_result, openai_result
+
+    system = ["--system_instruction", "Be brief."]
+    for model in ("gpt-5.6", "gpt-4.1"):
+        for line in prompts("--format", "openai-batch", "--model", model, *system):
+            check_against(line["body"], CompletionCreateParamsNonStreaming)
+            assert (line["method"], line["url"]) == ("POST", "/v1/chat/completions")
+    for lifetime in ("5m", "1h"):
+        metadata = ["--metadata", json.dumps({"prompt_cache_ttl": lifetime})]
+        for line in prompts("--format", "anthropic-batch", "--model", "claude-x", *system, *metadata):
+            check_against(line, Request)
+    with pytest.raises(AssertionError):
+        check_against(line | {"params": line["params"] | {"seed": 1}}, Request)
+    ChatCompletion.model_validate(openai_result("a", "b")["response"]["body"])
+    MessageBatchIndividualResponse.model_validate(anthropic_result("a", "b", 100))
+
+
+def test_every_built_in_sample_has_an_id_of_its_own_that_a_batch_takes():
+    ids = []
+    for tasks, context in [("codeladder,longcodeu", "full"), ("codeladder,longcodeu,graphcode", "none")]:
+        for task in choose(expand_tasks([tasks]), Options.from_metadata({"lengths": "all", "context": context})):
+            facts = provenance(task.selection)
+            of_task = [prompt_id(facts, entry.id) for entry in task.entries]
+            assert task_of(of_task[0]) == task.selection.task
+            assert (of_task == [entry.id for entry in task.entries]) == (context == "full")
+            ids += of_task
+    assert len(set(ids)) == len(ids) == 2 * 7600 + 500
+    assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", given_id) for given_id in ids)
+
+
+def test_files_stay_within_the_limits_and_split_a_context_only_if_it_is_too_large(command, tmp_path, monkeypatch):
+    def files(name, *arguments, **limits):
+        monkeypatch.setitem(formats.FORMATS, "jsonl", plain._replace(**limits))
+        assert command("longcode", "prompts", *LONGCODEU, "--out", tmp_path / name, *arguments)[0] == 0
+        assert read_lines(tmp_path / name) == read_lines(tmp_path / "whole")
+        return [path.read_bytes().splitlines(keepends=True) for path in sorted((tmp_path / name).iterdir())]
+
+    plain = formats.FORMATS["jsonl"]
+    (whole,) = files("whole")
+    assert list(json.loads(whole[0])) == ["id", "task", "messages", "max_tokens"]
+    assert list(map(len, files("bytes", max_bytes=sum(map(len, whole)) - 1))) == [7, 1]
+    assert list(map(len, files("requests", max_requests=5))) == [5, 3]
+    assert list(map(len, files("tokens", "--file-tokens", "5k"))) == [2, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--tasks", "graphcode"], "graphcode_upstream_1hop uses tools"),
+        ([*LONGCODEU, "--format", "openai-batch"], "--model"),
+        ([*LONGCODEU, "--gen_kwargs", "temperature=1"], "no place for `temperature`"),
+        ([*LONGCODEU, "--gen_kwargs", "{temperature"], "--gen_kwargs takes"),
+        ([*LONGCODEU, "--gen_kwargs", "max_gen_toks=5", "--max-gen-toks", 6], "two reply budgets"),
+        ([*LONGCODEU, "--file-tokens", "2400"], "larger than a file may be"),
+        ([*LONGCODEU, "--metadata", '{"price": 3, "max_cost": 9}'], "max_cost"),
+    ],
+)
+def test_what_cannot_be_written_is_refused_and_leaves_no_file(command, tmp_path, arguments, cause):
+    code, printed = command("longcode", "prompts", *arguments, "--out", tmp_path)
+    assert code == 1 and cause in printed and not list(tmp_path.iterdir())
+
+
+def test_earlier_files_are_neither_replaced_nor_mixed_in(command, tmp_path):
+    (tmp_path / "prompts-007.jsonl").write_text("earlier")
+    code, printed = command("longcode", "prompts", *LONGCODEU, "--out", tmp_path)
+    assert code == 1 and "another --out" in printed and [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
