@@ -6,14 +6,15 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lm_eval_longcode.core.version import __version__
+
 if TYPE_CHECKING:
-    from lm_eval_longcode.batch.prompts import Prompt
+    from lm_eval_longcode.batch.prompts import ChatPrompt
 
-__all__ = ["samples", "save_run", "score", "score_reply"]
-__version__ = "0.1.0"
+__all__ = ["__version__", "samples", "save_run", "score", "score_reply"]
 
 
-def samples(task: str, limit: int | None = None, **options: Any) -> Iterator[Prompt]:
+def samples(task: str, limit: int | None = None, **options: Any) -> Iterator[ChatPrompt]:
     """Iterate over the samples of a one-turn task or group. Each has `id`, `task`, `messages` and `max_tokens`.
 
     `options` are those of `--metadata`, such as `subset="quick"`, and `limit` takes the first samples of each task.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lm_eval_longcode.commands.common import dispatch
 
-COMMANDS = ("fetch", "plan", "path", "prompts", "score", "baseline", "rescore", "report", "show")
+COMMANDS = ("fetch", "plan", "path", "prompts", "score", "baseline", "rescore", "report", "share", "show")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -14,7 +14,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.run.chosen import ChosenTask, results_without_harness
 from lm_eval_longcode.run.counts import count
-from lm_eval_longcode.run.folders import RunFile
+from lm_eval_longcode.run.run_file import RunFile
 from lm_eval_longcode.run.summary import Finished, reply_notes, task_facts
 from lm_eval_longcode.scoring.symptoms import has_byte_marks
 

@@ -14,7 +14,7 @@ from lm_eval_longcode.run.facts import provenance
 from lm_eval_longcode.run.jobs import Job
 
 
-class Prompt(NamedTuple):
+class ChatPrompt(NamedTuple):
     """What another framework sends to a model. It is also a line of the `jsonl` format."""
 
     id: str
@@ -35,9 +35,9 @@ class Pending(NamedTuple):
         assert request is not None
         return replace(request, options=self.job.setup.options)
 
-    def prompt(self) -> Prompt:
+    def prompt(self) -> ChatPrompt:
         request = self.request()
-        return Prompt(self.id, self.task, request.messages, request.max_tokens)
+        return ChatPrompt(self.id, self.task, request.messages, request.max_tokens)
 
 
 def pending_by_context(chosen: Sequence[ChosenTask]) -> list[list[Pending]]:

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from lm_eval_longcode import __version__
 from lm_eval_longcode.core.options import Options, misspelt_options, option_names
+from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:

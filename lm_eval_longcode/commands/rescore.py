@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from lm_eval_longcode import __version__
+from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
 
@@ -26,6 +26,8 @@ def run(args: argparse.Namespace) -> None:
             f"{args.out} is inside the run, which would then hold each result twice. Give another --out."
         )
     for saved in read_runs(args.run):
+        if saved.is_shared:
+            raise LongcodeError(f"{args.run} holds scores and no replies. Give the folder of the run itself.")
         changed, sampled_by_mistake = 0, False
         for name, records in saved.records.items():
             saved.records[name] = [judge(record) for record in records]

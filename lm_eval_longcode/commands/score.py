@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.kinds.tasks import all_tasks, expand_tasks
     from lm_eval_longcode.run.chosen import choose
     from lm_eval_longcode.run.folders import summary, write_run
+    from lm_eval_longcode.run.headline import headlines
 
     options = chosen_options(args)
     window = parse_tokens(args.window) if args.window else None
@@ -36,4 +37,7 @@ def run(args: argparse.Namespace) -> None:
     tasks = expand_tasks(args.tasks) if args.tasks else [task for task in all_tasks().values() if task in answered]
     chosen = with_settings(choose(tasks, options, args.limit), args)
     args.out.mkdir(parents=True, exist_ok=True)
-    print(summary(write_run(args.out, imported_run(chosen, lines, args.model, args.limit, window))), end="")
+    imported = imported_run(chosen, lines, args.model, args.limit, window)
+    print(summary(write_run(args.out, imported)))
+    for headline in headlines((imported.facts(task), records) for task, records in imported.records.items()):
+        print(headline.sentence(imported.results["model_name"]))

@@ -81,7 +81,7 @@ def _bodies(backend_name: str, model: str, setup: Setup, marks_for: str) -> Make
         lm = get_model(backend_name)(model=model, base_url=_NOWHERE)
     finally:
         harness_log.setLevel(level)
-    lm.api_key = ""
+    vars(lm)["api_key"] = ""  # The harness would demand one from the environment.
     backend = open_backend(lm)
     assert isinstance(backend, ChatBackend)
     backend.url = marks_for

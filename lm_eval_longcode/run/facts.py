@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, TypedDict
 
-from lm_eval_longcode import __version__
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.options import PRICE_OPTIONS
+from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.data import Selection
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 

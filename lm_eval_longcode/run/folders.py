@@ -8,42 +8,33 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from lm_eval_longcode.core.record import RECORD_VERSION, Record
+from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.data.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.results import result_keys, result_values
-from lm_eval_longcode.kinds.tasks import parse_task
+from lm_eval_longcode.kinds.results import result_values
 from lm_eval_longcode.run.aggregation import group_results, task_results
+from lm_eval_longcode.run.run_file import RunFile, model_arguments
+from lm_eval_longcode.run.shared import PUBLISHED, published_path, read_shared
 
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.json$")
+_WHAT_TO_GIVE = "Give the folder of a run made with --log_samples, or one whole results_*.json in it."
 _NAMING_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")  # the first names a run in the harness
 
 
-@dataclass
-class RunFile:
-    """One results file, with the records of those of its tasks that are ours."""
-
-    results: dict[str, Any]
-    records: dict[str, list[Record]]  # by the name that the task ran under
-    stamp: str = ""
-
-    def facts(self, task: str) -> dict[str, Any]:
-        return dict(self.results["configs"][task]["metadata"]["longcode"])
-
-    def result_keys(self, task: str) -> list[str]:
-        facts = self.facts(task)
-        return list(facts.get("result_keys") or result_keys(parse_task(facts["task"])))
-
-
 def read_runs(path: Path) -> list[RunFile]:
-    """Read every run below a folder, oldest first; or the one of a results file."""
+    """Read every run below a folder, oldest first; or those of a results file, or of a file of scores."""
+    if str(path).startswith(PUBLISHED) and not path.exists():
+        path = published_path(str(path))
+    if path.is_file() and (shared := read_shared(path)):
+        return shared
     if not path.exists():
         raise LongcodeError(f"There is no {path}. Give the --output_path of a run made with --log_samples.")
     files = [path] if path.is_file() else [file for file in path.rglob("*.json") if _STAMP.search(file.name)]
@@ -61,8 +52,12 @@ def _read_run(file: Path) -> RunFile:
     try:
         results = json.loads(file.read_bytes())
         ours = _our_tasks(results)
-    except (ValueError, AttributeError) as error:
-        raise LongcodeError(f"{file} is half-written or is no results file. Delete it, or run again.") from error
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        raise LongcodeError(
+            f"{file} is half-written or is no results file. {_WHAT_TO_GIVE} For replies, use `longcode score`."
+        ) from error
+    if not ours:
+        return RunFile(results, {})
     if stamp is None:
         raise LongcodeError(f"{file} has lost the time in its name, which leads to its samples. Restore the name.")
     records = {}
@@ -73,7 +68,11 @@ def _read_run(file: Path) -> RunFile:
                 f"{file} has no samples: {samples.name} is missing. Run again with --log_samples (--use_cache makes "
                 "that quick), or give the results files of the other runs instead of their folder."
             )
-        records[name] = _read_samples(samples, results["n-samples"][name]["effective"])
+        try:
+            expected = results["n-samples"][name]["effective"]
+        except (KeyError, TypeError):
+            raise LongcodeError(f"{file} was edited: it lacks the `n-samples` of {name}. Copy it again.") from None
+        records[name] = _read_samples(samples, expected)
     return RunFile(results, records, stamp[1])
 
 
@@ -83,7 +82,7 @@ def _read_samples(path: Path, expected: int) -> list[Record]:
         for line in filter(bytes.strip, lines):
             try:
                 records.append(_as_record(json.loads(line)["doc"], str(path)))
-            except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+            except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError):
                 break
     repeated = [name for name, times in Counter(record.id for record in records).items() if times > 1]
     if repeated:
@@ -108,14 +107,6 @@ def _as_record(doc: dict[str, Any], origin: str) -> Record:
 def _our_tasks(results: Mapping[str, Any]) -> list[str]:
     configs = results.get("configs", {})
     return [name for name, config in configs.items() if "longcode" in (config.get("metadata") or {})]
-
-
-def model_arguments(logged: Mapping[str, Any] | str | None) -> dict[str, Any]:
-    """Return a results file's `model_args`, which are one string where `simple_evaluate` was given one."""
-    if isinstance(logged, str):
-        pairs = (item.partition("=") for item in logged.split(",") if item.strip())
-        return {key.strip(): value.strip() for key, _, value in pairs}
-    return dict(logged or {})
 
 
 def save_run(results: Mapping[str, Any], out: str | os.PathLike[str], model_name: str | None = None) -> None:
@@ -169,6 +160,8 @@ def write_run(out: Path, run: RunFile) -> dict[str, dict[str, Any]]:
         "configs": {name: run.results["configs"][name] for name in run.records},
         "n-samples": {name: counts.get(name, {}) | {"effective": len(rows)} for name, rows in run.records.items()},
     }
+    if "config" in results:
+        results["config"] = masked(results["config"])
     with atomic_file(folder / f"results_{stamp}.json") as draft:
         draft.write_text(json.dumps(results, indent=2, default=str), encoding="utf-8")
     return table
@@ -180,6 +173,6 @@ def summary(table: Mapping[str, Mapping[str, Any]]) -> str:
     def cells(row: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
         return [f"{row[f'{key},none']:.4f}" if f"{key},none" in row else "" for key in keys]
 
-    wanted = ("score", "recall", "precision", "f1", "coverage")
+    wanted = ("score", "recall", "precision", "f1", "gain", "coverage")
     keys = [key for key in wanted if any(f"{key},none" in row for row in table.values())]
     return markdown(["task", *keys], [[name, *cells(row, keys)] for name, row in table.items()])

@@ -9,8 +9,9 @@ import pytest
 from lm_eval_longcode import samples, score_reply
 from lm_eval_longcode.errors import LongcodeError
 from tests.batch.conftest import LADDER, STORED
-from tests.batch.support import scripted_model, text_of
-from tests.support.model_server import ModelServer, chat, refusal
+from tests.batch.support import openai_result, scripted_model, text_of
+from tests.support.http import Response
+from tests.support.model_server import ModelServer, refusal
 from tests.support.runs import program
 
 
@@ -39,6 +40,11 @@ def test_the_api_names_a_mistake(call, cause):
         call()
 
 
+def with_model_name(answer):
+    """Inspect needs a whole body, as a provider sends it."""
+    return lambda body: Response(openai_result("", answer(body))["response"]["body"])
+
+
 def inspect_eval(folder, server, task, options, *arguments):
     """Run the `inspect` command against a local server, and return its log."""
     flags = [part for key, value in options.items() for part in ("-T", f"{key}={value}")]
@@ -54,7 +60,7 @@ def inspect_eval(folder, server, task, options, *arguments):
 @pytest.mark.slow
 def test_inspect_sends_and_scores_as_a_live_run(lm_eval, tmp_path):
     options = {"dataset": str(STORED / "format_1/recipe")}
-    with ModelServer(scripted_model("longcodeu", **options)) as server:
+    with ModelServer(with_model_name(scripted_model("longcodeu", **options))) as server:
         live = lm_eval("--tasks", "longcodeu", *server.args(), "--metadata", json.dumps(options))
         log = inspect_eval(tmp_path, server, "longcodeu", options)
     sent = [(body["messages"], body["max_tokens"], body["temperature"]) for body in server.payloads]
@@ -69,7 +75,7 @@ def test_inspect_leaves_out_a_prompt_that_is_too_long_and_takes_the_users_budget
     too_long = next(samples("codeladder_flow", dataset=LADDER)).messages[0]["content"]
     error = refusal("This model's maximum context length is 4096 tokens.")
     error.body["error"]["code"] = "context_length_exceeded"
-    with ModelServer(lambda body: error if text_of(body) == too_long else chat(answer(body))) as server:
+    with ModelServer(lambda body: error if text_of(body) == too_long else with_model_name(answer)(body)) as server:
         log = inspect_eval(tmp_path, server, "codeladder", {"dataset": LADDER}, "--max-tokens", "77")
     result = log["results"]["scores"][0]
     assert "codeladder_flow" not in result["metrics"] and "codeladder_find" in result["metrics"]
