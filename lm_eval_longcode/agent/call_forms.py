@@ -46,7 +46,8 @@ _GEMMA_CALL = re.compile(r"\bcall:(\w+)\{")
 _GEMMA_ARGUMENT = re.compile(
     r'\s*(\w+):\s*(?:(<\|"\|>|<escape>|")(.*?)\2|(.*?))\s*(?:,(?=\s*\w+:)|(\})(?=\s*(?:<|call:|\Z)|\n))', re.DOTALL
 )
-_NAME_AFTER_MARK = r"(?:\[TOOL_CALLS\]\s?|\bto=(?:\w+\.)?|<\|tool_call_begin\|>\s?(?:functions\.)?)(\w+)"
+_BEFORE_NAME = r"(?:\[TOOL_CALLS\]\s?|\bto=(?:\w+\.)?|<\|tool_call_begin\|>\s?(?:functions\.)?)"
+_NAME_AFTER_MARK = rf"{_BEFORE_NAME}(?!tool_call\b)(\w+)"  # Harmony may address the protocol's tag, which is no tool.
 _BEFORE_ARGUMENTS = (
     rf"(?::\d+)?(?:{_SPECIAL_TOKEN}|\[ARGS\]|\[CALL_ID\]\w+(?=\[)|Action Input:|commentary|json|code|[\s`(]){{0,12}}"
 )
@@ -76,9 +77,9 @@ def load_json(text: str, start: int = 0) -> tuple[Any, int]:
         else:
             if not re.search(r"\\[bf]", text[start:end]):
                 return value, end
-        mended = _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else r"\u005c", text[start:end])
-        value, end = decoder.raw_decode(mended)
-        return value, start + end - (len(r"\u005c") - 1) * mended.count(r"\u005c", 0, end)
+        escaped = _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else r"\u005c", text[start:end])
+        value, end = decoder.raw_decode(escaped)
+        return value, start + end - (len(r"\u005c") - 1) * escaped.count(r"\u005c", 0, end)
     except RecursionError:
         raise ValueError("nested too deeply") from None
 

@@ -10,7 +10,8 @@ from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
-from lm_eval_longcode.scoring.qualified_names import QualifiedName, read_mention
+from lm_eval_longcode.scoring.mentions import QualifiedName
+from lm_eval_longcode.scoring.name_grammar import read_mention
 
 
 class FunctionSource(NamedTuple):
@@ -28,7 +29,7 @@ class SourceLookup:
     def _find(self, item: str) -> list[FunctionSource]:
         """Return the functions that a name means. If its file or class fits none, return all that have the name."""
         mention = read_mention(item)
-        if mention is None:
+        if mention is None or not mention.parts:
             return []
         name = mention.parts[-1]
         paths = [mention.path] if mention.path in self._files else []

@@ -23,6 +23,7 @@ class Language:
     string: str = r'"(?:\\.|[^"\\\n])*"'  # and one for a whole string literal
     package_files: tuple[str, ...] = ()  # without suffix, the files that stand for their folder in a module's name
     root_names: tuple[str, ...] = ()  # words that begin a module's name and are no folder
+    has_inline_modules: bool = False  # whether a file may hold modules, which no qualified name tells
     counted_as: str | None = None  # the language whose result key it counts in, if it has none of its own
     simplify_name: Callable[[str], str] = _unchanged  # rewrites the language's own ways to write a function's name
 

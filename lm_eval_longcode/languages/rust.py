@@ -47,5 +47,6 @@ RUST = Language(
     string=r"""\b[bc]?r(#*)"(?s:.*?)"\1|"(?:\\(?s:.)|[^"\\])*"|'(?:\\.|[^'\\\n])\'""",
     package_files=("mod", "lib", "main"),
     root_names=("crate",),
+    has_inline_modules=True,
     simplify_name=simplify_name,
 )

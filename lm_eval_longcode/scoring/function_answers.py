@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from lm_eval_longcode.scoring.answers import Item, answer_texts, final_items
+from lm_eval_longcode.scoring.answers import answer_texts
+from lm_eval_longcode.scoring.attempts import Item, final_items
 from lm_eval_longcode.scoring.functions import FunctionText, find_functions
 from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, unwrap_functions
 

@@ -6,7 +6,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from lm_eval_longcode.scoring.answers import MARKER
+from lm_eval_longcode.scoring.attempts import MARKER
 
 _ASKED_MARKER = re.compile(r"[ \t]*#{4,} *(?:function|method|top)[-_ ]?\d", re.IGNORECASE)
 _DEF = re.compile(r"[ \t]*(?:async[ \t]+)?def[ \t]+(\w+)[ \t]*[(\[]")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-SCORER_VERSION = 2  # raise it whenever a reply that was scored before may score otherwise
+SCORER_VERSION = 3  # raise it whenever a reply that was scored before may score otherwise
 
 Verdict = Literal["matched", "missed", "extra", "neutral"]
 

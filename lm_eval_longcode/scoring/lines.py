@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import re
 
-from lm_eval_longcode.scoring.answers import MARKER, Item, answer_texts, final_items
+from lm_eval_longcode.scoring.answers import answer_texts
+from lm_eval_longcode.scoring.attempts import MARKER, Item, final_items
 from lm_eval_longcode.scoring.functions import scan
 from lm_eval_longcode.scoring.prose import is_prose
 from lm_eval_longcode.scoring.replies import FENCE
-from lm_eval_longcode.scoring.wrappers import expand_json, json_strings
+from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, with_fences_apart
 
 _LINE_MARKER = "###### The extracted code line ######"
 _NUMBER_MARKER = "###### Line number ######"
@@ -43,7 +44,7 @@ def normal_line(line: str) -> str:
 def code_lines(text: str) -> list[str] | None:
     """Return the final answer's lines; None if it has none. A statement over several lines counts as its first."""
     for candidate in answer_texts(text):
-        code = expand_json(candidate, _write_lines).replace("</line><line>", "</line>\n<line>")
+        code = with_fences_apart(expand_json(candidate, _write_lines)).replace("</line><line>", "</line>\n<line>")
         lines = _with_plain_markers([line for line in code.split("\n") if line.strip()])
         items = _find_lines(lines)
         if items:

@@ -8,10 +8,12 @@ import re
 
 from sacrebleu.metrics.bleu import BLEU
 
-from lm_eval_longcode.scoring.answers import MAX_ATTEMPTS, is_loop, tagged_texts, without_echoes
+from lm_eval_longcode.scoring.answers import tagged_texts
+from lm_eval_longcode.scoring.attempts import MAX_ATTEMPTS, is_loop
+from lm_eval_longcode.scoring.echoes import without_echoes
 from lm_eval_longcode.scoring.prose import announces_new_answer
 from lm_eval_longcode.scoring.replies import FENCE
-from lm_eval_longcode.scoring.wrappers import expand_json, json_strings
+from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, with_fences_apart
 
 _TEXT_HEADING = re.compile(
     r"^[#* \t]{0,9}the complete documentation(?:[:* \t#]*$|\**:\**[ \t]*|[ \t]*(?=<text>))"
@@ -33,6 +35,8 @@ _MIN_CHARACTERS_READ, _MAX_LENGTH_RATIO = 20_000, 10  # of a runaway reply; the 
 def page_text(text: str) -> str:
     """Return the page that the final answer copies."""
     text = _in_answer_tags(without_echoes(text))
+    if len(FENCE.findall(text)) % 2:  # The open block may be closed on the last line of its text.
+        text = with_fences_apart(text)
     if _JSON_ALONE.match(text) and not _TEXT_HEADING.search(text):
         text = expand_json(text, _write_page)
     start = (

@@ -27,6 +27,9 @@ _ASIDE = re.compile(
     r"(?:\bnot|n't) (?:called|included|the answer|a match|match)",
     re.IGNORECASE,
 )
+_LATER_HOP = re.compile(r"(?:\bindirect|\bhop[ _]?[23]|\b2.hop|\bsecond.hop|\btransitive)[^\n]{0,30}\s*\Z", re.I)
+_ALL_HOPS = re.compile(r"\b(?:all|both|together)\b", re.IGNORECASE)
+_INTENT = re.compile(r"\b(?:let me|let's|I(?:'ll| will| need to| should| still| cannot| can't| could not))\b", re.I)
 
 _STRING = re.compile(r""""[^"]*"|(?<![a-zA-Z]{2})'[^']*'""")
 _WORD_PAIR = re.compile(r"\b(?=([A-Za-z][\w']*) ([A-Za-z]\w*))")
@@ -57,3 +60,14 @@ def announces_aside(prose: str, has_one_answer: bool = False) -> bool:
     if ":" not in sentence or _NEW_ANSWER.search(sentence):
         return False
     return bool(_ASIDE.search(sentence) or (has_one_answer and _RUNNER_UP.search(sentence)))
+
+
+def announces_later_hop(prose: str) -> bool:
+    """Return whether the words between two lists make the second a part of the same answer."""
+    label = prose[-80:]
+    return bool(_LATER_HOP.search(label)) and not _ALL_HOPS.search(label) and not announces_new_answer(prose)
+
+
+def states_intent(text: str) -> bool:
+    """Return whether a reply ends by saying what the model will do next. "Let me know if" is only politeness."""
+    return bool(_INTENT.search(text.rpartition("\n")[2])) and "know if" not in text[-200:]

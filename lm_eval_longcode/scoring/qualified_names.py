@@ -2,110 +2,20 @@
 
 from __future__ import annotations
 
-import functools
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from lm_eval_longcode.languages import LANGUAGES, language_of
 from lm_eval_longcode.scoring.grades import Gold, Grade, Mark, f1_scores
-from lm_eval_longcode.scoring.name_lists import WORDS_FOR_NOTHING
-from lm_eval_longcode.scoring.names import answer_items
-
-_MAX_ITEM = 400  # characters
-_SEPARATOR = re.compile(r"(?:::|[.:#/])+")
-_NAME = r"#?[\w$@-]+(?:(?:::|[.:#/])+[\w$@-]+)*"
-_KEYWORDS = re.compile(r"^(?:(?:async|def|fn|pub|function|static|export|const)\s+)+")
-_NO_PART = ("prototype", "<locals>")
-
-
-class QualifiedName(NamedTuple):
-    """A function as the gold names it."""
-
-    path: str
-    parts: tuple[str, ...]  # its classes, and then its own name
-
-    @classmethod
-    def parse(cls, item: str) -> QualifiedName:
-        path, _, qualname = item.rpartition("::")
-        return cls(path, tuple(part.lstrip("#") for part in qualname.split(".")))
-
-    def __str__(self) -> str:
-        return qualified_name(self.path, ".".join(self.parts))
-
-
-class Mention(NamedTuple):
-    """A function as a reply names it. `parts` may begin with modules, as in `shop.till.ring_up`."""
-
-    path: str  # empty if no file is given
-    parts: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return qualified_name(self.path, ".".join(self.parts))
-
-    def names(self, function: QualifiedName) -> bool:
-        """Whether the qualified name is right, and whatever is told of the place ends the true one."""
-        count = len(function.parts)
-        if self.parts[-count:] != function.parts:
-            return False
-        modules = self.parts[:-count]
-        if self.path and not f"/{function.path}".endswith(f"/{self.path}"):
-            return False
-        if modules and self.path:  # Modules inside a file, which its functions' names do not hold.
-            return all(module.islower() for module in modules)
-        if modules:
-            return _ends_module_path(modules, function.path)
-        return bool(self.path) or count > 1  # Outside a class, a name alone could be any file's.
-
-
-def qualified_name(path: str, qualname: str) -> str:
-    return f"{path}::{qualname}" if path else qualname
-
-
-def _ends_module_path(modules: Sequence[str], path: str) -> bool:
-    language = language_of(path)
-    if language is None:
-        return False
-    folders = path.rpartition(".")[0].replace("-", "_").split("/")
-    given = [module.replace("-", "_") for module in modules if module not in language.root_names]
-    # A package's own file stands for its folder, and the folder `src` is no module.
-    package = folders[:-1] if folders[-1] in language.package_files else folders
-    spellings = [folders, package, [folder for folder in package if folder != "src"]]
-    if not given:
-        return package[-1:] == ["src"]
-    return any(spelling[-len(given) :] == given for spelling in spellings)
-
-
-@functools.lru_cache(maxsize=4096)
-def read_mention(item: str) -> Mention | None:
-    """Return the function that one item of an answer names, or None if it names none."""
-    text = re.sub(r"[`*\"']", "", item[:_MAX_ITEM].replace("\\_", "_")).replace("\\", "/").strip()
-    suffixes = "|".join(re.escape(suffix) for language in LANGUAGES for suffix in language.suffixes)
-    file = re.match(rf"([^:]+(?:{suffixes}))::", text)  # In the asked form, a path may hold any character.
-    file = file or re.search(rf"([^\s:(<]+(?:{suffixes}))(?::L?\d+(?:-\d+)?)?(?![\w./])", text)
-    path = ""
-    if file:
-        path = file[1].removeprefix("./").lstrip("/")
-        # The name follows the file, or else stands before it, as in `ring_up (in till.py)`.
-        text = text[file.end() :].lstrip(" :#->→)") or text[: file.start()]
-    for part in _NO_PART:
-        text = text.replace(f".{part}.", ".")
-    for language in LANGUAGES:
-        text = language.simplify_name(text)
-    name = re.match(_NAME, _KEYWORDS.sub("", text.strip()))
-    if name is None:
-        return None
-    parts = tuple(part for part in _SEPARATOR.split(name[0]) if part and not part.isdecimal())
-    return Mention(path, parts) if parts else None
+from lm_eval_longcode.scoring.mentions import Mention, QualifiedName
+from lm_eval_longcode.scoring.name_items import WORDS_FOR_NOTHING
+from lm_eval_longcode.scoring.names import answer_mentions
 
 
 def read_mentions(text: str) -> list[Mention] | None:
     """Return each function that a reply's answer names, once. None if the reply holds no list."""
-    items = answer_items(text)
-    if items is None:
+    mentions = answer_mentions(text)
+    if mentions is None:
         return None
-    named = (read_mention(item) for item in items if item.lower() not in WORDS_FOR_NOTHING)
-    return list(dict.fromkeys(mention for mention in named if mention))
+    return [mention for mention in dict.fromkeys(mentions) if str(mention).lower() not in WORDS_FOR_NOTHING]
 
 
 def _is_neutral(mention: Mention, neutral: Sequence[QualifiedName]) -> bool:
@@ -128,6 +38,9 @@ def grade_qualified_names(text: str, gold: Gold) -> Grade:
     # Those with a path go first, so that a bare `Class.method` cannot take the function that one of them names.
     for mention in sorted(mentions or (), key=lambda mention: not mention.path):
         named = [function for function in wanted if mention.names(function)]
+        if any(function.parts == mention.parts and mention.names(function) for function in neutral):
+            # What looked like a module is the function around a neutral one.
+            named = [function for function in named if function.parts == mention.parts]
         new = [function for function in named if function in unmatched]
         if new:
             unmatched.remove(new[0])

@@ -12,6 +12,9 @@ FENCE = re.compile(r"^[ \t]*(`{3,})[\w+-]*[ \t]*$", re.MULTILINE)
 _TAG = r"(?:seed:|mm:|ifm\|)?(?:think(?:ing|_fast|_faster)?|thought|reasoning|scratch_pad)(?::\w+)?"
 # A message of the Harmony format or its like that goes to a tool. It ends the reasoning, and stays in the text.
 _TO_TOOL = r"(?:<\|channel\|>\w+ )?to=(?!self\b|user\b)[\w.]+ ?(?:json|code)?<\|"
+# Harmony's commentary is reasoning, unless it holds a call in the form that the prompt asks for.
+_HOLDS_CALL = r"(?=(?:(?!<\||assistantfinal)[\s\S]){0,2000}<tool_call>)"
+_COMMENTARY = rf"(?P<commentary><\|channel\|>commentary(?: ?(?:<\|constrain\|>)?\w+)?<\|message\|>){_HOLDS_CALL}"
 _REASONING_MARKS = (
     (rf"<{_TAG}>", rf"</{_TAG}>"),
     (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
@@ -28,7 +31,8 @@ _REASONING_MARKS = (
 )
 _OPEN = re.compile("|".join(start for start, _ in _REASONING_MARKS), re.IGNORECASE)
 _CLOSE = re.compile(
-    "|".join([*(end for _, end in _REASONING_MARKS), rf"<\|start\|>assistant ?(?={_TO_TOOL})"]), re.IGNORECASE
+    "|".join([*(end for _, end in _REASONING_MARKS), rf"<\|start\|>assistant ?(?={_TO_TOOL})", _COMMENTARY]),
+    re.IGNORECASE,
 )
 _MARK_SIGNS = ("think", "thought", "reasoning", "scratch_pad", "<|", "|>")  # Each mark holds one.
 # Reasoning that is marked in plain words, which count only if they begin the reply.
@@ -36,10 +40,14 @@ _WORDED_MARKS = (
     (re.compile(r"\s*Here(?:'s| is) my thought process:"), re.compile(r"Here(?:'s| is) my response: ?")),  # Granite
     (  # Harmony, decoded without its special tokens
         re.compile(r"\s*analysis(?:(?=[A-Z][a-z']*[ :])|(?=.*assistant(?:final|commentary)))", re.DOTALL),
-        re.compile(r"assistantfinal(?: json(?=[\[{]))?|assistant(?=(?:commentary|analysis)? to=)"),
+        re.compile(
+            r"assistantfinal(?: json(?=[\[{]))?|assistant(?=(?:commentary|analysis)? to=)"
+            rf"|assistantcommentary{_HOLDS_CALL}"
+        ),
     ),
 )
 _ANSWER_START = re.compile(r"(?:async )?def \w|```|####|# The |<answer>|<source>|<tool_call>|<\||Function_names")
+_ANSWER_END = re.compile(r"</answer>|</tool_call>|(?:\]|```)\s*\Z")
 _START_TOKENS = re.compile(
     r"(?:\s*(?:<\|(?:START_RESPONSE|START_TEXT|begin_of_solution|message_model|assistant)\|>|<\|(?:im_)?start\|>assistant"
     rf"|<\|open\|> ?response ?<\|sep\|>|<response>|<bos>|<s>|<｜begin▁of▁sentence｜>|<\|begin_of_text\|>))+"
@@ -70,15 +78,18 @@ def final_text(reply: str) -> str:
         return ""
     text = reply.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     text = text.encode(errors="replace").decode()  # lone surrogates
-    return _without_special_tokens(_after_reasoning(text)).strip("\n")
+    return _without_special_tokens(_without_reasoning(text)).strip("\n")
 
 
 def reasoning_of(reply: str) -> str:
     """Return what stands before a reply's final text, where that is reasoning."""
-    return reply.removesuffix(_after_reasoning(reply)) if len(reply) <= MAX_REPLY_CHARACTERS else ""
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        return ""
+    rest = _without_reasoning(reply)
+    return reply.removesuffix(rest) if reply.endswith(rest) else ""
 
 
-def _after_reasoning(text: str) -> str:
+def _without_reasoning(text: str) -> str:
     for start_mark, end_mark in _WORDED_MARKS:
         if start_mark.match(text):
             end = end_mark.search(text)
@@ -86,8 +97,10 @@ def _after_reasoning(text: str) -> str:
     lower_case = text.lower()
     if not any(sign in lower_case for sign in _MARK_SIGNS):
         return text
+    answered = ""  # what the model gave as its answer before it explained itself
     for _ in range(_MOST_TAGS):
-        opening, closing = _first_real_tag(_OPEN, text), _first_real_tag(_CLOSE, text)
+        opening = _first_real_tag(_OPEN, text)
+        closing = _first_real_tag(_CLOSE, text)
         if opening and (closing is None or opening.start() < closing.start()):
             before = text[: opening.start()]
             if re.search(r"\bdef \w|^#", before, re.MULTILINE):
@@ -95,11 +108,15 @@ def _after_reasoning(text: str) -> str:
             closing = closing or _CLOSE.search(text, opening.end())
             if closing is None:
                 is_mention = before.strip() and before.endswith((" ", "("))
-                return text if is_mention else before
+                return answered + (text if is_mention else before)
+            if _ANSWER_END.search(before) or not text[closing.end() :].strip():
+                answered += before
         if closing is None:
             break
         text = text[closing.end() :]
-    return text
+        if closing["commentary"]:
+            break
+    return answered + text
 
 
 def _without_special_tokens(text: str) -> str:

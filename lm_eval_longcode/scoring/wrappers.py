@@ -9,6 +9,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 
+from lm_eval_longcode.scoring.functions import scan
+
 _MOST_JSON_VALUES = 20
 _JSON_START = re.compile(r"""^(?: |[A-Z][\w ,']{0,60}: )?(?=\[\s{0,99}["'{]|\{\s{0,99}")""", re.MULTILINE)
 _LONGEST_LITERAL = 20_000  # characters
@@ -29,6 +31,7 @@ _LABELS = (
 _LABEL_BEFORE_CODE = re.compile(rf"^(?!  )({'|'.join(_LABELS)})[ \t]*(?={_CODE_START}|<source>)", re.MULTILINE)
 # A whole function in one pair of backticks, or in the angle brackets of the form's placeholder.
 _QUOTED_FUNCTION = re.compile(r"^[<`]((?:async )?def \w.*(?:\n(?:[ \t)].*)?){1,200}?)(?<!-)[>`]$", re.MULTILINE)
+_FENCE_AFTER_CODE = re.compile(r"^([ \t]*[^`\s](?:(?!```).)*)(`{3,})[ \t]*$", re.MULTILINE)
 _PREFIXED_DEF = re.compile(rf"^{_LINE_PREFIX}[ \t]*(?:async )?def \w+[(\[]", re.MULTILINE)
 _PREFIXED_LINE = re.compile(rf"({_LINE_PREFIX})[ \t]?")
 
@@ -79,9 +82,21 @@ def unwrap_functions(text: str) -> str:
         text = _without_tags(text)
     if "<def " in text or "`def " in text or "async def " in text:
         text = _QUOTED_FUNCTION.sub(r"\1", text)
-    if text.endswith("```") and text[-4:-3] not in "`\n ":
-        text = f"{text[:-3]}\n```"
+    text = with_fences_apart(text)
     return _without_line_numbers(text) if _PREFIXED_DEF.search(text) else text
+
+
+def with_fences_apart(text: str) -> str:
+    """Move a fence that ends a line of code to a line of its own. One in a string or a comment is code."""
+    if not _FENCE_AFTER_CODE.search(text):
+        return text
+    lines = []
+    open_quote = ""
+    for line in text.split("\n"):
+        code, open_quote, _ = scan(line, open_quote)
+        is_in_code = code == line and not open_quote
+        lines.append(_FENCE_AFTER_CODE.sub(r"\1\n\2", line) if is_in_code else line)
+    return "\n".join(lines)
 
 
 def _without_tags(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Finding the final answer in a reply. The cases in data/ are invented and model-labelled."""
+"""Finding the final answer in a reply. The cases in tests/stored are invented and model-labelled."""
 
 import json
 import random
@@ -12,7 +12,8 @@ from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.results import grade_record, judge, result_values
 from lm_eval_longcode.languages import LANGUAGES, Language
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
-from lm_eval_longcode.scoring.names import answer_items, answer_names, bare_name
+from lm_eval_longcode.scoring.name_grammar import bare_name
+from lm_eval_longcode.scoring.names import answer_mentions
 from tests.support import STORED
 from tests.support.kinds import KINDS as V1_KINDS
 from tests.support.model_server import samples_of
@@ -132,16 +133,16 @@ def test_draws_are_averaged_and_a_failed_one_lowers_coverage():
     assert result_values(record, list(expected)) == pytest.approx(expected)
 
 
-def test_items_keep_their_paths_and_type_arguments_in_any_layout():
+def test_items_keep_their_paths_and_classes_in_any_layout():
     items = {
-        "pkg/a.py::Outer.Inner.run": "run",
-        "src/a.ts::Box.#open": "open",
-        "app/[id]/(shop)/page.tsx::Page": "Page",
-        "crate::net::send": "send",
-        "Vec<T>::push": "push",
-        "Vec::<T>::new": "new",
-        "<Map<K, V> as From<[(K, V); 2]>>::from": "from",
-        "<&'a str as Into<fn(A) -> B>>::into": "into",
+        "pkg/a.py::Outer.Inner.run": "pkg/a.py::Outer.Inner.run",
+        "src/a.ts::Box.#open": "src/a.ts::Box.open",
+        "app/[id]/(shop)/page.tsx::Page": "app/[id]/(shop)/page.tsx::Page",
+        "crate::net::send": "crate.net.send",
+        "Vec<T>::push": "Vec.push",
+        "Vec::<T>::new": "Vec.new",
+        "<Map<K, V> as From<[(K, V); 2]>>::from": "Map.from",
+        "<&'a str as Into<fn(A) -> B>>::into": "str.into",
     }
     layouts = [
         json.dumps,
@@ -153,7 +154,7 @@ def test_items_keep_their_paths_and_type_arguments_in_any_layout():
     for _ in range(200):
         chosen = rng.sample(list(items), rng.randint(1, 5))
         reply = f"<answer>{rng.choice(layouts)(chosen)}</answer>"
-        assert (answer_items(reply), answer_names(reply)) == (chosen, [items[item] for item in chosen]), reply
+        assert list(map(str, answer_mentions(reply))) == [items[item] for item in chosen], reply
 
 
 def test_a_new_language_brings_its_suffix_and_its_way_to_write_names():

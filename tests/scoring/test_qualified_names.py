@@ -10,7 +10,7 @@ from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.grades import Gold
-from lm_eval_longcode.scoring.names import answer_items
+from lm_eval_longcode.scoring.names import answer_mentions, answer_names
 
 METHOD, FUNCTION = "shop/src/shop/till.py::Till.bako", "shop/src/shop/tax.py::bako"
 NEUTRAL = ["shop/src/shop/till.py::Till.__init__", "shop/src/shop/tax.py::rimu.inner"]
@@ -112,9 +112,9 @@ def test_a_list_that_the_budget_cut_off_keeps_its_whole_names(path):
     gold = [f"{path}::Stone.turn", f"{path}::tally"]
     reply = json.dumps([*gold, f"{path}::Sieve.shake"])
     for end in range(len(json.dumps(gold)) - 1, len(reply)):
-        assert set(gold) <= set(answer_items(f"<answer>{reply[:end]}") or []), reply[:end]
+        assert set(gold) <= set(map(str, answer_mentions(f"<answer>{reply[:end]}") or [])), reply[:end]
 
 
 def test_tags_that_hold_nothing_are_no_answer():
-    assert answer_items("<answer>\n\n<answer>\n\n<answer>\n") is None
-    assert answer_items("<answer>\nanswer\n") == ["answer"]
+    assert answer_names("<answer>\n\n<answer>\n\n<answer>\n") is None
+    assert answer_names("<answer>\nanswer\n") == ["answer"]

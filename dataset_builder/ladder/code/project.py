@@ -15,7 +15,7 @@ from dataset_builder.ladder.code.renaming import kept_words, spelling
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.releases.ladder_format.rendering import render_excerpt, render_pieces
 from lm_eval_longcode.releases.ladder_format.rows import FileRow
-from lm_eval_longcode.scoring.qualified_names import qualified_name
+from lm_eval_longcode.scoring.mentions import qualified_name
 
 
 class ShownProject:

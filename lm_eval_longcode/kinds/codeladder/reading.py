@@ -12,7 +12,8 @@ from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.languages.outline import Excerpt, FileOutline
-from lm_eval_longcode.scoring.qualified_names import QualifiedName, read_mentions
+from lm_eval_longcode.scoring.mentions import QualifiedName
+from lm_eval_longcode.scoring.qualified_names import read_mentions
 
 _CALLED_NAME = re.compile(r"([\w$]+)(?:(?:::)?<[^()\n]*>)?\(")
 _MOST_LOOKED_UP = 200  # names of a reply; more is a loop

@@ -11,7 +11,7 @@ from lm_eval_longcode.errors import SampleError
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.releases.v1 import agent, graphcode_wording
-from lm_eval_longcode.scoring.names import bare_name
+from lm_eval_longcode.scoring.name_grammar import bare_name
 
 _REPO_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

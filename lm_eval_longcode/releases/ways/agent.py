@@ -12,7 +12,7 @@ from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.sample import Hop, Sample
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.releases.v1 import agent as v1
-from lm_eval_longcode.scoring.qualified_names import QualifiedName
+from lm_eval_longcode.scoring.mentions import QualifiedName
 
 SEARCH_CODE = SearchCode(
     description=(
