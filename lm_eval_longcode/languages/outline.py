@@ -72,14 +72,15 @@ class FileOutline:
             if not self.code[start].strip():
                 start += 1
                 continue
-            stop = self._end_of(start, end)
+            stop = self.end_of(start, end)
             first = start if first is None else first
             if not _DECORATOR.match(self.code[start]):
                 yield _Statement(first, start, stop)
                 first = None
             start = stop
 
-    def _end_of(self, head: int, limit: int) -> int:
+    def end_of(self, head: int, limit: int) -> int:
+        """Return the line after the statement that begins at `head`."""
         end = head + 1
         indent = _indent(self.code[head])
         for number in range(head + 1, limit):

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lm_eval_longcode.agent.tools.tool import Parameter, Tool, ToolError
-from lm_eval_longcode.agent.tools.tree import Tree
+from lm_eval_longcode.agent.tools.tool import Parameter, Tool
+from lm_eval_longcode.agent.tools.tree import ToolError, Tree
 
 _LAST_LINE = -1
 

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import regex
 
 from lm_eval_longcode.agent.tools.search_in_file import SearchInFile
-from lm_eval_longcode.agent.tools.tool import Parameter, ToolError
-from lm_eval_longcode.agent.tools.tree import Tree
+from lm_eval_longcode.agent.tools.tool import Parameter
+from lm_eval_longcode.agent.tools.tree import ToolError, Tree
 
 _MOST_COUNTED = 1000  # matches, from the first one that is shown
 # Setting a time limit costs more than searching a line does, so a search takes the lines in blocks of this size.

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 import regex
 
-from lm_eval_longcode.agent.tools.tool import Parameter, Tool, ToolError
-from lm_eval_longcode.agent.tools.tree import Tree
+from lm_eval_longcode.agent.tools.tool import Parameter, Tool
+from lm_eval_longcode.agent.tools.tree import ToolError, Tree
 
 _MAX_REPEATS = 10_000  # the product of a pattern's {n} counts; the engine unrolls them when it compiles
 

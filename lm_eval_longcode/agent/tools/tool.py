@@ -5,14 +5,9 @@ from __future__ import annotations
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-if TYPE_CHECKING:
-    from lm_eval_longcode.agent.tools.tree import Tree
-
-
-class ToolError(Exception):
-    """A mistake in a call. Its message is for the model to read."""
+from lm_eval_longcode.agent.tools.tree import Tree
 
 
 @dataclass(frozen=True)

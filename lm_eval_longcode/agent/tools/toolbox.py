@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lm_eval_longcode.agent.tools.tool import Call, Parameter, Tool, ToolError
-from lm_eval_longcode.agent.tools.tree import Tree
+from lm_eval_longcode.agent.tools.tool import Call, Parameter, Tool
+from lm_eval_longcode.agent.tools.tree import ToolError, Tree
 
 _QUOTED_CHARACTERS = 60  # of a wrong name, in the error about it
 

@@ -6,9 +6,11 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from lm_eval_longcode.agent.tools.tool import ToolError
-
 _NOTE_CHARACTERS = 120  # of a truncated result, kept free to say what was left out
+
+
+class ToolError(Exception):
+    """A mistake in a call. Its message is for the model to read."""
 
 
 @dataclass(frozen=True)

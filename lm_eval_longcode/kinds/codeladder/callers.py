@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.kinds.codeladder.baselines import following
+from lm_eval_longcode.kinds.codeladder.baselines import Reached, by_imports, following
+from lm_eval_longcode.kinds.codeladder.linking import Linker
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown
 from lm_eval_longcode.kinds.codeladder.suite import RULES, ladder_kind
 
@@ -18,11 +19,16 @@ def _call_its_name(index: Index, shown: Shown, sample: Sample) -> list[Shown]:
     return index.calling.get(shown.name, [])
 
 
+def _linked_callers(linker: Linker, near: Reached) -> list[Reached]:
+    return [Reached(caller) for caller in linker.callers(near.shown)]
+
+
 CALLERS = ladder_kind(
     "callers",
     asks="name the functions that reach a given one within 2 calls",
     question=QUESTION,
     baselines={
+        "imports": by_imports(_linked_callers, HOPS, is_upstream=True),
         "lexical": following(_call_its_name, HOPS),
         "same_file": following(_call_its_name, HOPS, same_file=True),
     },

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import posixpath
 import re
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.sample import Sample
+from lm_eval_longcode.kinds.tool_caller import Steps, ToolCaller
 from lm_eval_longcode.languages import LANGUAGES, language_of
 from lm_eval_longcode.scoring.names import format_answer
 from lm_eval_longcode.scoring.unused import unused
-
-T = TypeVar("T")
-Steps = Generator[str, str, T]  # some turns of a `Script`, and what they found
 
 CALLED_NAME = re.compile(r"(\w+)\(")
 # The published scores of the baselines on `v1` rest on this one pattern for its three languages.
@@ -59,24 +56,10 @@ def leftovers(sample: Sample, setup: Setup) -> str:
     return format_answer(private_or_imported or all_unused)
 
 
-class Explorer:
-    """Calls tools through the text protocol, and keeps one turn for the answer."""
-
+class Explorer(ToolCaller):
     def __init__(self, sample: Sample, setup: Setup) -> None:
-        assert setup.wording.agent is not None
-        self._sample, self._max_calls = sample, setup.wording.agent.max_calls
-        self.turns_left = setup.options.max_turns - 1 if setup.has_tools else 0
-
-    def call(self, tool: str, arguments: Sequence[Mapping[str, object]], turns: int) -> Steps[list[str]]:
-        """Call a tool with each of `arguments`, as far as `turns` go, and return the results."""
-        results: list[str] = []
-        possible = min(len(arguments), min(turns, self.turns_left) * self._max_calls)
-        for start in range(0, possible, self._max_calls):
-            calls = (json.dumps({"name": tool, "arguments": a}) for a in arguments[start : start + self._max_calls])
-            answer = yield "".join(f"<tool_call>{call}</tool_call>" for call in calls)
-            results += re.findall(r"<tool_result>\n(.*?)\n</tool_result>", answer, re.DOTALL)
-            self.turns_left -= 1
-        return results
+        super().__init__(setup)
+        self._sample = sample
 
     def nearby_files(self) -> Steps[list[str]]:
         """Return the anchor's file, and the source files of its folder and of the one above."""

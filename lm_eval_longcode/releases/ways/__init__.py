@@ -43,9 +43,7 @@ def checked_options(suite: Suite, options: Options) -> Options:
     if options.context == "retrieved":
         retrieval.load_retriever(options.retriever)
     elif (options.retriever, options.retrieved_tokens) != (Options.retriever, Options.retrieved_tokens):
-        raise LongcodeError(
-            '`retriever` and `retrieved_tokens` need "context": "retrieved". Add it, or leave them out.'
-        )
+        raise LongcodeError('`retriever` and `retrieved_tokens` need "context": "retrieved". Add it, or drop them.')
     if suite.is_agent and suite.has_tools(options.context):
         return options
     return replace(options, search_code="off")
