@@ -32,11 +32,14 @@ def run(args: argparse.Namespace) -> None:
     if args.name not in baseline_names():
         raise LongcodeError(f"Unknown baseline {args.name!r}. Choose from: {', '.join(baseline_names())}.")
     asked = chosen_samples(args)
-    able = [(chosen, entries) for chosen, entries in asked if has_baseline(chosen.task.kind, args.name)]
-    if lacking := [chosen.task for chosen, _ in asked if not has_baseline(chosen.task.kind, args.name)]:
+    context = asked[0][0].options.context
+    able = [(chosen, entries) for chosen, entries in asked if has_baseline(chosen.task.kind, args.name, context)]
+    if lacking := [chosen.task for chosen, _ in asked if not has_baseline(chosen.task.kind, args.name, context)]:
         problem = f"There is no baseline {args.name} for {', '.join(task.name for task in lacking)}"
+        if context == "tools":
+            problem += " with tools"
         if not able:
-            names = [name for name in baseline_names() if has_baseline(lacking[0].kind, name)]
+            names = [name for name in baseline_names() if has_baseline(lacking[0].kind, name, context)]
             advice = f"Choose from: {', '.join(names)}." if names else "A model that uses no context gains 0 there."
             raise LongcodeError(f"{problem}. {advice}")
         print(f"{problem}, so the run goes on with the other tasks.", file=sys.stderr)

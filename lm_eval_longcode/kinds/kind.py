@@ -74,6 +74,7 @@ class Kind:
     format_reply: Callable[[Sequence[str]], str]  # writes items in the asked form; with the gold, the reference reply
     grader: Callable[[str, Gold], Grade]
     baselines: Mapping[str, Baseline] = field(default_factory=dict)  # besides `oracle` and `empty`
+    tool_baselines: tuple[str, ...] = ()  # those of `baselines` that can play under `context=tools`
     # From a sample and a reply's final text, the reply's items that exist in the context or the tree.
     find_real_items: Callable[[Sample, str], list[str]] | None = None
     asks: str = ""  # one clause that tells a report's reader what the task is

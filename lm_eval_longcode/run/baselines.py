@@ -20,9 +20,10 @@ def baseline_names() -> list[str]:
     return list(dict.fromkeys(["oracle", "empty", *(name for kind in KINDS for name in kind.baselines)]))
 
 
-def has_baseline(kind: Kind, name: str) -> bool:
+def has_baseline(kind: Kind, name: str, context: str = "full") -> bool:
     """A kind that is scored by likelihood has no reply, and so no baseline."""
-    return not kind.suite.is_likelihood and name in ("oracle", "empty", *kind.baselines)
+    own = kind.tool_baselines if context == "tools" else kind.baselines
+    return not kind.suite.is_likelihood and name in ("oracle", "empty", *own)
 
 
 def _script(name: str, sample: Sample, setup: Setup) -> Script:

@@ -224,7 +224,8 @@ class Linker:
                         return method
         if receiver[-1] in _SELF or receiver[-1][0].isupper():
             return None
-        words = set(content_words(receiver[-1]))  # With no type to go by, take a class that is named like the receiver.
+        # With no type to go by, take a class that is named like the receiver.
+        words = set(content_words(receiver[-1]))
         return next(
             (method for method in methods if words.intersection(content_words(method.function.parts[-2]))), None
         )

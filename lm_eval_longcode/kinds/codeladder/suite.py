@@ -50,6 +50,7 @@ def ladder_kind(
         format_reply=format_answer,
         grader=grade_qualified_names,
         baselines={"everything": everything, "leftovers": leftovers, **(baselines or {})},
+        tool_baselines=("imports",) if "imports" in (baselines or {}) else (),
         find_real_items=real_functions,
         **fields,
     )
