@@ -9,8 +9,7 @@ import pytest
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.run.folders import read_runs, write_run
-from tests.support.probes import probe_records
-from tests.support.runs import write_model_run
+from tests.support.runs import probe_records, write_model_run
 
 STORED = Path(__file__).parents[1] / "stored"
 LADDER = STORED / "format_2/recipe"
@@ -77,9 +76,9 @@ def test_with_a_run_it_prints_the_prompt_as_it_was_laid_out_and_the_reply_with_i
 
 
 def test_it_prints_the_bits_of_each_probe(command, tmp_path):
-    write_model_run(tmp_path, "base", probe_records(lambda length, depth: 3, groups=1), options={"dataset": "/gone"})
+    write_model_run(tmp_path, "base", probe_records(lambda *_: 3, groups=1), options={"dataset": "/gone"})
     shown = parts(command("longcode", "show", "signature-4k-000", "--run", tmp_path)[1])
-    assert "| bakilo | 16.20 | 20.00 " in shown["Bits"] and shown["Score"].startswith("gain: 2.8000")
+    assert "| bakilo | 17.00 | 20.00 " in shown["Bits"] and shown["Score"].startswith("gain: 3.0000")
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ from PIL import Image
 from lm_eval_longcode.report.figures import style
 from lm_eval_longcode.report.figures.pictures import drawings_of
 from lm_eval_longcode.report.loading import load_sections
-from tests.support.probes import probe_records
-from tests.support.runs import make_record, scripted_records, write_model_run
+from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 NAMES = [
     "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8",
@@ -89,16 +88,17 @@ def points(axes):
 
 
 def test_codereach_shows_gain_by_distance_and_by_length_and_depth(tmp_path):
-    def gain(length, depth):
-        return 8 if (1 - depth) * int(length[:-1]) <= 2 else -1
+    def gain(kind, group, distance):
+        return 8 if distance <= 2048 else -1
 
-    figures = figures_of(tmp_path, ("base", probe_records(gain, groups=50), {}))
+    records = probe_records(gain, groups=25, lengths=("2k", "4k", "8k"), kinds=["signature"])
+    figures = figures_of(tmp_path, ("base", records, {}))
     assert next(iter(figures)) == "distance"
     (axes,) = figures["distance"].axes
     assert points(axes) == {"base": [(11, 8), (12, -1), (13, -1)]}
     assert axes.get_ylabel() == "Gain (bits)" and axes.get_ylim()[0] < -1
     assert [label.get_text() for label in axes.get_xticklabels()] == ["2k", "4k", "8k"]
-    cells = figures["heat_map"].axes[0].images[0].get_array().round(3).tolist()
+    cells = figures["heat_map_signature"].axes[0].images[0].get_array().round(3).tolist()
     assert cells == [[8, -1, -1], [8, -1, -1], [8, 8, -1], [8, 8, -1], [8, 8, 8]]
 
 

@@ -23,8 +23,7 @@ from lm_eval_longcode.report.page.explain import explain
 from lm_eval_longcode.report.page.packing import TextLimits
 from lm_eval_longcode.report.page.samples import SampleData
 from lm_eval_longcode.report.tables.plain import plain_csv
-from tests.support.probes import probe_records
-from tests.support.runs import make_record, scripted_records, write_model_run
+from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 STORED = Path(__file__).parents[1] / "stored"
 SHAPES = """class Circle:
@@ -48,12 +47,12 @@ def held(runs, request=None):
 
 
 def test_the_code_of_a_users_dataset_is_held_only_on_request(command, tmp_path):
-    runs = [write_model_run(tmp_path / "probes", "base", probe_records(lambda length, depth: 1, groups=1))]
+    runs = [write_model_run(tmp_path / "probes", "base", probe_records(lambda *_: 1, groups=1))]
     for release in (1, 2):
         runs.append(tmp_path / f"run{release}")
         dataset = STORED / f"format_{release}/recipe"
         assert command("longcode", "baseline", "everything", "--dataset", dataset, "--out", runs[-1])[0] == 0
-    code = ["def ", "return ", " = ", "secret", "size, step", "Spider heavy"]
+    code = ["def ", "return ", " = ", "a, b", "Spider heavy"]
     text, notes = held(runs)
     assert "count_island" in text and "--include-code" in notes
     assert [part for part in code if part in text.replace("Function_names = ", "")] == []

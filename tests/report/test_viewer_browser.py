@@ -16,8 +16,7 @@ from lm_eval_longcode.data import select
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.report.document import ReportOptions, write_report
 from lm_eval_longcode.run.jobs import Job
-from tests.support.probes import probe_records
-from tests.support.runs import make_record, scripted_records, write_model_run
+from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the playwright package is not installed")
 expect = playwright.expect
@@ -90,7 +89,10 @@ def report(tmp_path_factory):
     ladder = scripted_records(["callers"], 6, lambda number, step: 20 - step - number % 2)
     weaker = scripted_records(["callers"], 6, lambda number, step: 9 - step)
     weaker[0] = replace(weaker[0], reply=json.dumps(weaker[0].gold[:10]))  # 66.67, which is shown as 66.7
-    probes = probe_records(lambda length, depth: 0.5 if length == "2k" else -1, lengths=("2k", "4k"), groups=5)
+    probes = probe_records(lambda *_: 1, groups=5, lengths=("2k", "4k"), kinds=["signature"])
+    for record in probes:
+        second = {"name": "tumera", "target": "path)", "definition": HOSTILE, "is_greedy": False}
+        record.probes.append(record.probes[0] | second | {"bits": 20.4 if record.length == "2k" else 22})
     runs = [
         write_model_run(root / "a", LONG_NAME, [*ladder, *copied, *probes, episode_record("native")]),
         write_model_run(root / "b", HOSTILE, [*weaker, *copied[:1], episode_record("text")]),
@@ -145,7 +147,7 @@ def test_the_first_screen_has_each_headline(visit):
         expect(card).to_be_in_viewport(ratio=1)
     expect(page.locator("#codeladder-headline h2")).to_contain_text("CodeLadder on made abc123")
     cells = page.locator("#codeladder-headline tbody tr").first.locator("td")
-    expect(cells).to_contain_text([LONG_NAME, "87.5 ± 3.4", "64k", "100.0%"])
+    expect(cells).to_contain_text([LONG_NAME, "87.5 ± 2.9", "32k", "100.0%"])
     row = visit(folder="withheld").locator(".card tr", has_text="short")
     expect(row).to_be_in_viewport(ratio=1)
     expect(row).to_contain_text("20.0% 24 samples at 16k to 128k did not fit the window")
@@ -182,7 +184,7 @@ def test_the_page_offers_every_file(visit, report):
         "headline.txt",
         "numbers/codeladder-slope.csv",
         "figures/codeladder-length.pdf",
-        "figures/codereach-heat_map.png",
+        "figures/codereach-distance.png",
     ):
         with page.expect_download() as download:
             page.locator(f'[data-file="{name}"]').click()
@@ -208,11 +210,11 @@ def test_a_probe_shows_its_definition_and_its_bits(visit):
     page = visit("sample=signature-2k-000")
     expect(page.locator("#sample .lead")).to_contain_text("Gain 0.30 bits a probe. Greedy decoding gives 1 of the 2")
     expect(page.locator(".probes tbody tr").last.locator("td")).to_have_text(
-        ["tumera", "-0.70", "20.70", "20.00", "1843", "no"]
+        ["tumera", "-0.40", "20.40", "20.00", "1843", "no"]
     )
     page.get_by_role("button", name="tumera").click()
     expect(page.locator("#sample mark")).to_have_text("path)")
-    expect(page.locator('pre[aria-label="Definition"]')).to_have_text("def tumera(path):\n    return '<b>secret</b>'")
+    expect(page.locator('pre[aria-label="Definition"]')).to_have_text(HOSTILE)
     expect(visit("task=codereach_signature&failed=yes").locator("#list tbody a")).to_contain_text(["-4k-"] * 5)
     expect(page.locator("#count")).to_have_text("1–5 of 5 samples")
 

@@ -27,15 +27,12 @@ def by_task(section: Section, width: float) -> Figure:
     return _heat_map(section, grids, [heading(column) for column in section.columns], width)
 
 
-def by_depth(section: Section, width: float) -> Figure:
+def by_depth(section: Section, kind: str, width: float) -> Figure:
     grids = {}
     for run in drawn_runs(section):
         at_depth = group_by(run.points(), depth_of)
         rows = [group_by(at_depth[depth], length_of) for depth in DEPTHS]
-        for kind in section.kinds:
-            grids[f"{run.label}: {heading(kind)}"] = [
-                [average(row[length], [kind]) for length in section.lengths] for row in rows
-            ]
+        grids[run.label] = [[average(row[length], [kind]) for length in section.lengths] for row in rows]
     return _heat_map(section, grids, DEPTHS, width)
 
 
@@ -46,6 +43,7 @@ def _heat_map(section: Section, grids: Mapping[str, Grid], row_names: Sequence[s
         return too_few_samples(width)
     is_share = math.isfinite(unit.highest)
     low, high = (0.0, 100.0) if is_share else (min(0.0, *means), max(1.0, *means))
+    digits = 1 if high > 2 else 2
     height = 0.29 * len(row_names) + 0.6
     figure, panels, across = panel_grid(len(grids), width, narrowest=0.3 + 0.34 * len(lengths), height=height)
     colours = colormaps["viridis"].with_extremes(bad="#e4e4e4")
@@ -57,7 +55,7 @@ def _heat_map(section: Section, grids: Mapping[str, Grid], row_names: Sequence[s
                 score = scores[y][x]
                 ink = "white" if (score - low) / (high - low) <= _LIGHT else "black"
                 if not math.isnan(score):
-                    text = f"{score:.0f}" if is_share else f"{round(score, 1) + 0.0:.1f}"
+                    text = f"{score:.0f}" if is_share else f"{round(score, digits) + 0.0:.{digits}f}"
                     axes.text(x, y - 0.17, text, ha="center", va="center", color=ink, in_layout=False)
                 if cell.n:
                     size = f"n={cell.n}"

@@ -48,7 +48,7 @@ def drawings_of(section: Section, styles: Mapping[str, style.Style], widths: sty
     some = "Of a training's checkpoints, only some are drawn." if style.drawn_runs(section) != section.runs else ""
     for drawing in _of_runs(section, styles, widths):
         yield drawing._replace(caption=f"{drawing.caption} {some}".strip())
-    yield from _of_ways(section, widths)
+    yield from _of_ways(section, styles, widths)
 
 
 def _of_runs(section: Section, styles: Mapping[str, style.Style], widths: style.Widths) -> Iterator[Drawing]:
@@ -62,10 +62,12 @@ def _of_runs(section: Section, styles: Mapping[str, style.Style], widths: style.
         yield Drawing("strata", "scores", caption, curves.strata(section, styles, widths.page))
         return
     if section.suite.is_likelihood:
-        caption = f"{score} by the mean distance from a group's definitions to its probes. {marks}"
-        yield Drawing(
-            "distance", "length", caption, curves.curves(section, section.kinds, "distance", styles, widths.page)
-        )
+        by_distance = f"by the mean distance from a group's definitions to its probes. {marks}"
+        figure = curves.curves(section, whole, "distance", styles, widths.column)
+        yield Drawing("distance", "length", f"{overall} {by_distance}", figure)
+        if len(section.kinds) > 1:
+            figure = curves.curves(section, section.kinds, "distance", styles, widths.page)
+            yield Drawing("distance_by_task", "length", f"{score} of each task {by_distance}", figure)
     basis = (
         "the questions that a run scored at every length"
         if section.pairs_questions
@@ -76,8 +78,9 @@ def _of_runs(section: Section, styles: Mapping[str, style.Style], widths: style.
     caption = f"{score} by task and length, on {basis}. {marks}"
     yield Drawing("length", "length", caption, curves.curves(section, columns, "length", styles, widths.page))
     if section.suite.is_likelihood:
-        caption = f"{score} by length and by depth, the definitions' place in the context, with n. {_CELLS}"
-        yield Drawing("heat_map", "length", caption, heat_map.by_depth(section, widths.page))
+        for kind in section.kinds:  # Their gains differ too much to share a colour scale.
+            caption = f"{score} ({heading(kind)}) by length and by the definitions' depth, with n. {_CELLS}"
+            yield Drawing(f"heat_map_{kind}", "length", caption, heat_map.by_depth(section, kind, widths.page))
         return
     caption = f"{score} by task and length, on all the samples that a run scored, with n. {_CELLS}"
     yield Drawing("heat_map", "length", caption, heat_map.by_task(section, widths.page))
@@ -101,15 +104,15 @@ def _of_checkpoints(section: Section, widths: style.Widths) -> Iterator[Drawing]
         )
 
 
-def _of_ways(section: Section, widths: style.Widths) -> Iterator[Drawing]:
+def _of_ways(section: Section, styles: Mapping[str, style.Style], widths: style.Widths) -> Iterator[Drawing]:
     models, score = ways_of(section), score_title(section)
     width = widths.column if len(models) == 1 else widths.page
     if models:
         caption = f"{score} by length for each way of giving the code, on the same questions. {_MARKS}"
-        yield Drawing("ways", "ways", caption, ways.by_length(section, models, width))
+        yield Drawing("ways", "ways", caption, ways.by_length(section, models, styles, width))
     if any(way.paid > 0 for model in models for way in model):
         caption = (
             f"{score} against the tokens paid for, on the samples that all of a model's ways scored. They are those "
             f"of the replies, and those of the prompts that no cache served. {_MARKS}"
         )
-        yield Drawing("ways_by_tokens", "ways", caption, ways.by_tokens(section, models, width))
+        yield Drawing("ways_by_tokens", "ways", caption, ways.by_tokens(section, models, styles, width))

@@ -77,7 +77,7 @@ def assign_styles(sections: Sequence[Section]) -> dict[str, Style]:
     """Return each label's style, which it keeps in every figure of every section."""
     of_models, of_baselines = distinct_styles(), itertools.cycle(_BASELINE_LINES)
     styles: dict[str, Style] = {}
-    for run in (run for section in sections for run in drawn_runs(section)):
+    for run in (run for section in sections for run in (*drawn_runs(section), *section.runs)):
         if run.label in styles:
             continue
         if run.settings.is_baseline:
