@@ -3,6 +3,9 @@
 import itertools
 import json
 import logging
+import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -97,3 +100,22 @@ def test_concurrency_that_was_lowered_comes_back():
     gate.narrow(Slot(most_in_flight=8))
     limits = [gate.widen() or gate.limit for _ in range(40)]
     assert (limits[0], limits[-1]) == (4, 8) and limits == sorted(limits)
+
+
+class Azure(ModelServer):
+    def respond(self, method, path, headers, body):
+        return super().respond(method, path.replace("/openai/deployments/gpt-5.6/", "/v1/"), headers, body)
+
+
+def test_azure_sends_requests_side_by_side_and_with_breakpoints(lm_eval, monkeypatch):
+    # The harness makes a client of this package, and never uses it.
+    monkeypatch.setitem(sys.modules, "openai", SimpleNamespace(AzureOpenAI=dict, __spec__=None))
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-of-the-test")
+    both = threading.Barrier(2, timeout=20)
+    with Azure(lambda payload: str(both.wait())) as server:
+        model = ["--model", "azure-openai-chat-completions", "--model_args"]
+        run = lm_eval(
+            "--tasks", "longcodeu_cu_sa", "--limit", 2, *model, f"model=gpt-5.6,base_url={server.url},num_concurrent=2"
+        )
+    assert sorted(doc["reply"] for doc in run.docs.values()) == ["0", "1"]
+    assert [payload["prompt_cache_options"] for payload in server.payloads] == [{"mode": "explicit"}] * 2
