@@ -1,20 +1,21 @@
-"""The last lines of an `lm_eval` command: a grid of task by length, and the command that makes a report."""
+"""The last lines of an `lm_eval` command: a grid of task by length, the headlines, and how to make a report."""
 
 from __future__ import annotations
 
 import math
 import shlex
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.harness.saving import output_folder
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.kinds import Suite
 from lm_eval_longcode.kinds.results import length_key
 from lm_eval_longcode.kinds.tasks import Task, parse_task
+from lm_eval_longcode.run.headline import headlines
+from lm_eval_longcode.run.means import Point, average
 
 Results = Mapping[str, Any]  # as `simple_evaluate` returns them
 # The judged records of the last run, by task. The harness's results hold them only with --log_samples.
@@ -36,7 +37,13 @@ def closing_lines(results: Results, output_path: str | None, has_samples: bool) 
     else:
         folder = shlex.quote(str(output_folder(output_path)))
         advice = f"For intervals, figures and each reply, run: longcode report {folder} --out report"
-    return "\n".join([*filter(None, grids), advice])
+    return "\n".join([*filter(None, grids), *(_headlines(results) if any(grids) else ()), advice])
+
+
+def _headlines(results: Results) -> Iterator[str]:
+    model = results.get("model_name") or results["config"]["model"]
+    for found in headlines((_facts(results, name), records) for name, records in RECORDS.items()):
+        yield "\n".join([found.sentence(model), *found.warnings, ""])
 
 
 def _facts(results: Results, name: str) -> Mapping[str, Any]:
@@ -59,27 +66,21 @@ def _grid(results: Results, group: str, tasks: Mapping[str, Task]) -> str:
     columns = {title: key for title, key in columns.items() if any(f"{key},none" in row for row in rows.values())}
     cells = []
     for name, row in rows.items():
-        of_tasks = [RECORDS.get(task, []) for task in ([name] if name in tasks else tasks)]
-        cells.append([name, *(_cell(row.get(f"{key},none"), title, of_tasks) for title, key in columns.items())])
+        records = [record for task in ([name] if name in tasks else tasks) for record in RECORDS.get(task, [])]
+        cells.append([name, *(_cell(row.get(f"{key},none"), title, records, suite) for title, key in columns.items())])
     grid = markdown([f"{group}: {suite.main_key}", *columns], cells)
     return f"{grid}\n{_ERRORS_NOTE}\n" if any("†" in cell for row in cells for cell in row) else grid
 
 
-def _cell(value: float | None, column: str, of_tasks: Sequence[Sequence[Record]]) -> str:
+def _cell(value: float | None, column: str, records: Sequence[Record], suite: Suite) -> str:
     if value is None or math.isnan(value):
         return "-"
-    samples = [[record for record in records if column in ("all", record.length)] for records in of_tasks]
-    if not any(record.status == "error" for records in samples for record in records):
+    in_column = [record for record in records if column in ("all", record.length)]
+    errors = [record for record in in_column if record.status == "error"]
+    if not errors:
         return f"{value:.3f}"
-    if KINDS[of_tasks[0][0].kind].suite.is_likelihood:  # A gain has no bounds.
+    points = [Point(record, record.scores["score"]) for record in in_column if record.scores]
+    bounds = average(points, sorted({point.record.kind for point in points}), errors).bounds
+    if bounds is None or suite.is_likelihood:  # A gain has no bounds.
         return f"{value:.3f}†"
-    ranges = [_full_score_range(records) for records in samples]
-    lows, highs = zip(*filter(None, ranges), strict=True)
-    return f"{value:.3f}† ({fmean(lows):.3f} to {fmean(highs):.3f})"
-
-
-def _full_score_range(records: Sequence[Record]) -> tuple[float, float] | None:
-    scores = [record.scores["score"] for record in records if record.status in SCORED]
-    errors = sum(record.status == "error" for record in records)
-    total = len(scores) + errors
-    return (sum(scores) / total, (sum(scores) + errors) / total) if total else None
+    return f"{value:.3f}† ({bounds[0]:.3f} to {bounds[1]:.3f})"

@@ -1,5 +1,6 @@
 """A run says early that it costs more than planned, and stops at its cap."""
 
+import importlib
 import itertools
 import json
 import logging
@@ -110,6 +111,7 @@ class Azure(ModelServer):
 def test_azure_sends_requests_side_by_side_and_with_breakpoints(lm_eval, monkeypatch):
     # The harness makes a client of this package, and never uses it.
     monkeypatch.setitem(sys.modules, "openai", SimpleNamespace(AzureOpenAI=dict, __spec__=None))
+    importlib.import_module("lm_eval.models.openai_completions")  # The harness knows the name only after this.
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-of-the-test")
     both = threading.Barrier(2, timeout=20)
     with Azure(lambda payload: str(both.wait())) as server:

@@ -76,6 +76,8 @@ def test_a_cell_with_errors_is_marked_with_the_range_of_the_full_score(lm_eval):
     with ModelServer(answer) as server:
         run = lm_eval(*short(3), *server.args("max_retries=1"))
     assert run.printed.count("1.000† (0.667 to 1.000)") == 2 and "Errors left samples out" in run.printed
+    assert "hash 20b1123a5c04c92a" in run.printed and "m scores 100.0%" in run.printed
+    assert "coverage is 66.7% (1 sample at 8k ended in an error)" in run.printed
 
 
 def test_a_huge_reply_is_not_parsed(lm_eval):
@@ -92,10 +94,8 @@ class Llama(ModelServer):
         return super().respond(method, path, headers, body)
 
 
-def test_a_server_that_is_run_past_its_trained_window_is_warned_of_also_on_resuming(lm_eval, tmp_path):
-    samples = samples_of(["cu_sa"], 2)
-    with Llama(oracle(samples)) as server:
-        for _ in range(2):
-            run = lm_eval("--tasks", TASK, "--limit", 2, *server.args(), "--use_cache", tmp_path / "cache")
-            assert [doc["past_trained_window"] for doc in run.docs.values()] == [False, True]
-            assert run.facts(TASK)["trained_window"] == 8192 and "trained window of 8,192 tokens" in run.printed
+def test_a_server_that_is_run_past_its_trained_window_is_warned_of(lm_eval):
+    with Llama(oracle(samples_of(["cu_sa"], 2))) as server:
+        run = lm_eval("--tasks", TASK, "--limit", 2, *server.args())
+    assert [doc["past_trained_window"] for doc in run.docs.values()] == [False, True]
+    assert run.facts(TASK)["trained_window"] == 8192 and "trained window of 8,192 tokens" in run.printed

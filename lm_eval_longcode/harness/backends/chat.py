@@ -11,14 +11,14 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends.prompts import Prompter
-from lm_eval_longcode.harness.backends.server import BREAKPOINTS, ApiPrompt, Server
+from lm_eval_longcode.harness.backends.server import BREAKPOINTS, ApiBackend, ApiPrompt
 from lm_eval_longcode.harness.hooks import given_enable_thinking
 from lm_eval_longcode.run import prompt_cache
 from lm_eval_longcode.run.api.transport import NEEDS_RESPONSES_API
 from lm_eval_longcode.run.backend_facts import BackendFacts
 
 
-class ChatBackend(Server):
+class ChatBackend(ApiBackend):
     has_tools = True
     is_anthropic_api = is_litellm = False
     prompter = Prompter()

@@ -22,13 +22,13 @@ from lm_eval_longcode.harness.backends.prompts import (
     plain_text,
     template_arguments,
 )
-from lm_eval_longcode.harness.backends.server import ApiPrompt, Server, failure_of
+from lm_eval_longcode.harness.backends.server import ApiBackend, ApiPrompt, failure_of
 from lm_eval_longcode.run.api.bodies import read_reply
 from lm_eval_longcode.run.api.responses import Response, Sent, Verdict, classify
 from lm_eval_longcode.run.api.transport import Attempt
 
 
-class CompletionsBackend(Server):
+class CompletionsBackend(ApiBackend):
     def __init__(self, lm: Any) -> None:
         super().__init__(lm)
         self._template_arguments = template_arguments(lm)

@@ -51,7 +51,7 @@ class _LiteLlmClient:
 
 class LiteLlmBackend(ChatBackend):
     is_litellm = True
-    streams_by_default = False  # litellm passes off a stream that broke as a finished reply.
+    streams_by_default = False  # With most providers, litellm passes off a stream that broke as a finished reply.
 
     def _make_client(self, url: str | None = None) -> Client:
         return _LiteLlmClient(compat.litellm_module(self.lm), self.lm.base_url, self.timeout)

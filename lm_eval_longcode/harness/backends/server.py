@@ -42,7 +42,7 @@ class ApiPrompt(NamedTuple):
     tokens: int | None = None
 
 
-class Server(Backend):
+class ApiBackend(Backend):
     streams_by_default = True
     stream_fields: Mapping[str, Any] = {"stream": True, "stream_options": {"include_usage": True}}
 
@@ -101,7 +101,7 @@ class Server(Backend):
 
     @property
     def trained_window(self) -> int | None:
-        return self._card.trained_window
+        return self._card.trained_window if "_card" in vars(self) else None
 
     def _model_identity(self) -> dict[str, Any]:
         return {"model": self.lm.model, "url": self.transport.client.url, "seed": compat.api_seed(self.lm)}
