@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -43,7 +44,7 @@ class Argument(NamedTuple):
 
 
 class LadderSyntax(ABC):
-    """All the sets hold the types of tree-sitter nodes."""
+    """Where nothing else is said, a set holds the types of tree-sitter nodes."""
 
     name: str  # that of its `BuilderLanguage`
     comments: frozenset[str] = frozenset({"comment"})
@@ -59,6 +60,9 @@ class LadderSyntax(ABC):
     opaque: frozenset[str]  # the names inside do not tell the type of the expression around: arguments, bodies
     near_bare: frozenset[str] = frozenset()  # an argument such as `&x`, which readers may take for a bare name
     unparsed: frozenset[str] = frozenset()  # the grammar does not see the calls inside
+    own_module: re.Pattern[str]  # matches the start of a module's name that can only be the project's
+    hooks: re.Pattern[str]  # matches the names by which the platform or a well-known framework calls a function
+    export_lists: frozenset[str] = frozenset()  # the variables whose strings are names of functions
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         """Return the edits that remove what a context does not show, besides comments."""
@@ -70,6 +74,10 @@ class LadderSyntax(ABC):
 
         A name is replaced wherever it stands as a word, by a word of six lower-case letters.
         """
+
+    @abstractmethod
+    def imported_names(self, tree: CodeTree) -> Iterable[tuple[str, str]]:
+        """Yield each imported module, with a name that is taken from it. The name is empty if there is none."""
 
     def router(self, tree: CodeTree) -> Router | None:
         """Return what follows this tree's imports exactly. With None they are followed by the words in them."""

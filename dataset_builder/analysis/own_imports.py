@@ -25,7 +25,7 @@ def count_own_imports(trees: Sequence[CodeTree]) -> list[OwnImports]:
     stages = [Stage("own-imports", _key(tree)) for tree in trees]
     counts = [stage.load() for stage in stages]
     missing = [n for n, count in enumerate(counts) if count is None]
-    requests = [(trees[n], _import_sites(trees[n])) for n in missing]
+    requests = [(trees[n], import_sites(trees[n])) for n in missing]
     for n, (tree, sites), resolutions in zip(missing, requests, resolve_many(requests), strict=True):
         homes = _homes(tree)
         count = OwnImports(resolved=0, unresolved=[], problems=list(tree.language.server.lay_out(tree).problems))
@@ -56,7 +56,8 @@ def _homes(tree: CodeTree) -> dict[str, set[str]]:
     return homes
 
 
-def _import_sites(tree: CodeTree) -> list[tuple[str, Site]]:
+def import_sites(tree: CodeTree) -> list[tuple[str, Site]]:
+    """Return the imports of the names that the project defines at the top of a file."""
     homes = _homes(tree)
     return [
         (path, Site(local, found.at, holder=None, is_call=False, is_attribute=False))

@@ -1,20 +1,28 @@
-"""The checks that hold for every CodeLadder sample. They read the rendered prompts alone."""
+"""The checks that hold for every kind of question. All but that of the names read the rendered prompts alone."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+from dataset_builder.analysis.language import CodeTree
+from dataset_builder.audit.known_defects import FOREIGN_NAME
 from dataset_builder.ladder.code.cleaning import syntax_of
+from dataset_builder.ladder.code.replaceable import foreign_names
 from dataset_builder.ladder.contexts.composing import LEAST_SHARE, MOST_SHARE
 from dataset_builder.ladder.contexts.depth import DEPTH_BINS
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.ladder.reading import definition_in, files_in
 from dataset_builder.languages import builder_language_of
+from dataset_builder.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.sample import Sample
+from lm_eval_longcode.core.splice import edited
+from lm_eval_longcode.data import Dataset
+from lm_eval_longcode.data.recipe import Recipe
+from lm_eval_longcode.releases.ladder_format.rows import LadderProjectRow
 
 
 def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
@@ -56,3 +64,26 @@ def question_of(sample: Sample) -> Hashable:
     entry = sample.entry
     depth_bin = int((entry.depth or 0) * DEPTH_BINS) if LADDER_KINDS[entry.kind].is_placed else None
     return text_hash(sample.question), sample.gold, sample.neutral, depth_bin
+
+
+def own_size(sample: Sample) -> int:
+    """Return how many characters of its own project's code a sample shows."""
+    folder = sample.gold[0].partition("/")[0]
+    return sum(len(text) for path, text in files_in(sample.context).items() if path.startswith(f"{folder}/"))
+
+
+def check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
+    """A prompt does not tell which of its names are new, so this reads the recipe's table of them."""
+    if not isinstance(dataset, Recipe):
+        yield Tally("check left out: only a recipe, and no export, tells which names were replaced")
+        return
+    for project in dataset.table("ladder")["projects"]:
+        for name in sorted(_replaced_foreign_names(project, dataset.source_files(project["source"]))):
+            yield Fault(project["source"], f"{FOREIGN_NAME}: {name}")
+
+
+def _replaced_foreign_names(project: LadderProjectRow, sources: Mapping[str, str]) -> set[str]:
+    texts = {file["path"]: edited(sources[file["path"]].encode(), file["edits"]) for file in project["files"]}
+    language = builder_language_of(project["files"][0]["path"])
+    assert language is not None
+    return foreign_names(project["names"], CodeTree(language, texts), sources)

@@ -17,9 +17,10 @@ from dataset_builder.ladder.code.showing import show_projects
 from dataset_builder.ladder.contexts.composing import LadderComposer, LadderContext
 from dataset_builder.ladder.contexts.depth import arrange
 from dataset_builder.ladder.contexts.packing import pack
-from dataset_builder.ladder.order import Round, number_questions, published_order
+from dataset_builder.ladder.order import number_questions, published_order
 from dataset_builder.ladder.question import LadderQuestion
 from dataset_builder.ladder.rows import ContextWriter
+from dataset_builder.ladder.shortfalls import short_length, short_tasks
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
@@ -47,25 +48,28 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
     rounds = published_order(chooser.projects, [question for chosen in chooser.chosen.values() for question in chosen])
     numbers = number_questions(rounds, settings)
 
+    contexts = list(_arrange_shortest(shortest, composer, settings))
     writer = ContextWriter()
     entries: defaultdict[LadderQuestion, list[Entry]] = defaultdict(list)
+    shortfalls = list(short_tasks(chooser, dropped, settings))
     for length, wanted in tqdm(wanted_samples(settings).items(), "Composing", unit="length"):
         assert length is not None
-        if length == SHORTEST:
-            contexts = _arrange_shortest(shortest, composer, settings)
-        else:
-            asked = [[question for question in questions if numbers[question] < wanted] for questions in rounds]
-            contexts = _compose_length(asked, length, chooser.projects, composer, settings)
+        asked = [question for question in numbers if numbers[question] < wanted]
+        if length != SHORTEST:
+            for context in contexts:
+                context.remember()
+            contexts = list(_compose_length(asked, length, chooser.projects, composer, settings))
         for context in contexts:
             for question, entry in _write(context, numbers, composer, writer).items():
                 entries[question].append(entry)
+        shortfalls += short_length(length, asked, contexts, composer)
 
     questions = {str(own[0].question_id): _question_row(question, own[0]) for question, own in entries.items()}
     rows: LadderRows = {"projects": writer.projects, "contexts": writer.contexts, "questions": questions}
     # A question's lengths stand together, so that a prefix of a task takes whole ladders.
     samples = [asdict(entry) for kind in settings.kinds for q in numbers if q.kind == kind for entry in entries[q]]
     sources = sorted({project["source"] for project in writer.projects})
-    return {"samples": samples, "tables": {"ladder": rows}, "sources": sources, "dropped": dropped}
+    return Part(samples=samples, tables={"ladder": rows}, sources=sources, dropped=dropped, shortfalls=shortfalls)
 
 
 def _arrange_shortest(
@@ -83,12 +87,16 @@ def _arrange_shortest(
 
 
 def _compose_length(
-    rounds: Sequence[Round], length: str, projects: Sequence[ShownProject], composer: LadderComposer, settings: Settings
+    questions: Sequence[LadderQuestion],
+    length: str,
+    projects: Sequence[ShownProject],
+    composer: LadderComposer,
+    settings: Settings,
 ) -> Iterator[LadderContext]:
-    """A project's rounds are packed side by side, so that a context has few projects and much of each."""
-    by_project = sorted(filter(None, rounds), key=lambda questions: projects.index(questions[0].project))
+    """A project's questions are packed side by side, so that a context has few projects and much of each."""
+    by_project = sorted(questions, key=lambda question: projects.index(question.project))
     for language in dict.fromkeys(project.corpus.language for project in projects):
-        own = [questions for questions in by_project if questions[0].project.corpus.language is language]
+        own = [question for question in by_project if question.project.corpus.language is language]
         for group in pack(own, composer.capacity(length)):
             yield from _compose_group(group, length, composer, settings)
 
@@ -96,12 +104,12 @@ def _compose_length(
 def _compose_group(
     group: Sequence[LadderQuestion], length: str, composer: LadderComposer, settings: Settings
 ) -> Iterator[LadderContext]:
-    """Yield nothing if the sources cannot fill this length."""
+    """If the questions cannot share a context, they are halved. A single one that gets none is left out."""
     rng = settings.random(length, group[0].key)
     for _ in range(ATTEMPTS):
         context = composer.compose(group, length, rng)
         if context is None:
-            return
+            break
         if arrange(context, rng):
             yield context
             return

@@ -20,6 +20,7 @@ from dataset_builder.ladder.question import LadderQuestion
 
 SHORTEST = "8k"
 MAX_SHARE = 0.06  # of a task, from one project
+UNFILLED = "the shortest context cannot be filled"
 
 
 class Chooser:
@@ -33,7 +34,7 @@ class Chooser:
         settings.random("projects").shuffle(self.projects)
         cap = max(1, math.floor(MAX_SHARE * settings.samples))
         # Few projects could not fill a task under the cap.
-        self._cap = cap if cap * len(self.projects) >= 1.5 * settings.samples else settings.samples
+        self.cap = cap if cap * len(self.projects) >= 1.5 * settings.samples else settings.samples
         self._queues: dict[tuple[str, ShownProject], deque[LadderQuestion]] = {}
         for project in tqdm(self.projects, "Finding questions", unit="project"):
             for name, kind in self._kinds.items():
@@ -49,7 +50,7 @@ class Chooser:
                 if context := composer.compose(group, SHORTEST, self._settings.random(SHORTEST, group[0].key)):
                     contexts.append(context)
                 else:
-                    self._reject(group, "the shortest context cannot be filled")
+                    self._reject(group, UNFILLED)
             failed = unsupported_questions(contexts, self._kinds)
             self._reject([question for question in new if question in failed], "the shortest context gives other gold")
             for context in contexts:
@@ -62,6 +63,10 @@ class Chooser:
         """Return the questions that were never drawn, and whose evidence may fill contexts."""
         queues = [queue for (kind, _), queue in self._queues.items() if self._kinds[kind].fills_contexts]
         return [question for queue in queues for question in queue]
+
+    def unused(self, kind: str) -> int:
+        """Return how many candidates were never drawn."""
+        return sum(len(self._queues[kind, project]) for project in self.projects)
 
     def _pack_by_project(self, questions: Sequence[LadderQuestion]) -> Iterator[list[LadderQuestion]]:
         for project in self.projects:
@@ -80,7 +85,7 @@ class Chooser:
         while len(chosen) < self._settings.samples:
             by_source = Counter(question.project.source for question in chosen)
             by_language = Counter(question.project.corpus.language for question in chosen)
-            able = [p for p in self.projects if self._queues[kind, p] and by_source[p.source] < self._cap]
+            able = [p for p in self.projects if self._queues[kind, p] and by_source[p.source] < self.cap]
             if not able:
                 break
             project = min(able, key=lambda p: (by_language[p.corpus.language], by_source[p.source]))

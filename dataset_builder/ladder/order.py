@@ -53,5 +53,5 @@ def number_questions(rounds: Sequence[Round], settings: Settings) -> dict[Ladder
         numbers[question] = counts[question.kind]
         counts[question.kind] += 1
         block, place = divmod(numbers[question], DEPTH_BINS)
-        question.depth_bin = settings.random("fifths", block).sample(range(DEPTH_BINS), DEPTH_BINS)[place]
+        question.depth_bin = settings.random("depth bins", block).sample(range(DEPTH_BINS), DEPTH_BINS)[place]
     return numbers

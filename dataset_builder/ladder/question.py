@@ -26,6 +26,7 @@ class LadderQuestion:
     decoys: Sequence[Piece] = ()  # functions that a pattern would take for gold, likeliest first
     is_placed: bool = False  # whether the anchor must stand in the same depth bin at every length
     depth_bin: int = 0
+    shown: frozenset[Piece] = frozenset()  # all that its longest context so far shows of its project
 
     @property
     def key(self) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dataset_builder.core.columns import NUMBER, TEXT, TEXTS
 from dataset_builder.core.settings import Settings
-from dataset_builder.ladder.audit import check_sample, question_of
+from dataset_builder.ladder.audit import check_names, check_sample, own_size, question_of
 from dataset_builder.ladder.build import build_ladder, wanted_samples
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
@@ -54,6 +54,8 @@ CODELADDER = BuilderSuite(
     needs="CodeLadder needs about 6,000 tokens of code, with documented functions or calls between files.",
     check_sample=check_sample,
     question_of=question_of,
+    own_size=own_size,
+    check_dataset=check_names,
     export=ExportFormat(
         pa.schema(_COLUMNS),
         write_row,

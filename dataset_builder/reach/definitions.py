@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.pieces import Piece
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import replaceable_names
+from dataset_builder.ladder.code.replaceable import replaceable_names
 from dataset_builder.reach.reading import parameter_key, parameter_list
 from lm_eval_longcode.releases.ladder_format.rendering import WORD
 

@@ -92,6 +92,13 @@ class Recipe:
                 fix = f"Delete {cached_package(source.sha256, self.rules.files)}, and it is fetched again."
             raise LongcodeError(f"The files of {source.url} do not rebuild {error.what}. {fix}") from None
 
+    def table(self, name: str) -> Any:
+        """Return one of the tables of rows, as JSON holds it."""
+        return self._rows[name]
+
+    def source_files(self, name: str) -> Mapping[str, str]:
+        return self._files(name)
+
     def licence_texts(self) -> dict[str, str]:
         return {
             f"{name}/{path.rpartition('/')[2]}": self._files(name)[path]

@@ -11,7 +11,8 @@ from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.pieces import Piece, SplitFile, runs_of
-from dataset_builder.ladder.code.renaming import kept_words, spelling
+from dataset_builder.ladder.code.renaming import kept_words
+from dataset_builder.ladder.code.replaceable import spelling
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.releases.ladder_format.rendering import render_excerpt, render_pieces
 from lm_eval_longcode.releases.ladder_format.rows import FileRow
@@ -52,6 +53,12 @@ class ShownProject:
     @functools.cached_property
     def evidence(self) -> Evidence:
         return Evidence(self.corpus)
+
+    @functools.cached_property
+    def total_tokens(self) -> int:
+        """Of all that filling a context could show."""
+        statements = (piece for piece in self.corpus.pieces if piece.is_statement)
+        return self.tokens(required for piece in statements for required in piece.required)
 
     def shown_path(self, path: str) -> str:
         return f"{self.corpus.folder}/{path}"

@@ -7,11 +7,11 @@ import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from dataset_builder.analysis.syntax import text_of, walk
-from dataset_builder.ladder.code.bindings import is_name
+from dataset_builder.analysis.syntax import walk
 from dataset_builder.ladder.code.corpus import LadderCorpus, path_words
 from dataset_builder.ladder.code.parameters import ParameterFlow
 from dataset_builder.ladder.code.pieces import SplitFile
+from dataset_builder.ladder.code.replaceable import replaceable_names, spelling
 from lm_eval_longcode.releases.ladder_format.rendering import WORD
 
 NAMES_PER_NEW_NAME = 8
@@ -73,46 +73,10 @@ def _unlikeness(name: str, others: Sequence[str], parameters: Mapping[str, set[s
     return len(others) >= NAMES_PER_NEW_NAME, -shared, len(others)
 
 
-def replaceable_names(corpus: LadderCorpus) -> set[str]:
-    """Return the function names of which every use is a definition, an import, or known to be of a function."""
-    graph = corpus.calls.graph
-    names = {spelling(function.name) for function in corpus.tree.functions}
-    for function in corpus.tree.functions:
-        # The language calls the first two by name, and a library may call a method of its subclass.
-        if function.role in ("constructor", "special") or graph.extends_foreign(function):
-            names.discard(spelling(function.name))
-    names -= corpus.syntax.kept_names(corpus.tree)
-    names -= {word for path in corpus.tree.texts for word in path_words(path)}
-    for path, outline in corpus.tree.outlines.items():
-        known = {function.at for function in outline.functions}
-        for site in outline.sites:
-            found = graph.resolutions.get(site)
-            if found and found.functions and not (found.value or found.builtin or found.library):
-                known.add(site.at)
-        if path in corpus.files:
-            names -= set(_other_uses(corpus, corpus.files[path], known))
-    return names
-
-
-def _other_uses(corpus: LadderCorpus, file: SplitFile, known: Collection[int]) -> Iterator[str]:
-    """Yield the spelling of each variable, field, keyword and unresolved call, among others."""
-    syntax = corpus.syntax
-    stack = [(node, False) for node in file.root.children]
-    while stack:
-        node, in_import = stack.pop()
-        if node.child_count:
-            in_import = in_import or (node.type in syntax.imports and bool(syntax.import_statement(node)))
-            stack += [(child, in_import) for child in node.children]
-        elif node.type not in syntax.string_contents:
-            is_function = is_name(node, syntax) and (in_import or node.start_byte in known)
-            if not is_function:
-                yield spelling(text_of(node))
-
-
 def kept_words(corpus: LadderCorpus, file: SplitFile, names: Collection[str]) -> list[int]:
     """Return the offsets of the plain words in strings that only happen to be spelled like a function.
 
-    A string that is just the name is renamed, as in `__all__`, and so is a name such as `load_rows` in a message.
+    A name in a list of exports is renamed, and so is a name such as `load_rows` in a message.
     """
     kept = set()
     for node in walk(file.root):
@@ -125,11 +89,6 @@ def kept_words(corpus: LadderCorpus, file: SplitFile, names: Collection[str]) ->
             if is_plain and not is_whole and word[0].decode() in names and not any(word.start() in c for c in code):
                 kept.add(word.start())
     return sorted(kept)
-
-
-def spelling(name: str) -> str:
-    """Return the word that is replaced in a name. The `#` of a private member stays."""
-    return name.lstrip("#")
 
 
 def _meeting_names(corpus: LadderCorpus) -> Iterator[set[str]]:

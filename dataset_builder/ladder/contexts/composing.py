@@ -11,7 +11,7 @@ from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.ladder.code.pieces import SplitFile
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.contexts.excerpts import Excerpts
-from dataset_builder.ladder.contexts.filling import Filler
+from dataset_builder.ladder.contexts.filling import TOLERANCE, Filler
 from dataset_builder.ladder.question import LadderQuestion
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.lengths import WINDOWS
@@ -36,6 +36,12 @@ class LadderContext:
     @property
     def text(self) -> str:
         return SEPARATOR.join(self.blocks.values())
+
+    def remember(self) -> None:
+        """Make each question's longer contexts show all that this one shows of its project."""
+        shown = {project: self.excerpts.pieces_of(project) for project in {q.project for q in self.questions}}
+        for question in self.questions:
+            question.shown = shown[question.project]
 
     def depths(self) -> dict[LadderQuestion, float]:
         """Return the mean position of each question's gold, from 0 to 1."""
@@ -72,10 +78,16 @@ class LadderComposer:
         """Return the tokens of code that a context of this length aims at."""
         return int(AIMED_SHARE * WINDOWS[length]) - self.prompt.budget - QUESTION_TOKENS
 
+    def available(self, language: str) -> int:
+        """Return the tokens of all the code that could fill a context."""
+        return sum(project.total_tokens for project in self.projects[language])
+
     def compose(self, questions: Sequence[LadderQuestion], length: str, rng: random.Random) -> LadderContext | None:
         """Return a context in which every prompt has this length, or None if there is too little code."""
         window = WINDOWS[length]
         size = self.capacity(length)
+        if self.available(questions[0].project.corpus.language.name) < (1 - TOLERANCE) * size:
+            return None
         asked = [self.count(self.prompt.preamble + self._text_of(q)) + self.prompt.budget for q in questions]
         for _ in range(ATTEMPTS):
             excerpts = self._fill(questions, size, rng)

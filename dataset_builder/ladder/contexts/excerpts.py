@@ -20,10 +20,10 @@ class Excerpts:
 
     @classmethod
     def of(cls, questions: Iterable[LadderQuestion]) -> Excerpts:
-        """Return the questions' evidence."""
+        """Return the least that a context of these questions shows."""
         excerpts = cls()
-        for question in questions:
-            excerpts.add(question.project, question.evidence)
+        for project, pieces in dict.fromkeys((q.project, q.shown or q.evidence) for q in questions):
+            excerpts.add(project, pieces)
         return excerpts
 
     def cost(self, project: ShownProject, pieces: Iterable[Piece]) -> int:
@@ -39,6 +39,9 @@ class Excerpts:
             self.projects[piece.file] = project
             self.file_tokens[piece.file] += cost
             self.tokens += cost
+
+    def pieces_of(self, project: ShownProject) -> frozenset[Piece]:
+        return frozenset().union(*(pieces for file, pieces in self.pieces.items() if self.projects[file] is project))
 
     def block(self, file: SplitFile) -> str:
         """Return a file as the context shows it, under its header."""

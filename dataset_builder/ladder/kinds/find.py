@@ -14,7 +14,7 @@ from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.calls import Answer, Calls
 from dataset_builder.ladder.code.cleaning import cleaning_edits
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import spelling
+from dataset_builder.ladder.code.replaceable import spelling
 from dataset_builder.ladder.contexts.depth import DEPTH_BINS
 from dataset_builder.ladder.kinds.kind import LadderKind
 from dataset_builder.ladder.question import LadderQuestion
@@ -48,6 +48,7 @@ class Described(NamedTuple):
 
 class Find(LadderKind):
     name = FIND.name
+    needs = f"functions that have a docstring of {MIN_WORDS} or more words, in many files"
     is_placed = True
 
     def __init__(self, projects: Mapping[str, Sequence[ShownProject]], dropped: Counter[str]) -> None:

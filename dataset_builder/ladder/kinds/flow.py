@@ -17,6 +17,7 @@ from lm_eval_longcode.kinds.codeladder.flow import FLOW
 
 class Flow(LinkKind):
     name = FLOW.name
+    needs = "parameters that are passed on between files"
     direction = "downstream"
     hops = MAX_GOLD  # The question sets no limit.
     min_gold = 3

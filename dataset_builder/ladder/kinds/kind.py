@@ -22,6 +22,7 @@ class LadderKind(ABC):
     """A build makes one instance of each kind, from its projects by language."""
 
     name: ClassVar[str]  # that of the plugin's `Kind`, which words and grades the question
+    needs = "more functions"  # what a source must have, to follow "Add sources with"
     is_placed = False  # whether its anchor stands in the same depth bin at every length
     fills_contexts = False  # whether the evidence of its unasked questions is put around that of the asked ones
 

@@ -23,6 +23,7 @@ SHORTCUT_STEPS = 4  # questions with less of a shortcut go first; within a step,
 class LinkKind(LadderKind):
     """By default the gold is all that stands within `hops` calls of the anchor."""
 
+    needs = "chains of calls between files"
     fills_contexts = True
     direction: Direction
     hops: int

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 from tree_sitter import Node
 
 from dataset_builder.analysis.ladder_syntax import (
@@ -22,6 +25,11 @@ from lm_eval_longcode.core.splice import Edit
 
 _DEFINITIONS = ("function_definition", "class_definition")
 _SPLATS = ("list_splat_pattern", "dictionary_splat_pattern")
+# The standard library calls these on any object that has them.
+_PROTOCOL_METHODS = """
+read readable readinto readline readlines write writable writelines flush close aclose seek seekable tell truncate
+fileno isatty keys items values send throw asend athrow find_spec create_module exec_module invalidate_caches
+"""
 
 
 class PythonLadder(LadderSyntax):
@@ -48,14 +56,23 @@ class PythonLadder(LadderSyntax):
     member_accesses = frozenset({"attribute"})
     opaque = frozenset({"argument_list", "block", "parameters", "lambda"})
     near_bare = frozenset({"parenthesized_expression"})
+    own_module = re.compile(r"\.")
+    hooks = re.compile("|".join([r"_\w+_", r"pytest_\w+", *_PROTOCOL_METHODS.split()]))
+    export_lists = frozenset({"__all__"})
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         docstrings = [node for node in walk(root, ("expression_statement",)) if is_bare_string(node)]
         return [remove_statement(data, node, docstrings) for node in docstrings]
 
     def kept_names(self, tree: CodeTree) -> set[str]:
-        """A function whose name has a capital stands in for a class."""
-        return {function.name for function in tree.functions if function.name[:1].isupper()}
+        """A function whose name has a capital stands in for a class. `pluggy` calls a `hookimpl` by its name."""
+        return {f.name for f in tree.functions if f.name[:1].isupper() or "hookimpl" in f.decorators}
+
+    def imported_names(self, tree: CodeTree) -> Iterator[tuple[str, str]]:
+        for outline in tree.outlines.values():
+            for dotted in outline.modules:
+                module, dot, name = dotted.rpartition(".")
+                yield module + dot, name
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
         file = File(path, data, python_outline(path, data), edits=[])

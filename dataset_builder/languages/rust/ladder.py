@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
@@ -18,7 +18,7 @@ from dataset_builder.analysis.ladder_syntax import (
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.syntax import line_end, line_start, text_of, walk
 from dataset_builder.languages.rust.declarations import RustClass, RustFunction
-from dataset_builder.languages.rust.outline import FUNCTIONS, TYPES, rust_outline
+from dataset_builder.languages.rust.outline import FUNCTIONS, TYPES, RustOutline, rust_outline
 from dataset_builder.languages.rust.routes import Router
 from dataset_builder.languages.rust.syntax import (
     ATTRIBUTES,
@@ -45,7 +45,7 @@ _TRAIT_METHODS = {"Context": ("context", "with_context")}
 
 # Names are replaced by spelling, and these words have another meaning too. So have short ones, as in `b"\n"`.
 _ALSO_SYNTAX = (
-    *("main", "default", "union", "raw", "safe", "gen", "try", "bool", "char", "str", "usize", "isize", "f32", "f64"),
+    *("default", "union", "raw", "safe", "gen", "try", "bool", "char", "str", "usize", "isize", "f32", "f64"),
     *(f"{sign}{bits}" for sign in "iu" for bits in (16, 32, 64, 128)),
     *("block", "expr", "ident", "item", "lifetime", "literal", "meta", "pat", "path", "stmt", "vis"),
 )
@@ -90,6 +90,8 @@ class RustLadder(LadderSyntax):
         {"reference_expression", "unary_expression", "parenthesized_expression", "type_cast_expression"}
     )
     unparsed = frozenset({"token_tree"})
+    own_module = re.compile(r"(crate|self|super)\b")
+    hooks = re.compile(r"__\w+__|main")  # PyO3 gives the first to Python
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         """Remove tests, `#[doc]`, and the macros that define functions, which no answer could name with certainty."""
@@ -118,6 +120,13 @@ class RustLadder(LadderSyntax):
             if is_foreign or has_foreign_type or is_external or is_odd:
                 kept.add(function.name)
         return kept
+
+    def imported_names(self, tree: CodeTree) -> Iterator[tuple[str, str]]:
+        for outline in tree.outlines.values():
+            assert isinstance(outline, RustOutline)
+            for used in outline.uses:
+                parts = used.path if used.local != "*" else (*used.path, "")
+                yield "::".join(parts[:-1]), parts[-1]
 
     def router(self, tree: CodeTree) -> Router:
         return Router(tree)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
@@ -34,6 +35,14 @@ _NAMED = (
     "type_alias_declaration",
     "enum_declaration",
 )
+# Called by name: by the language, streams, events and custom elements, Node, and frameworks that import a file.
+_HOOKS = """
+toJSON toString toLocaleString valueOf then next return throw
+start pull cancel write close abort transform flush
+handleEvent connectedCallback disconnectedCallback adoptedCallback attributeChangedCallback
+_read _write _writev _transform _flush _final _destroy _construct inspect
+activate deactivate getServerSideProps getStaticProps getStaticPaths generateMetadata generateStaticParams
+"""
 
 
 class TypeScriptLadder(LadderSyntax):
@@ -57,10 +66,23 @@ class TypeScriptLadder(LadderSyntax):
     field_markers = frozenset({"accessibility_modifier", "readonly"})
     opaque = frozenset({"arguments", "statement_block", "formal_parameters", "class_body", "interface_body", "object"})
     near_bare = frozenset({"parenthesized_expression", "as_expression", "non_null_expression", "satisfies_expression"})
+    own_module = re.compile(r"[.~#$]|@/")
+    hooks = re.compile("|".join(_HOOKS.split()))
 
     def kept_names(self, tree: CodeTree) -> set[str]:
-        """JSX tells a component by its capital."""
-        return {function.name for function in tree.functions if function.name[:1].isupper()}
+        """JSX tells a component by its capital. Whoever is given an object decides what its members are called."""
+        return {f.name for f in tree.functions if f.name[:1].isupper() or f.role == "member"}
+
+    def imported_names(self, tree: CodeTree) -> Iterator[tuple[str, str]]:
+        for path, text in tree.texts.items():
+            for node in walk(tree.language.parse(path, text.encode())):
+                if source := node.child_by_field_name("source"):  # of an `import` or an `export`
+                    module = text_of(source)[1:-1]
+                    yield module, ""
+                    yield from ((module, text_of(name)) for name in walk(node) if name.type == "identifier")
+                elif text_of(node.child_by_field_name("function")) in ("require", "import"):
+                    strings = (inner for inner in walk(node) if inner.type == "string_fragment")
+                    yield from ((text_of(string), "") for string in strings)
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
         found: dict[str, Lines] = {}

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 
@@ -11,7 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
+from dataset_builder.ladder.code import renaming
 from lm_eval_longcode import metric
+from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.data import open_dataset
 from tests.support.ladder_projects import ladder_projects
@@ -59,6 +62,44 @@ def test_each_language_gives_the_lengths_that_it_can_fill_and_passes_the_audit(r
     assert not any(name in sample.prompt for sample in samples for name in ("grind_grain", "bakeLoaf"))
     code, printed = command("longcode-builder", "audit", rungs)
     assert code == 0 and " 0 faults" in printed, printed
+
+
+def test_a_longer_context_shows_all_that_a_shorter_one_showed_of_the_project(rungs):
+    def own_lines(sample):
+        own = [(path, text) for path, text in split_files(sample.context) if path.startswith(f"{sample.entry.repo}/")]
+        return {(path, line) for path, text in own for line in text.splitlines() if line.strip() not in ("", "...")}
+
+    shorter = {sample.entry.question_id: sample for sample in samples_of(KINDS, None, rungs, "8k")}
+    longer = samples_of(KINDS, None, rungs, "16k")
+    assert {sample.entry.repo for sample in longer} == {"mill", "farm"}
+    assert all(own_lines(shorter[sample.entry.question_id]) <= own_lines(sample) for sample in longer)
+
+
+def test_a_short_task_or_length_is_explained(rungs, command, tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGCODE_CACHE", str(rungs.parent / "cache"))
+    sources = ladder_projects(tmp_path / "sources")
+    code, printed = command("longcode-builder", "build", *sources, "--out", tmp_path / "again", *OPTIONS)
+    assert code == 0
+    found = len(samples_of(["find"], None, rungs, "8k"))
+    assert re.search(rf"codeladder_find has {found} of 5 questions.* trivial or too long .* have a docstring", printed)
+    assert re.search(
+        r"16k lacks (\d+) of the \1 typescript questions.* needs about 14,046 tokens .* --lengths", printed
+    )
+    assert "16k lacks" not in "".join(line for line in printed.splitlines() if "python" in line)
+
+
+def test_the_audit_finds_a_replaced_name_of_a_module(command, tmp_path, monkeypatch):
+    """The builder is made to replace every function's name."""
+    monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(renaming, "replaceable_names", lambda corpus: {f.name for f in corpus.calls.ordinary})
+    mill, farm, _ = ladder_projects(tmp_path / "sources")
+    (mill / "mill/links.py").write_text(
+        "from urllib.parse import urljoin\ndef parse(link):\n    return urljoin(link)\n"
+    )
+    options = ["--tasks", "codeladder_callees", "--samples", "2", "--lengths", "16k", "--out", tmp_path / "data"]
+    assert command("longcode-builder", "build", mill, farm, *options)[0] == 0
+    code, printed = command("longcode-builder", "audit", tmp_path / "data")
+    assert code == 1 and "FAULT mill: a name of a library, a module or a hook is replaced: parse" in printed
 
 
 def test_real_names_change_nothing_but_the_names(rungs, command, tmp_path, monkeypatch):
@@ -111,10 +152,17 @@ def unlink_gold(rows):
     row["question"] = row["question"].replace(row["anchor"]["text"], row["gold"][-1])
 
 
+def pad_the_shortest(rows):
+    for row in rows:
+        if row["context_id"].startswith("8k"):
+            row["text"] = row["text"].replace("```python\n", f"```python\nPADDING = '{'x' * 9000}'\n")
+
+
 @pytest.mark.parametrize(
     ("config", "plant", "message"),
     [
         ("contexts", lambda rows: rows[0].update(text=rows[0]["text"][:-3] + "(:\n```"), "does not parse"),
+        ("contexts", pad_the_shortest, "the text of its own project shrinks"),
         ("codeladder_callers", lambda rows: rows[0]["gold"].append("mill/day.py::ghost"), "is not defined"),
         ("codeladder_callees", unlink_gold, "no call links"),
         ("codeladder_flow", lambda rows: ladder_of(rows)["gold"].pop(), "gold or depth bin is not that of"),

@@ -10,7 +10,8 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.ladder.code.corpus import LadderCorpus
 from dataset_builder.ladder.code.evidence import Evidence
 from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import name_pool, new_names, replaceable_names
+from dataset_builder.ladder.code.renaming import name_pool, new_names
+from dataset_builder.ladder.code.replaceable import replaceable_names
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.languages import BUILDER_LANGUAGES
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT
