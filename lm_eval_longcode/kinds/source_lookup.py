@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,8 +11,12 @@ from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
+from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.mentions import QualifiedName
 from lm_eval_longcode.scoring.name_grammar import read_mention
+
+_COMMENT_LINE = re.compile(r'''^[ \t]*(?:# |//|/\*|\*[ /])(?!.*""").*''', re.MULTILINE)
+_AFTER_HEADER = re.compile(r"^[ \t]*[^\s@].*\n", re.MULTILINE)  # the first line that is no decorator
 
 
 class FunctionSource(NamedTuple):
@@ -37,30 +42,35 @@ class SourceLookup:
         return [found for found in namesakes if mention.names(found.function)] or namesakes
 
     def _named(self, name: str, paths: list[str]) -> list[FunctionSource]:
-        return [
-            found
-            for path in paths
-            if name in self._files[path]
-            for found in _functions_named(name, path, self._files[path])
-        ]
-
-
-@functools.lru_cache(maxsize=4096)
-def _outer_functions(path: str, text: str) -> list[FunctionSource]:
-    language = language_of(path)
-    return [
-        FunctionSource(QualifiedName(path, (*found.classes, found.name)), "\n".join(found.lines).rstrip())
-        for found in (language.definitions(text) if language else [])
-    ]
+        return [found for path in paths for found in _functions_named(name, path, self._files[path])]
 
 
 def _functions_named(name: str, path: str, text: str, outer: tuple[str, ...] = ()) -> list[FunctionSource]:
+    if name not in text or name not in _defined_names(path, text):
+        return []
     found = []
     for function, source in _outer_functions(path, text):
         parts = (*outer, *function.parts)
         if parts[-1] == name:
             found.append(FunctionSource(QualifiedName(path, parts), dedent(source)))
-        body = source.partition("\n")[2]
-        if name in body:
-            found += _functions_named(name, path, body, parts)
+        if name in source and (body := _AFTER_HEADER.search(source)):
+            found += _functions_named(name, path, source[body.end() :], parts)
     return found
+
+
+@functools.lru_cache(maxsize=8192)
+def _defined_names(path: str, text: str) -> frozenset[str]:
+    """Return all that a file may define, which is much quicker to find than its outline."""
+    language = language_of(path)
+    patterns = filter(None, (language.definition, language.method)) if language else ()
+    matches = (match for pattern in patterns for match in re.finditer(pattern, text, re.MULTILINE))
+    return frozenset(match[match.lastindex or 0] for match in matches)
+
+
+@functools.lru_cache(maxsize=4096)
+def _outer_functions(path: str, text: str) -> list[FunctionSource]:
+    language, lines = language_of(path), text.split("\n")
+    return [
+        FunctionSource(QualifiedName(path, (*classes, name)), "\n".join(lines[number] for number in excerpt.lines))
+        for classes, name, excerpt in (FileOutline(_COMMENT_LINE.sub("", text), language).functions if language else [])
+    ]
