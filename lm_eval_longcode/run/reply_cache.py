@@ -107,7 +107,7 @@ class ReplyCache:
     def _key(self, identity: dict[str, Any], request: Request) -> str:
         if request.targets:
             asked = [
-                identity,
+                {name: value for name, value in identity.items() if name != "seed"},
                 request.messages,
                 request.continuation,
                 request.targets,

@@ -15,6 +15,7 @@ from tests.support.model_server import SMALL_MODEL, samples_of
 from tests.support.runs import Run
 from tests.support.vllm_stand_in import StandIn
 
+pytestmark = pytest.mark.network
 TASK = "longcodeu_dra_t2"
 NO_CONTEXT = ["--metadata", '{"context": "none"}']
 

@@ -9,6 +9,7 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.harness.backends import open_backend
 from tests.support.model_server import SMALL_MODEL, samples_of
 
+pytestmark = pytest.mark.network
 QUESTIONS = ["\n\nWhat is this?", "\n\nName its functions.", "\n\nWhat is that?"]
 
 

@@ -11,6 +11,7 @@ from lm_eval_longcode.harness import hooks
 from lm_eval_longcode.harness.backends import kv_cache, open_backend
 from tests.harness.test_hf import questions, replies, tiny
 
+pytestmark = pytest.mark.network
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 128, "rope_theta": 1e4}
 
 

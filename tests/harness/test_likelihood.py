@@ -9,6 +9,7 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.harness.backends import kv_cache, open_backend
 from tests.harness.test_hf import tiny
 
+pytestmark = pytest.mark.network
 CONTEXT = "".join(f"def step_{n}(größe, depth={n * n}):\n    return größe + depth\n\n" for n in range(30))
 PROBES = "def step_7(größe, depth=49): ...\nresult = bakilo(...)\nx = '🙂🙂' + step_12(...)"
 TARGETS = ["größe, depth=49", "bakilo", "🙂🙂", "tep_1"]

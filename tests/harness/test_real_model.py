@@ -6,9 +6,12 @@ import socket
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import SMALL_MODEL
 from tests.support.runs import program
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]
 MODEL = f"pretrained={SMALL_MODEL},dtype=float32"
 
 
@@ -28,7 +31,14 @@ def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp
 
 def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
     tasks, options = ["longcodeu_cu_p", "longcodeu_cu_sa", "graphcode_upstream_1hop"], {"context": "none"}
-    arguments = {"model_args": MODEL, "tasks": tasks, "limit": 3, "gen_kwargs": "max_gen_toks=4", "device": "cpu"}
+    samples = dict(zip(tasks, [[0, 1, 2], [0], [0, 1, 2]], strict=True))  # The second process has none of one task.
+    arguments = {
+        "model_args": MODEL,
+        "tasks": tasks,
+        "samples": samples,
+        "gen_kwargs": "max_gen_toks=4",
+        "device": "cpu",
+    }
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -44,10 +54,21 @@ def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
     done = subprocess.run(launch, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stderr[-3000:]
     first, second = (set((tmp_path / f"rank{rank}").read_text().split()) for rank in (0, 1))
-    assert (len(first), len(second)) == (6, 3) and not first & second
+    assert (len(first), len(second)) == (5, 2) and not first & second
     two = json.loads((tmp_path / "results.json").read_text())
     one = lm_eval(
-        *("--tasks", ",".join(tasks), "--model", "hf", "--model_args", MODEL, "--device", "cpu", "--limit", 3),
+        *(
+            "--tasks",
+            ",".join(tasks),
+            "--model",
+            "hf",
+            "--model_args",
+            MODEL,
+            "--device",
+            "cpu",
+            "--samples",
+            json.dumps(samples),
+        ),
         *("--gen_kwargs", "max_gen_toks=4", "--metadata", json.dumps(options)),
     )
     assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs

@@ -11,7 +11,7 @@ def SamplingParams(temperature=1.0, seed=None, **settings):  # with vLLM's own d
 
 
 class StandIn:
-    """Set `tokenizer`, and `answer(prompt's token ids)`. `calls` gets a list of (ids, parameters) for each call."""
+    """Set `tokenizer`, and `answer` or `logprobs`, which take a prompt's ids. `calls` gets lists of (ids, settings)."""
 
     def __init__(self, monkeypatch, tokenizer):
         self.tokenizer, self.answer, self.calls = tokenizer, lambda ids: "No.", []
@@ -54,4 +54,9 @@ class StandIn:
         ids = [prompt["prompt_token_ids"] for prompt in prompts]
         self.calls.append(list(zip(ids, sampling_params, strict=True)))
         made = [SimpleNamespace(text=self.answer(one), token_ids=[0] * 3, finish_reason="stop") for one in ids]
-        return [SimpleNamespace(outputs=[output], num_cached_tokens=0) for output in made]
+        outputs = [SimpleNamespace(outputs=[output], num_cached_tokens=0) for output in made]
+        for output, (one, settings) in zip(outputs, self.calls[-1], strict=True):
+            if getattr(settings, "prompt_logprobs", None) is not None:
+                scores = [SimpleNamespace(logprob=own, rank=1 + (own < best)) for own, best in self.logprobs(one)]
+                output.prompt_logprobs = [None, *({token: score} for token, score in zip(one[1:], scores, strict=True))]
+        return outputs
