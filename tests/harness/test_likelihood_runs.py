@@ -106,11 +106,13 @@ def test_without_the_definitions_there_is_no_gain_and_a_long_context_lowers_cove
     assert {doc["length"]: doc["status"] for doc in run.docs.values()} == {"2k": "ok", "8k": "too_long"}
 
 
-def test_vllm_reads_a_context_and_its_twin_once(codereach, lm, expected, monkeypatch):
+def test_vllm_reads_contexts_from_its_prefix_cache_and_never_targets(codereach, lm, expected, monkeypatch):
     vllm = StandIn(monkeypatch, lm.tokenizer)
     vllm.logprobs = lambda ids: logprobs_of(lm, ids)
-    check_scores(codereach("--model", "vllm", "--model_args", f"pretrained={lm.folder},max_model_len=4096"), expected)
-    assert len(vllm.requests) == 2
+    arguments = ["--model", "vllm", "--model_args", f"pretrained={lm.folder},max_model_len=4096"]
+    check_scores(codereach(*arguments), expected)
+    assert [settings.skip_reading_prefix_cache for _, settings in vllm.requests] == [None, False, None, False]
+    check_scores(codereach(*arguments), expected)  # The prefix cache now holds the targets too.
 
 
 def test_a_completions_server_reads_a_context_and_its_twin_once(codereach, lm, expected):

@@ -5,9 +5,11 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
+from lm_eval_longcode.core.tokens import common_length
 
-def SamplingParams(temperature=1.0, seed=None, **settings):  # with vLLM's own defaults
-    return SimpleNamespace(temperature=temperature, seed=seed, **settings)
+
+class SamplingParams(SimpleNamespace):
+    temperature, seed, prompt_logprobs, skip_reading_prefix_cache = 1.0, None, None, None  # vLLM's own defaults
 
 
 class StandIn:
@@ -44,7 +46,9 @@ class StandIn:
             tokenizer_mode=self.tokenizer_mode,
             is_hybrid=self.is_hybrid,
         )
-        cache = SimpleNamespace(prefix_cache_retention_interval=prefix_cache_retention_interval)
+        cache = SimpleNamespace(
+            prefix_cache_retention_interval=prefix_cache_retention_interval, enable_prefix_caching=True
+        )
         engine = SimpleNamespace(
             model_config=model, vllm_config=SimpleNamespace(model_config=model, cache_config=cache)
         )
@@ -56,7 +60,17 @@ class StandIn:
         made = [SimpleNamespace(text=self.answer(one), token_ids=[0] * 3, finish_reason="stop") for one in ids]
         outputs = [SimpleNamespace(outputs=[output], num_cached_tokens=0) for output in made]
         for output, (one, settings) in zip(outputs, self.calls[-1], strict=True):
-            if getattr(settings, "prompt_logprobs", None) is not None:
-                scores = [SimpleNamespace(logprob=own, rank=1 + (own < best)) for own, best in self.logprobs(one)]
-                output.prompt_logprobs = [None, *({token: score} for token, score in zip(one[1:], scores, strict=True))]
+            if settings.prompt_logprobs is not None:
+                self._add_logprobs(output, one, settings)
         return outputs
+
+    def _add_logprobs(self, output, ids, settings):
+        """As in vLLM, the rows of the tokens that the prefix cache served hold nonsense."""
+        if settings.skip_reading_prefix_cache is False:
+            earlier = [other for call in self.calls[:-1] for other, _ in call]
+            output.num_cached_tokens = max(common_length(ids[:-1], other) for other in earlier) // 16 * 16
+        scores = self.logprobs(ids)
+        scores[: output.num_cached_tokens] = [(-1.0, -1.0)] * output.num_cached_tokens
+        output.prompt_logprobs = [None]
+        for token, (own, best) in zip(ids[1:], scores, strict=True):
+            output.prompt_logprobs.append({-1: SimpleNamespace(logprob=best), token: SimpleNamespace(logprob=own)})

@@ -14,8 +14,9 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, folder_fingerprint, hub_commit
-from lm_eval_longcode.harness.backends.likelihood import Reading, TokenScore
+from lm_eval_longcode.harness.backends.likelihood import Reading
 from lm_eval_longcode.harness.backends.prompts import PROBE, LocalPrompter, refuse_format, template_arguments
+from lm_eval_longcode.harness.backends.vllm_likelihood import score_batch
 from lm_eval_longcode.legacy import reply_cache as legacy
 from lm_eval_longcode.run.runner import WaveSize
 
@@ -25,6 +26,7 @@ _INCIDENTAL_ARGUMENTS = {
     *("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens", "max_model_len", "tensor_parallel_size"),
     *("enforce_eager", "enable_prefix_caching", "hf_token", "download_dir", _RETENTION),
 }
+_MANY_LOGITS = 10**9
 _HYBRID_ADVICE = (
     "This model has sliding-window or recurrent layers, whose state vLLM does not keep for a shared context by "
     f"default. Add {_RETENTION}=None to --model_args."
@@ -178,27 +180,34 @@ class VllmBackend(Engine):
         likelihood.check_tokenizer(self.lm.tokenizer, "Add tokenizer_mode=hf to --model_args, or name a `tokenizer`.")
         if "logits" in self.lm.model_args.get("logprobs_mode", ""):
             raise LongcodeError("CodeReach needs log-probabilities. Leave `logprobs_mode` out of --model_args.")
+        rows = self._engine_setting("scheduler_config", "max_num_batched_tokens", 0)
+        if rows * len(self.lm.tokenizer) > _MANY_LOGITS:
+            self.warn(
+                f"vLLM sets no memory aside for the logits of the {rows:,} prompt tokens that it reads at once. If it "
+                "runs out of memory, add max_num_batched_tokens=2048 to --model_args."
+            )
 
     def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        skips_contexts = self._can_skip_contexts()
+        # The prefix cache is sure to hold one window.
+        most_tokens = (self.window or 0) if skips_contexts else math.inf
         batch: dict[int, Reading] = {}
         for index, request in enumerate(requests):
             reading = self._tokenize(request)
-            if self.fits(request, len(reading.ids)):
-                batch[index] = reading
-            else:
+            if not self.fits(request, len(reading.ids)):
                 yield index, too_long(request, len(reading.ids), self.window)
-            if batch and (len(batch) >= self.batch_size or index == len(requests) - 1):
-                yield from zip(batch, self._score_batch(list(batch.values())), strict=True)
+                continue
+            tokens = sum(len(one.ids) for one in (*batch.values(), reading))
+            if batch and (len(batch) >= self.batch_size or tokens > most_tokens):
+                yield from score_batch(self.engine, batch, skips_contexts)
                 batch = {}
+            batch[index] = reading
+        if batch:
+            yield from score_batch(self.engine, batch, skips_contexts)
 
-    def _score_batch(self, readings: Sequence[Reading]) -> Iterator[Reply]:
+    def _can_skip_contexts(self) -> bool:
         from vllm import SamplingParams
 
-        parameters = [SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=1, detokenize=False)] * len(readings)
-        outputs = compat.vllm_generate(self.engine, [reading.ids for reading in readings], parameters)
-        for reading, output in zip(readings, outputs, strict=True):
-            scores = {}
-            for position in reading.positions:
-                token = output.prompt_logprobs[position][reading.ids[position]]
-                scores[position] = TokenScore(token.logprob, token.rank == 1)
-            yield reading.reply(scores, {})
+        has_cache = self._engine_setting("cache_config", "enable_prefix_caching")
+        keeps_state = not self._drops_shared_state() and not self._engine_setting("model_config", "is_hybrid")
+        return bool(has_cache and keeps_state and hasattr(SamplingParams, "skip_reading_prefix_cache"))
