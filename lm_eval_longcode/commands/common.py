@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.core.options import Options, misspelt_options, option_names
+from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
@@ -36,7 +37,7 @@ def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[s
         with _printing_warnings():
             return int(args.command(args) or 0)
     except (LongcodeError, OSError) as error:
-        print(f"{prog}: {error}", file=sys.stderr)
+        print(f"{prog}: {masked(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -76,7 +77,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dataset", help="a release, a recipe or export folder, or a Hub id (default: the built-in one)"
     )
-    parser.add_argument("--lengths", help="buckets such as 8k,16k, or all (default: 8k to 128k)")
+    parser.add_argument("--lengths", help="buckets such as 8k,16k, or all (default: up to 128k)")
     parser.add_argument("--subset", help="full (default), or quick: a fixed seventh of the samples")
     parser.add_argument("--limit", type=positive, help="only the first N samples of each task")
     parser.add_argument("--metadata", default="{}", help="options as JSON, as for lm_eval")
@@ -86,7 +87,7 @@ def chosen_metadata(args: argparse.Namespace) -> dict[str, Any]:
     """Return `--metadata`, with the options that have flags of their own."""
     try:
         metadata = json.loads(args.metadata)
-    except ValueError:
+    except (ValueError, RecursionError):
         metadata = None
     if not isinstance(metadata, dict):
         raise LongcodeError("""--metadata takes a JSON object, such as '{"lengths": "8k"}'.""")

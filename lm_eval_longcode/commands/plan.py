@@ -79,6 +79,8 @@ def run(args: argparse.Namespace) -> None:
         print(budget_text(args.budget, offers(sizes, subsets, limits, prices)))
     else:
         _print_plan(chosen, plan(sizes, limits), prices)
+    if any(task.selection.task.kind.suite.is_likelihood for task in chosen):
+        print("CodeReach reads each context and its twin once for all their samples, with no chat template.")
     print(f"{method}, and {args.template_tokens} tokens a prompt for a chat template.")
     if prices and not prices.long_above and any((size.tokens or 0) > _LOWEST_TIER for size in sizes):
         print(

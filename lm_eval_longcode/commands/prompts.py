@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import math
 import shlex
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
 from lm_eval_longcode.core.lengths import parse_tokens
+from lm_eval_longcode.core.options import option_names
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.errors import LongcodeError
 
@@ -103,6 +105,8 @@ def _ended_ids(run_folder: Path, chosen_ids: set[str]) -> set[str]:
 
 
 def _flags_for_score(args: argparse.Namespace, chosen: Sequence[ChosenTask]) -> str:
+    metadata = {key: value for key, value in json.loads(args.metadata).items() if key in option_names()}
     values = vars(args) | {"tasks": ",".join(args.tasks or ()), "max_gen_toks": chosen[0].setup.budget}
+    values["metadata"] = json.dumps(metadata)
     given = [name for name in _FLAGS_OF_SCORE if values[name] not in (None, "", "{}")]
     return " ".join(f"--{name.replace('_', '-')} {shlex.quote(str(values[name]))}" for name in given)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import yaml
 from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import simple_parse_args_string
@@ -36,7 +35,9 @@ def own_tasks(
     try:
         manager = TaskManager(include_path=folders, include_defaults=False, metadata=dict(metadata))
         loaded = manager.load(list(names))["tasks"]
-    except (yaml.YAMLError, LookupError, ValueError, TypeError, ImportError, AttributeError) as error:
+    except LongcodeError:
+        raise
+    except Exception as error:  # the user's own file, and any code that it names
         raise LongcodeError(f"lm_eval cannot load {', '.join(names)}: {error}") from error
     chosen = []
     for name, task in loaded.items():

@@ -122,10 +122,14 @@ def _single_turn(size: PromptSize, questions: int, limits: Limits) -> Cell:
 
 
 def _context_and_twin(size: PromptSize, samples: int) -> Cell:
-    """Each of the two texts is read once for all the samples that share it, and nothing is generated."""
-    reused = size.shared - size.shared / samples
-    text = Bill.of(Tokens(plain=(size.tokens or 0) - reused, cache_read=reused), size.task.setup.options.long_above)
-    bill = text if size.task.setup.options.context == "none" else text + text
+    """Each of the two texts is one request for all the samples that share it, and nothing is generated."""
+    options = size.task.setup.options
+    tokens = size.tokens or 0
+    if options.context == "none":
+        bill = Bill.of(Tokens(plain=tokens), options.long_above)
+    else:
+        is_long = options.long_above is not None and tokens > options.long_above
+        bill = Bill({("plain", is_long): 2 * tokens / samples})
     return Cell(low=bill, high=bill)
 
 

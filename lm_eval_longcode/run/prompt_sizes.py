@@ -14,13 +14,13 @@ from lm_eval_longcode.data import Dataset, Entry
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.kinds import Suite, kinds_of
 from lm_eval_longcode.run.chosen import ChosenTask, by_context
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.run.jobs import EVIDENCE_TOKENS, Job
 
 # A dataset stores the tokens of whole prompts only. These stand in for the rest; docs/planning.md gives their errors.
 SHORTEST_QUESTION_TOKENS = 80  # of the questions about one context
 NO_CONTEXT_TOKENS = 40  # the preamble, and what stands in for the context
 AGENT_PROMPT_TOKENS = 600
-EVIDENCE_TOKENS = 1000
+PROBE_TOKENS = 500  # of one sample that is scored by likelihood
 
 
 class PromptSize(NamedTuple):
@@ -44,6 +44,9 @@ def _stored_size(task: ChosenTask, entry: Entry) -> PromptSize:
         return PromptSize(task, entry, AGENT_PROMPT_TOKENS)
     if entry.prompt_tokens is None:
         raise LongcodeError(f"{task.name} has no stored token counts. Give the model's with --tokenizer.")
+    if suite.is_likelihood:
+        tokens = PROBE_TOKENS if options.context == "none" else entry.prompt_tokens
+        return PromptSize(task, entry, tokens, group=entry.context_id)
     whole_context = _context_tokens(task.selection.dataset, suite)[entry.context_id]
     question = entry.prompt_tokens - whole_context
     shown = {"none": NO_CONTEXT_TOKENS, "retrieved": options.retrieved_tokens, "evidence": EVIDENCE_TOKENS}
