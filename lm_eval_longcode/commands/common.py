@@ -6,6 +6,7 @@ import argparse
 import importlib
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,9 @@ def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[s
     try:
         with _printing_warnings():
             return int(args.command(args) or 0)
+    except BrokenPipeError:  # Whatever read the output, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (LongcodeError, OSError) as error:
         print(f"{prog}: {masked(str(error))}", file=sys.stderr)
         return 1

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, parse_lengths, parse_tokens
+from lm_eval_longcode.core.lengths import parse_lengths, parse_tokens
 from lm_eval_longcode.errors import LongcodeError
 
 Layout = Literal["shared", "paper"]
@@ -38,7 +38,7 @@ class Options:
     dataset: str | None = None  # None stands for the built-in release of the task's suite
     dataset_revision: str | None = None
     official_dataset: str | None = None
-    lengths: tuple[str, ...] = DEFAULT_LENGTHS
+    lengths: tuple[str, ...] = ()  # none stands for the default ones of the task's suite
     repos: tuple[str, ...] | None = None  # None stands for all
     languages: tuple[str, ...] | None = None
     chat_template: str = "auto"

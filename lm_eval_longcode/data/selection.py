@@ -25,7 +25,7 @@ from lm_eval_longcode.releases import SuiteRules, ways
 class Selection:
     task: Task
     dataset: Dataset
-    options: Options  # with the dataset named, also where the user left it to the default
+    options: Options  # with the dataset and the lengths named, also where the user left them to the default
 
     @property
     def rules(self) -> SuiteRules:
@@ -100,7 +100,7 @@ def select(task: Task, options: Options) -> Selection:
     else:
         dataset = open_dataset(name, options.dataset_revision)
     _check_options(dataset, options)
-    return Selection(task, dataset, replace(options, dataset=name))
+    return Selection(task, dataset, replace(options, dataset=name, lengths=suite.chosen_lengths(options.lengths)))
 
 
 def _check_options(dataset: Dataset, options: Options) -> None:
