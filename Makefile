@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
-MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
+MODEL := HuggingFaceTB/SmolLM2-135M
 # The installs compile nothing, so without this every start of Python would compile torch and the harness anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -21,9 +21,9 @@ $(VENV)/.dev: setup.cfg setup.py | $(BIN)/python
 	touch $@
 
 demo: $(VENV)/.demo
-	$(BIN)/lm_eval --tasks longcodeu_cu_p,longcodeu_dra_t2 --limit 1 --metadata '{"lengths": "8k"}' \
+	$(BIN)/lm_eval --tasks codereach --limit 3 --metadata '{"lengths": "2k,4k,8k"}' \
 		--model hf --model_args pretrained=$(MODEL),dtype=float32 --device cpu \
-		--gen_kwargs max_gen_toks=48 --log_samples --output_path runs/demo
+		--log_samples --output_path runs/demo
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

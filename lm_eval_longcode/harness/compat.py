@@ -241,6 +241,14 @@ def has_our_tasks(results: Mapping[str, Any]) -> bool:
     return any("longcode" in (task.get("metadata") or {}) for task in results.get("configs", {}).values())
 
 
+def evaluated_model() -> Any:
+    """Return the model of the run that is calling, without the wrapper of --use_cache. None outside a run."""
+    from lm_eval.api.model import CachingLM
+
+    lm = _caller_locals("lm_eval.evaluator", "evaluate").get("lm")
+    return lm.lm if isinstance(lm, CachingLM) else lm
+
+
 def output_path() -> str | None:
     """Return the --output_path of the run that is calling, if it has one."""
     tracker = _caller_locals("lm_eval.evaluator", "simple_evaluate").get("evaluation_tracker")

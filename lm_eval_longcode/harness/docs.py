@@ -33,6 +33,15 @@ class Docs:
         return self.estimate or sum(1 for _ in iter(self))
 
 
+def whole_contexts(docs: Iterable[tuple[int, Any]], rank: int, world_size: int) -> Iterator[tuple[int, Any]]:
+    """Yield one process's share of the numbered documents. The contexts of each length are dealt out in turn."""
+    numbers: dict[str, dict[str, int]] = {}
+    for index, doc in docs:
+        of_length = numbers.setdefault(doc["length"], {})
+        if of_length.setdefault(doc["context_id"], len(of_length)) % world_size == rank:
+            yield index, doc
+
+
 def processed_docs(task: str, entries: Iterable[Entry], process_docs: Callable[[Any], Any]) -> Docs:
     """Return the samples that the user's function keeps, in its order. It may add fields, but change none."""
     import datasets

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from lm_eval_longcode.data import Entry, select
 from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, saving, settings
-from lm_eval_longcode.harness.docs import Docs, processed_docs
+from lm_eval_longcode.harness.backends import open_backend
+from lm_eval_longcode.harness.docs import Docs, processed_docs, whole_contexts
 from lm_eval_longcode.harness.registration import EMPTY_TASKS
 from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun
 from lm_eval_longcode.kinds.results import LOWER_IS_BETTER, result_values
@@ -143,6 +144,11 @@ class LongcodeTask(ConfigurableTask):
         if self._facts.get("repeats") and is_greedy:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", self.config.task)
         self._run = TaskRun(setup, self._facts, self._predict_only, self.task.kind.suite.is_likelihood)
+        if self._run.is_likelihood:
+            if lm := compat.evaluated_model():  # It is refused before any source is fetched.
+                open_backend(lm).check_likelihood(setup)
+            if kwargs.get("apply_chat_template"):
+                log.warning("%s scores plain files, so --apply_chat_template does not apply to it.", self.config.task)
         self._docs.estimate = None
         if kwargs.get("samples") is not None:
             settings.sort_samples(self.config.task, kwargs["samples"], len(self._docs))
@@ -156,6 +162,11 @@ class LongcodeTask(ConfigurableTask):
         self.source.fetch([request.jobs[0].entry for request in self.instances])
         if kwargs.get("limit") and isinstance(self.source, OfficialLongCodeU) and not self._docs.added_fields:
             self._docs.estimate = self.source.file_count(self.task.kind.name)
+
+    def doc_iterator(self, *, rank: int = 0, world_size: int = 1, **chosen: Any) -> Iterator[tuple[int, Any]]:
+        if not self.task.kind.suite.is_likelihood:
+            return iter(super().doc_iterator(rank=rank, world_size=world_size, **chosen))
+        return whole_contexts(super().doc_iterator(**chosen), rank, world_size)
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         task_name, doc_id, repeats = metadata

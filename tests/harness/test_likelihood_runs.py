@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness.registration import yaml_folder
 from tests.harness.test_hf import tiny
 from tests.harness.test_likelihood import plain_scores
 from tests.support.http import Response
@@ -138,3 +139,14 @@ def test_a_backend_without_log_probabilities_is_refused_with_the_tasks_that_it_c
             ):
                 codereach(*arguments)
     assert [len(payload["prompt"]) < 100 for payload in server.payloads] == [True]
+
+
+def test_each_context_goes_to_one_process_for_both_tasks():
+    from lm_eval.tasks import TaskManager
+
+    manager = TaskManager(include_defaults=False, include_path=yaml_folder())
+    tasks = manager.load(["codereach"])["tasks"].values()
+    shares = [[doc for task in tasks for _, doc in task.doc_iterator(rank=rank, world_size=2)] for rank in (0, 1)]
+    assert sorted(doc["id"] for share in shares for doc in share) == sorted(d["id"] for t in tasks for d in t.eval_docs)
+    first, second = ({doc["context_id"] for doc in share if doc["length"] != "2k"} for share in shares)
+    assert not first & second and len(first) == pytest.approx(len(second), rel=0.3)
