@@ -106,12 +106,14 @@ def _selection_of_run(facts: Mapping[str, Any], args: argparse.Namespace) -> Sel
     from lm_eval_longcode.data import select
     from lm_eval_longcode.kinds.tasks import parse_task
 
-    chosen_options(args)  # It refuses what is no JSON object of options.
+    asked = chosen_options(args)
     logged = {key: value for key, value in facts["options"].items() if value != []}
-    if logged.pop("retriever", Options.retriever) != Options.retriever:
-        # A results file may come from anyone, so the code that it names is not imported.
-        logged["context"] = "full"
-        print("The run had a retriever of its own. For its excerpts, name it in --metadata.", file=sys.stderr)
+    # A results file may come from anyone, so the code that it names is not imported.
+    if logged.pop("retriever", Options.retriever) != Options.retriever and asked.retriever == Options.retriever:
+        logged |= {"context": "full", "retrieved_tokens": None}
+        print(
+            "This is the full prompt. For what the run's own `retriever` chose, name it in --metadata.", file=sys.stderr
+        )
     if args.dataset:
         logged |= {"dataset": args.dataset, "dataset_revision": None}
     selection = select(parse_task(facts["task"]), Options.from_metadata(logged | json.loads(args.metadata)))

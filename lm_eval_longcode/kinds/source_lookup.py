@@ -11,6 +11,7 @@ from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
+from lm_eval_longcode.languages.language import Language
 from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.mentions import QualifiedName
 from lm_eval_longcode.scoring.name_grammar import read_mention
@@ -38,11 +39,32 @@ class SourceLookup:
             return []
         name = mention.parts[-1]
         paths = [mention.path] if mention.path in self._files else []
-        namesakes = self._named(name, paths) or self._named(name, list(self._files))
+        namesakes = self._named(name, paths) or self._named(name, list(self._files)) or self._assigned(name)
         return [found for found in namesakes if mention.names(found.function)] or namesakes
 
     def _named(self, name: str, paths: list[str]) -> list[FunctionSource]:
         return [found for path in paths for found in _functions_named(name, path, self._files[path])]
+
+    def _assigned(self, name: str) -> list[FunctionSource]:
+        """Return the statements that give the name an arrow function, in a form that an outline passes over."""
+        assignment = re.compile(rf"\s*(?:\w+ +)*#?{re.escape(name)}(?::[^=]*| *)=(?!=)")
+        found = []
+        for path, text in self._files.items():
+            if name in text and "=>" in text and (language := language_of(path)):
+                lines, outline = text.split("\n"), _outline(text, language)
+                for number in (number for number, line in enumerate(outline.code) if assignment.match(line)):
+                    margin = lines[number].removesuffix(lines[number].lstrip())
+                    statement = lines[number : outline.end_of(number, len(lines))]
+                    while not statement[-1].startswith(margin) or not statement[-1]:  # It closes the class.
+                        statement.pop()
+                    source = "\n".join(statement)
+                    if "=>" in source:
+                        found.append(FunctionSource(QualifiedName(path, (name,)), dedent(source)))
+        return found
+
+
+def _outline(text: str, language: Language) -> FileOutline:
+    return FileOutline(_COMMENT_LINE.sub("", text), language)
 
 
 def _functions_named(name: str, path: str, text: str, outer: tuple[str, ...] = ()) -> list[FunctionSource]:
@@ -72,5 +94,5 @@ def _outer_functions(path: str, text: str) -> list[FunctionSource]:
     language, lines = language_of(path), text.split("\n")
     return [
         FunctionSource(QualifiedName(path, (*classes, name)), "\n".join(lines[number] for number in excerpt.lines))
-        for classes, name, excerpt in (FileOutline(_COMMENT_LINE.sub("", text), language).functions if language else [])
+        for classes, name, excerpt in (_outline(text, language).functions if language else [])
     ]

@@ -13,6 +13,7 @@ from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.releases import PROMPT_VERSIONS
+from lm_eval_longcode.releases.ways.agent import LADDER_AGENT
 
 Message = Mapping[str, Any]
 
@@ -95,7 +96,7 @@ def _split_results(message: str, template: str) -> tuple[list[str], str]:
 
 
 def _agent_rules(record: Record) -> list[AgentRules]:
-    """Return the rules of each prompt version that has the record's suite. Its results match one of them."""
+    """Return the rules under which the record's suite can have tools. Its results match one of them."""
     name = KINDS[record.kind].suite.name
     wordings = [version.suites[name].wording for version in PROMPT_VERSIONS if name in version.suites]
-    return [wording.agent for wording in wordings if wording.agent]
+    return [wording.agent for wording in wordings if wording.agent] or [LADDER_AGENT]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.run.folders import read_runs, write_run
@@ -73,6 +74,18 @@ def test_with_a_run_it_prints_the_prompt_as_it_was_laid_out_and_the_reply_with_i
     other = STORED / "format_1/recipe"
     code, printed = command("longcode", "show", "callers-8k-000", "--run", tmp_path / "run", "--dataset", other)
     assert code == 1 and "with the hash 6f3a893bd6db8db6" in printed
+
+
+def test_a_runs_own_retriever_is_imported_only_when_it_is_named(command, tmp_path):
+    sample = sample_of(LADDER, "callers")
+    options = {"dataset": str(LADDER), "context": "retrieved", "retriever": "absent:rank", "retrieved_tokens": 500}
+    write_model_run(tmp_path, "m", [Record.of_sample(sample)], options=options, dataset_hash="6f3a893bd6db8db6")
+    code, printed = command("longcode", "show", "callers-8k-000", "--run", tmp_path)
+    assert code == 0 and sample.prompt in printed and "This is the full prompt" in printed
+    _, printed = command(
+        "longcode", "show", "callers-8k-000", "--run", tmp_path, "--metadata", '{"retriever": "absent:rank"}'
+    )
+    assert "The prompt is left out" in printed and "absent" in printed
 
 
 def test_it_prints_the_bits_of_each_probe(command, tmp_path):

@@ -23,6 +23,7 @@ from lm_eval_longcode.report.page.explain import explain
 from lm_eval_longcode.report.page.packing import TextLimits
 from lm_eval_longcode.report.page.samples import SampleData
 from lm_eval_longcode.report.tables.plain import plain_csv
+from lm_eval_longcode.report.transcripts import read_turns
 from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -41,7 +42,8 @@ class Square:
 def held(runs, request=None):
     """Return all the text of the samples in a page, and its notes."""
     samples = SampleData(load_sections(runs), request)
-    chunks = (json.loads(gzip.decompress(base64.b64decode(chunk))) for chunk in samples.chunks(TextLimits()))
+    packed = (samples.chunk(number, TextLimits()) for number in range(samples.chunk_count))
+    chunks = (json.loads(gzip.decompress(base64.b64decode(chunk))) for chunk in packed)
     text = "\n".join(chunk["lines"] + json.dumps(chunk["samples"]) for chunk in chunks)
     return text, " ".join(code.note for code in samples.code.values())
 
@@ -101,6 +103,19 @@ def test_namesakes_are_told_apart_by_class_and_file():
     assert [str(found.function) for found in lookup.find("squared")] == ["geo/shapes.py::Square.area.squared"]
 
 
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("class A {\n  make: Maker = (x) => {\n    return x\n  }\n}", "make: Maker = (x) => {\n  return x\n}"),
+        ("export const make =\n  (x) =>\n    x;\nmake(1);", "export const make =\n  (x) =>\n    x;"),
+        ("/** It`s here. */\nfunction make() {\n// so\n  return `}`\n}", "function make() {\n// so\n  return `}`\n}"),
+    ],
+)
+def test_a_function_is_found_in_its_rarer_forms(text, source):
+    lookup = SourceLookup(Sample(None, "", "", "", Anchor(), (), (), "", files={"a.ts": text}))
+    assert [found.source for found in lookup.find("make")] == [source]
+
+
 def test_every_table_is_there_as_plain_numbers(tmp_path):
     records = scripted_records(["find", "callers"], 7, lambda number, step: 20 - step * (number % 3))
     weaker = [replace(record, reply="[]") if record.id.endswith("1") else record for record in records]
@@ -114,3 +129,13 @@ def test_every_table_is_there_as_plain_numbers(tmp_path):
     assert float(tables["slope"][0]["95% interval low"]) < 0
     cells = [cell for rows in tables.values() for row in rows for cell in row.values()]
     assert [cell for cell in cells if cell == "–" or any(mark in cell for mark in ("±", "[", "<", "(n="))] == []
+
+
+def test_an_episode_on_codeladder_has_each_call_beside_its_result(command, tmp_path):
+    options = ["--dataset", STORED / "format_2/recipe", "--tasks", "codeladder_callers", "--out", tmp_path]
+    command("longcode", "baseline", "imports", *options, "--metadata", '{"context": "tools"}')
+    (section,) = load_sections([tmp_path])
+    (record,) = section.runs[0].records
+    exchanges = [exchange for turn in read_turns(record) for exchange in turn.exchanges]
+    assert len(exchanges) == record.tool_calls > 1
+    assert all(call.startswith(("read_file(", "search_", "list_")) and result for call, result in exchanges)

@@ -22,6 +22,7 @@ from lm_eval_longcode.run.units import PERCENT
 
 MEGABYTES_A_RUN = 3.0
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks
+_TRIAL_STEP = 10  # chunks
 # Where the whole texts do not fit the budget, the first of these that does is used.
 _LIMITS = (
     TextLimits(text=16_000, minor=4000, tool_result=4000),
@@ -78,37 +79,36 @@ def render_page(
     template = environment.get_template("index.html")
     frame = template.render(values, chunks=[], page_notes=page_notes, side_prefix="")
     room = options.megabytes_a_run * 1e6 * _count_runs(parts) - len(frame.encode(errors="replace")) - _SLACK
-    whole = list(samples.chunks(TextLimits()))
-    if sum(map(len, whole)) <= room:
-        return RenderedPage(
-            template.render(values, chunks=whole, page_notes=page_notes, side_prefix=""), {}, page_notes
+    chunks = whole = [samples.chunk(number, TextLimits()) for number in range(samples.chunk_count)]
+    prefix, side_files = "", {}
+    if sum(map(len, whole)) > room:
+        limits, chunks = _shorten(samples, whole, room)
+        page_notes.append(
+            f"To keep its size down, index.html shortens texts to about {limits.text} characters, and those of perfect "
+            f"replies to {limits.minor}. It shows them whole on request while the folder samples/ lies beside it, or "
+            "always if it is made with --page-size all."
         )
-    limits, chunks = _shorten(samples, room)
-    page_notes.append(
-        f"To keep its size down, index.html shortens texts to about {limits.text} characters, and those of perfect "
-        f"replies to {limits.minor}. It shows them whole on request while the folder samples/ lies beside it, or "
-        "always if it is made with --page-size all."
-    )
-    # The hash keeps a page from loading the texts of another report.
-    prefix = f"samples/{text_hash(''.join(whole))[:8]}-"
-    side_files = {f"{prefix}{number}.js": f'receiveChunk({number}, "{chunk}");\n' for number, chunk in enumerate(whole)}
-    return RenderedPage(
-        template.render(values, chunks=chunks, page_notes=page_notes, side_prefix=prefix), side_files, page_notes
-    )
+        # The hash keeps a page from loading the texts of another report.
+        prefix = f"samples/{text_hash(''.join(whole))[:8]}-"
+        side_files = {f"{prefix}{n}.js": f'receiveChunk({n}, "{chunk}");\n' for n, chunk in enumerate(whole)}
+    html = template.render(values, chunks=chunks, page_notes=page_notes, side_prefix=prefix)
+    return RenderedPage(html, side_files, page_notes)
 
 
-def _shorten(samples: SampleData, room: float) -> tuple[TextLimits, list[str]]:
-    """Return the widest limits under which the chunks fit `room` characters, or else the narrowest, and the chunks."""
-    for limits in _LIMITS[:-1]:
-        chunks, used = [], 0
-        for chunk in samples.chunks(limits):
-            chunks.append(chunk)
-            used += len(chunk)
-            if used > room:
+def _shorten(samples: SampleData, whole: Sequence[str], room: float) -> tuple[TextLimits, list[str]]:
+    """Return the widest limits under which the chunks fit `room` characters, or else the narrowest, and the chunks.
+
+    Packing is slow, so limits are passed over where they do not shrink a few of the chunks enough.
+    """
+    tried = range(0, len(whole), _TRIAL_STEP if len(whole) > 4 * _TRIAL_STEP else 1)
+    trial_room = room * sum(len(whole[number]) for number in tried) / sum(map(len, whole))
+    for limits in _LIMITS:
+        trial = {number: samples.chunk(number, limits) for number in tried}
+        if sum(map(len, trial.values())) <= trial_room or limits is _LIMITS[-1]:
+            chunks = [trial.get(number) or samples.chunk(number, limits) for number in range(len(whole))]
+            if sum(map(len, chunks)) <= room:
                 break
-        else:
-            return limits, chunks
-    return _LIMITS[-1], list(samples.chunks(_LIMITS[-1]))
+    return limits, chunks
 
 
 def _count_runs(parts: Sequence[Contents]) -> int:

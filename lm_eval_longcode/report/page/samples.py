@@ -7,7 +7,7 @@ import gzip
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lm_eval_longcode.core.lengths import WINDOWS
@@ -71,11 +71,14 @@ class SampleData:
             samples.append([*names, record.length or "", record.question_id or "", chunk_of[position], results])
         return packed({"runs": runs, "statuses": STATUSES, "lengths": list(WINDOWS), "samples": samples})
 
-    def chunks(self, limits: TextLimits) -> Iterator[str]:
-        for positions in self._chunks:
-            pool = LinePool()
-            samples = {position: SamplePacker(pool, limits, self._shown[position]).pack() for position in positions}
-            yield packed({"lines": "\n".join(pool.lines), "samples": samples})
+    @property
+    def chunk_count(self) -> int:
+        return len(self._chunks)
+
+    def chunk(self, number: int, limits: TextLimits) -> str:
+        pool, positions = LinePool(), self._chunks[number]
+        samples = {position: SamplePacker(pool, limits, self._shown[position]).pack() for position in positions}
+        return packed({"lines": "\n".join(pool.lines), "samples": samples})
 
 
 def _samples_of(section: Section) -> list[_Sample]:
