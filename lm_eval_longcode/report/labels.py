@@ -82,6 +82,8 @@ class Labeller:
         label = self._model_name(run)
         if settings.condition:
             label += f" ({settings.condition})"
+        if all(part.options["subset"] == "quick" for part in run.parts):
+            label += " (quick)"
         if len(run.replicates) > 1:
             label += f" ({len(run.replicates)} seeds)"
         return label

@@ -87,7 +87,7 @@ def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[_Da
 def _lacks_its_baseline(settings: RunSettings) -> bool:
     """An earlier release gave such a task empty replies, and so a score of 0."""
     is_ours = settings.is_baseline and settings.model in baseline_names()
-    return is_ours and not has_baseline(settings.task.kind, settings.model)
+    return is_ours and not has_baseline(settings.task.kind, settings.model, settings.context)
 
 
 def _continued_replicate(

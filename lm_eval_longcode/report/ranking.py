@@ -98,29 +98,41 @@ def compared_runs(section: Section) -> list[Run]:
 def rank_runs(section: Section) -> list[Ranking]:
     """Return the main ranking, and then narrower ones for the runs that stand apart from it.
 
-    Each takes the most samples that any two runs share, of which one is not yet ranked, and all the runs that have
-    those samples. So a run that lacks some of them changes nothing in it.
+    Each takes the samples that the widest pair of runs shares, of which one is not yet ranked, and all the runs that
+    have those samples. So a run that lacks some of them changes nothing in it.
     """
     candidates = compared_runs(section)
-    shared = {pair: len(pair[0].scored.keys() & pair[1].scored) for pair in itertools.combinations(candidates, 2)}
-    baselines = [run for run in section.runs if run.settings.is_ranked and run not in candidates]
+    baselines = [run for run in section.runs if run.settings.is_baseline and run.settings.is_ranked]
+    pairs = [pair for pair in itertools.combinations(candidates, 2) if pair[0].scored.keys() & pair[1].scored]
     rankings = []
     waiting = set(candidates)
-    while pairs := [pair for pair, count in shared.items() if count and waiting.intersection(pair)]:
-        # A baseline costs nothing and is often run on everything, which must not set a model apart.
-        first, second = max(pairs, key=lambda pair: (any(run.is_contender for run in pair), shared[pair]))
-        samples = [key for key in first.scored if key in second.scored]
-        joined = {first, second}
-        lengths = Counter(first.scored[key].record.length for key in samples)
-        for run in [run for run in candidates if _has_samples(run, samples, lengths)]:
-            if fewer := [key for key in samples if key in run.scored]:
-                samples = fewer
-                joined.add(run)
-        members = [run for run in candidates if run in joined]
-        able = [run for run in baselines if run.settings.is_baseline and all(key in run.scored for key in samples)]
-        rankings.append(Ranking(samples, members, [run for run in members if run in waiting], able))
-        waiting -= joined
+    for first, second in sorted(pairs, key=lambda pair: _breadth(section, *pair), reverse=True):
+        if first in waiting or second in waiting:
+            samples, members = _widen(first, second, candidates)
+            able = [run for run in baselines if run not in candidates and all(key in run.scored for key in samples)]
+            rankings.append(Ranking(samples, members, [run for run in members if run in waiting], able))
+            waiting -= set(members)
     return rankings
+
+
+def _breadth(section: Section, first: Run, second: Run) -> tuple[bool, bool, int, int]:
+    """Order pairs by the tasks and lengths that they share, and then by the samples.
+
+    Two baselines are often run on everything, and a trial on a little of everything. Neither may set a model apart.
+    """
+    shared = first.scored.keys() & second.scored
+    cells = {(kind, first.scored[kind, name].record.length) for kind, name in shared}
+    has_trial = first in section.trials or second in section.trials
+    return first.is_contender or second.is_contender, not has_trial, len(cells), len(shared)
+
+
+def _widen(first: Run, second: Run, candidates: list[Run]) -> tuple[list[SampleKey], list[Run]]:
+    """Return all the runs that have the samples which two runs share, and those samples less any run's errors."""
+    shared = [key for key in first.scored if key in second.scored]
+    lengths = Counter(first.scored[key].record.length for key in shared)
+    members = [run for run in candidates if _has_samples(run, shared, lengths)]
+    samples = [key for key in shared if all(key in run.scored for run in members)]
+    return (samples, members) if samples else (shared, [first, second])
 
 
 def _has_samples(run: Run, samples: list[SampleKey], lengths: Counter[str | None]) -> bool:

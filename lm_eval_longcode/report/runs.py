@@ -154,7 +154,7 @@ class Section:
         return kinds_in(self.runs)
 
     @cached_property
-    def _trials(self) -> list[Run]:
+    def trials(self) -> list[Run]:
         """The runs that scored only a few samples a task, beside a much larger one: a leftover `--limit 1`."""
         # A baseline costs nothing and is often run on everything, which does not make a model's run a small one.
         largest = max(run.samples_a_task for run in self._contenders)
@@ -163,7 +163,7 @@ class Section:
     @cached_property
     def _model_kinds(self) -> list[str]:
         """The tasks of the model that ran the most. A task that only a baseline or a trial ran is not among them."""
-        runs = [run for run in self._contenders if run not in self._trials] or self._contenders
+        runs = [run for run in self._contenders if run not in self.trials] or self._contenders
         return kinds_in([max(runs, key=lambda run: (len(kinds_in([run])), len(run.scored)))])
 
     @property

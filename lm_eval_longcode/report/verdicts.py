@@ -91,7 +91,7 @@ def _what_it_lacks(run: Run, main: Ranking) -> str:
             lacking[status].append(main.runs[0].scored[key].record)
     reasons = []
     for status, records in lacking.items():
-        what = f"{len(records)} of its samples"
+        what = f"{len(records)} of the ranked samples"
         unrun = [KINDS[kind].title for kind in main.kinds if all(record.kind != kind for record in run.asked)]
         if status is None and unrun:
             what = listed(unrun)

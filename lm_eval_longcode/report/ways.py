@@ -55,7 +55,7 @@ def ways_of(section: Section) -> list[list[Way]]:
     """Return the ways of each model that ran in several, not counting one that has only a memorisation check."""
     models = defaultdict(list)
     for run in sorted(section.runs, key=lambda run: _ORDER.index(run.settings.context)):
-        if run.scored:
+        if run.scored and run not in section.trials:
             models[run.model_key].append(run)
     found = []
     for runs in models.values():

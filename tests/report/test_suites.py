@@ -111,3 +111,11 @@ def test_a_result_without_replies_is_compared_pair_by_pair(section_of):
     section = section_of(("mine", mine), ("theirs", [replace(judge(r), gold=[], reply="") for r in published]))
     assert table_rows(section, "paired")[0]["A - B"] == "+15.0"
     assert table_rows(section, "failures")[1]["unclassified"] == "50.0"
+
+
+def test_a_quick_run_is_named_and_compared_on_the_shared_samples(section_of):
+    full = scripted_records(["callers"], 24, lambda number, step: 10 if number < 8 else 20)
+    quick = scripted_records(["callers"], 8, lambda number, step: 12)
+    part = contents_of(section_of(("a", full), ("b", quick, {"options": {"subset": "quick"}})))
+    assert part.lead.startswith("The lead of b (quick) over a is significant: +10.0 points on the 40 samples")
+    assert "the quick subset" in part.sentences[1] and "the quick subset" in part.methods

@@ -45,7 +45,7 @@ def test_a_ranking_that_reverses_with_length_and_a_third_model_with_a_short_wind
         tex = (out / f"tables/codeladder-{name}.tex").read_text()
         (bold,) = [line for line in tex.splitlines() if "textbf" in line]
         assert re.match(r"(1 & )?B &", bold)
-    assert "C stands apart from the ranking: it did not fit 48 of its samples, at 64k and 128k" in printed
+    assert "C stands apart from the ranking: it did not fit 48 of the ranked samples, at 64k and 128k" in printed
     assert "significantly behind A, the best of the others there: -35.0 points on the 72 samples" in printed
     assert "C stands apart" in (out / "tables/codeladder-ranking.tex").read_text()
     apart = read_table(out, "codeladder-ranking_apart")
@@ -77,7 +77,7 @@ def test_leftover_runs_do_not_spoil_the_ranking(section_of):
     assert found == [("1", "strong", "85.0"), ("(2)", "lexical (baseline)", "50.0"), ("2", "weak", "35.0")]
     assert part.lead.startswith("The lead of strong over weak is significant: +50.0 points on the 120 samples")
     notes = "\n".join(part.notes)
-    assert "trial stands apart from the ranking: it was not run on 118 of its samples" in notes
+    assert "trial stands apart from the ranking: it was not run on 118 of the ranked samples" in notes
     assert "one task stands apart from the ranking: it was not run on callers" in notes
     assert "elsewhere is not ranked" in notes
     assert [row["task"] for row in rows(tables_of(part)["paired"]) if row["B"] == "one task"] == ["flow"] * 2
@@ -164,6 +164,8 @@ def test_a_model_with_a_shorter_window_changes_nothing_for_the_others(section_of
         return scripted_records(KINDS, 6, lambda number, step: rng.randint(5, 20))
 
     runs = [(name, drawn()) for name in "abc"]
+    if seed % 2:  # The short window then leaves more samples than the others share.
+        runs = [("a", drawn()), ("b", [record for record in drawn() if record.id < f"{record.id[:-3]}003"])]
     before = contents_of(section_of(*runs))
     runs.insert(rng.randint(0, 3), ("short", within_window(drawn(), rng.choice(LENGTHS[:-1]))))
     after = contents_of(section_of(*runs))
@@ -172,4 +174,5 @@ def test_a_model_with_a_shorter_window_changes_nothing_for_the_others(section_of
         if name != "by_repo":  # Its runs are columns.
             kept = [row for row in tables_of(after)[name].text_rows if "short" not in row]
             assert kept == table.text_rows, name
-    assert bold_runs(tables_of(after)["main"]) == bold_runs(tables_of(before)["main"]) != set()
+    assert bold_runs(tables_of(after)["main"]) == bold_runs(tables_of(before)["main"])
+    assert bold_runs(after.ranking) == bold_runs(before.ranking) != set()

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.run.means import Point
 from lm_eval_longcode.run.statistics import Observation, estimate, holm
-from lm_eval_longcode.run.trends import effective_length, middle_against_ends, slope
+from lm_eval_longcode.run.trends import effective_length, middle_against_ends, reach, slope
 from tests.support.runs import LENGTHS, make_record
 
 
@@ -156,3 +157,26 @@ def test_the_middle_is_set_against_the_two_ends():
 
 def test_holm():
     assert holm([0.04, 0.01, math.nan, 0.03]) == pytest.approx([0.06, 0.03, math.nan, 0.06], nan_ok=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", ["codeladder", "codereach"])
+def test_a_planted_extent_of_paired_questions_lies_in_its_interval(suite):
+    """The longest length asks only the hardest third of the questions."""
+    rng, trials, covered, exact = np.random.default_rng(0), 200, 0, 0
+    records = [r for r in same_questions_at_each_length().records if r.length != "128k" or int(r.question_id[1:]) < 42]
+    design = Design(records)
+    is_hard = np.array([int(record.question_id[1:]) < 42 for record in records])
+    shares, planted = np.array([1, 0.95, 0.9, 0.9, 0.75]), "64k"
+    if suite == "codereach":
+        shares, planted = np.array([1, 0.8, 0.6, 0.4, 0.2]), "8k"
+        for record, step in zip(records, design.doublings, strict=True):
+            record.length, record.probes = list(WINDOWS)[step], [{"distance": 1500 * 2**step}]
+    names = list(WINDOWS)
+    for _ in range(trials):
+        chance = (0.8 - 0.3 * is_hard + design.effect(rng, "repo", 0.1)) * shares[design.doublings]
+        points = design.points(rng.beta(20 * chance, 20 * (1 - chance)))
+        found = reach(points, design.kinds) if suite == "codereach" else effective_length(points, design.kinds, LENGTHS)
+        covered += names.index(found.shortest) <= names.index(planted) <= names.index(found.longest or "1m")
+        exact += found.length == planted
+    assert covered >= 0.9 * trials and exact >= 0.8 * trials
