@@ -59,7 +59,8 @@ class Contents:
 def contents_of(section: Section) -> Contents:
     rankings = rank_runs(section)
     rivals = _rivals(rankings)
-    of_scores, of_own_samples = findings.score_notes(section), findings.own_samples_notes(section)
+    of_scores = findings.score_notes(section)
+    of_own_samples = findings.own_samples_notes(section)
     of_ranking = [*verdicts.standing_apart(section, rankings), *findings.unranked_notes(section, rankings)]
     of_lengths = list(extents.uneven_length_notes(section))
 

@@ -48,7 +48,8 @@ def kinds_along(section: Section, column: str, axis: Axis) -> list[str]:
 
 def series(section: Section, run: Run, column: str, axis: Axis) -> list[Estimate]:
     """Return a run's score at each step of an axis, on all the samples that it scored there."""
-    kinds, step_of = kinds_along(section, column, axis), _STEP_OF[axis]
+    kinds = kinds_along(section, column, axis)
+    step_of = _STEP_OF[axis]
     groups = group_by((point for point in run.points() if point.record.kind in kinds), step_of)
     return [
         average(groups[step], kinds, [record for record in run.errors if step_of(record) == step])

@@ -90,7 +90,8 @@ def _fit_to_score(losses: dict[Cause, float], score: float) -> dict[Cause, float
 
     What only the older scorer took was lost in reading the reply, so it counts as `format`.
     """
-    wanted, total = 1 - score, sum(losses.values())
+    wanted = 1 - score
+    total = sum(losses.values())
     if wanted > total + 1e-9:
         return {**losses, "format": losses.get("format", 0.0) + wanted - total}
     return {cause: loss * wanted / total for cause, loss in losses.items() if loss}

@@ -52,7 +52,8 @@ def _settings_sentences(section: Section, runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _settings(section: Section, run: Run) -> list[str]:
-    settings, sent = run.settings, run.settings.sent
+    settings = run.settings
+    sent = run.settings.sent
     phrases = [f"the {settings.backend} backend"]
     if not section.suite.is_likelihood:
         phrases += [distinct(_decoding(part) for part in run.parts), _seeds(run), _budget(run)]
@@ -109,7 +110,8 @@ def _budget(run: Run) -> str:
 
 def _facts(run: Run) -> Iterator[str]:
     """Yield what can follow the run's name."""
-    settings, sent = run.settings, run.settings.sent
+    settings = run.settings
+    sent = run.settings.sent
     if settings.condition:
         yield f"ran under the condition: {settings.condition}"
     served = sorted({name for record in run.records for name in record.served_models})

@@ -61,7 +61,8 @@ class RunSettings:
 
 
 def read_settings(file: RunFile, task: str) -> RunSettings:
-    results, facts = file.results, file.facts(task)
+    results = file.results
+    facts = file.facts(task)
     config = results.get("config", {})
     options = asdict(Options()) | facts["options"]  # Older results lack the newer options.
     arguments = model_arguments(config.get("model_args"))

@@ -64,7 +64,8 @@ def _rival(ranking: Ranking, run: Run) -> Run:
 
 
 def _evidence(section: Section, ranking: Ranking, test: Comparison) -> str:
-    unit, difference = section.unit, test.difference
+    unit = section.unit
+    difference = test.difference
     whose = "both" if len(ranking.runs) == 2 else f"all {len(ranking.runs)} runs"
     text = (
         f"{signed(difference.mean, unit)} {unit.difference_name} on the {scope(section, ranking)} that {whose} scored"

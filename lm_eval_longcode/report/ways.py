@@ -70,7 +70,8 @@ def _pair(section: Section, runs: Sequence[Run]) -> list[Way]:
     points = {}
     for run in runs:
         for point in run.points():
-            key, length = sample_key(point.record), point.record.length
+            key = sample_key(point.record)
+            length = point.record.length
             able = [other for other in runs if length in lengths[other]]
             if run in able and all(key in other.scored for other in able):
                 points[key] = point

@@ -108,7 +108,9 @@ def headline(records: Iterable[Record], facts: Facts) -> Headline:
     for record in records:
         samples[record.kind, record.id].append(record if record.scores else judge(record))
     draws = [draw for group in samples.values() for record in group for draw in (record, *record.other_draws)]
-    asked, points, errors = [], [], []
+    asked = []
+    points = []
+    errors = []
     for group in samples.values():
         asked.append(group[0])
         if judged := [record for record in group if record.scores]:
@@ -145,7 +147,8 @@ def effective_length(suite: Suite, asked: Sequence[Record], points: Sequence[Poi
         return Extent(remark=f"only {lengths[0]} was run")
     if suite.is_likelihood:
         return trends.reach(points, kinds)
-    base, usable = lengths[0], trends.usable_lengths(asked, kinds, points)
+    base = lengths[0]
+    usable = trends.usable_lengths(asked, kinds, points)
     if base not in usable:
         return Extent(remark=f"too few samples at {base}")
     at_base = average((point for point in points if point.record.length == base), kinds)

@@ -32,7 +32,8 @@ HOLM_NOTE = (
 
 
 def _ranked_rows(section: Section, ranking: Ranking, kinds: Sequence[str], *, is_main: bool) -> list[list[Cell]]:
-    runs, baseline = list(ranking.runs), ranking.best_baseline
+    runs = list(ranking.runs)
+    baseline = ranking.best_baseline
     if baseline:
         runs.insert(ranking.rank(baseline) - 1, baseline)
     scores = {}
@@ -56,7 +57,8 @@ def ranking_table(section: Section, ranking: Ranking) -> Table:
     )
     header = ["rank", "run", *map(heading, [AVERAGE, *ranking.kinds])]
     rows = _ranked_rows(section, ranking, ranking.kinds, is_main=True)
-    title, note = "Ranking on common samples", sentences(short_note, INTERVALS)
+    title = "Ranking on common samples"
+    note = sentences(short_note, INTERVALS)
     return Table("ranking", title, note, header, rows, label_columns=2, short_note=short_note, groups_rows=False)
 
 

@@ -22,7 +22,8 @@ _WIDEST_TITLE = 400  # points, of a line of a group's title
 _MAX_LINES = 42  # of a float's body, so that it fits a page with its caption
 _MIN_LINES = 10
 _CAPTION_LINE = 250  # points of the table's font that take up one of its lines' height in a caption's larger font
-_BOLD, _SMALL = 1.16, 0.87  # widths against the usual font
+_BOLD = 1.16
+_SMALL = 0.87
 _INTERVAL_FONT = r"\fontsize{6}{7}\selectfont"
 _BESIDE = rf"\def\score#1#2{{#1\,{{{_INTERVAL_FONT}#2}}}}"
 _BELOW = rf"\def\score#1#2{{\begin{{tabular}}[t]{{@{{}}r@{{}}}}#1\\[-2pt]{_INTERVAL_FONT}#2\end{{tabular}}}}"
@@ -110,7 +111,8 @@ def _fit(table: Table, columns: Sequence[int], *, is_stacked: bool) -> _Layout |
 def _cell_width(cell: Cell, is_stacked: bool) -> float:
     if isinstance(cell, str):
         return width(cell)
-    value, interval = width(cell.value) * (_BOLD if cell.is_best else 1), width(_interval(cell, is_stacked)) * _SMALL
+    value = width(cell.value) * (_BOLD if cell.is_best else 1)
+    interval = width(_interval(cell, is_stacked)) * _SMALL
     return max(value, interval) if is_stacked else value + interval + FONT_SIZE / 5
 
 
@@ -145,7 +147,8 @@ def _lines(row: _Row, layout: _Layout) -> int:
 
 
 def _tabular(table: Table, layout: _Layout, rows: Sequence[_Row]) -> list[str]:
-    alignments, headings = [], []
+    alignments = []
+    headings = []
     for column, room in layout.widths.items():
         holds_words = all(str(row[column])[:1].isalpha() for row in table.rows)
         side = "l" if column < table.label_columns or holds_words else "r"

@@ -67,7 +67,8 @@ def paired_slope_table(section: Section, rankings: Sequence[Ranking]) -> Table:
     tests = []
     for ranking in rankings:
         for first, second in ranking.pairs:
-            points, of_first = differences(first, second, ranking.samples), first.points_on(ranking.samples)
+            points = differences(first, second, ranking.samples)
+            of_first = first.points_on(ranking.samples)
             asked = [record for record in first.asked if sample_key(record) in second.outcomes]
             for column, kinds in ranking.columns.items():
                 lengths = trends.usable_lengths(asked, kinds, points)
@@ -87,7 +88,8 @@ def paired_slope_table(section: Section, rankings: Sequence[Ranking]) -> Table:
 
 
 def loss_table(section: Section) -> Table:
-    unit, base = section.unit, sorted_lengths(record.length for run in section.runs for record in run.asked)[0]
+    unit = section.unit
+    base = sorted_lengths(record.length for run in section.runs for record in run.asked)[0]
     rows = []
     for run in section.runs:
         losses = (Point(record, -change) for record, change in trends.changes_since(run.points(), base))

@@ -47,7 +47,8 @@ class Score:
             return None
         # The figures as they are shown must stay within the bounds, and "± 0.0" would claim certainty.
         unit = self.unit
-        value, margin = float(self.value), max(10**-unit.digits, float(unit.write(self.estimate.margin)))
+        value = float(self.value)
+        margin = max(10**-unit.digits, float(unit.write(self.estimate.margin)))
         low, high = round(value - margin, unit.digits), round(value + margin, unit.digits)
         if low < unit.lowest * unit.scale or high > unit.highest * unit.scale:
             return None
