@@ -18,7 +18,6 @@ from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.data import Entry, Selection
     from lm_eval_longcode.run.chosen import ChosenTask
 
 
@@ -50,7 +49,8 @@ def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[s
 @contextmanager
 def _printing_warnings() -> Iterator[None]:
     """Print what the plugin logs as plain lines, also where the harness has set up its own log."""
-    log, handler = logging.getLogger("lm_eval.longcode"), logging.StreamHandler()
+    log = logging.getLogger("lm_eval.longcode")
+    handler = logging.StreamHandler()
     log.addHandler(handler)
     log.propagate = False
     try:
@@ -124,7 +124,3 @@ def chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
 
     options = chosen_options(args)
     return choose(expand_tasks(args.tasks or dataset_tasks(options)), options, args.limit)
-
-
-def chosen_samples(args: argparse.Namespace) -> list[tuple[Selection, list[Entry]]]:
-    return [(task.selection, list(task.entries)) for task in chosen_tasks(args)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from lm_eval_longcode.commands.common import add_selection, chosen_samples
+from lm_eval_longcode.commands.common import add_selection, chosen_tasks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,10 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     failures = 0
-    for selection, entries in chosen_samples(args):
-        missing = selection.dataset.fetch(entries)
+    for task in chosen_tasks(args):
+        missing = task.selection.dataset.fetch(task.entries)
         for entry, reason in missing.items():
             print(f"{entry.id}: {reason}", file=sys.stderr)
-        print(f"{selection.task.name}: {len(entries) - len(missing)} of {len(entries)} samples are ready")
+        print(f"{task.name}: {len(task.entries) - len(missing)} of {len(task.entries)} samples are ready")
         failures += len(missing)
     return 1 if failures else 0

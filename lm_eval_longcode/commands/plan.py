@@ -146,7 +146,8 @@ def _print_plan(
     print(_bill(total, prices))
     if prices:
         print("The first table's costs are of prompts alone. The bill is for a provider that caches them.")
-    reply_tokens, output_price = total.high.count(["reply"]), chosen[0].setup.options.output_price
+    reply_tokens = total.high.count(["reply"])
+    output_price = chosen[0].setup.options.output_price
     replies = f"Replies take at most {reply_tokens:,.0f} tokens"
     if prices:
         replies += f", which cost {total.high.cost(prices, ['reply']):.2f}"

@@ -77,7 +77,8 @@ def run(args: argparse.Namespace) -> None:
 
 def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> list[ChosenTask]:
     """Return the tasks with the user's system instruction, reply budget and decoding settings."""
-    budget, decoding = args.max_gen_toks, {}
+    budget = args.max_gen_toks
+    decoding = {}
     if args.gen_kwargs:
         from lm_eval_longcode.harness.offline import read_gen_kwargs
 

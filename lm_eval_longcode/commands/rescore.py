@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> None:
     for saved in read_runs(args.run):
         if saved.is_shared:
             raise LongcodeError(f"{args.run} holds scores and no replies. Give the folder of the run itself.")
-        changed, sampled_by_mistake = 0, False
+        changed = 0
+        sampled_by_mistake = False
         for name, records in saved.records.items():
             saved.records[name] = [judge(record) for record in records]
             changed += sum(

@@ -43,7 +43,8 @@ class Selection:
 
     def entries(self) -> Iterator[Entry]:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""
-        other_lengths, found = set(), False
+        other_lengths = set()
+        found = False
         for entry in self.dataset.entries(self.task.kind.name):
             if not self._is_of_chosen_code(entry) or not self._is_in_subset(entry):
                 continue

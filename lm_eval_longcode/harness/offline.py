@@ -73,8 +73,8 @@ def anthropic_bodies(model: str, setup: Setup) -> MakeBody:
     return _bodies("anthropic-chat", model, setup, _NOWHERE)
 
 
-def _bodies(backend_name: str, model: str, setup: Setup, marks_for: str) -> MakeBody:
-    """Use a live run's own backend, which gets no key and never sends. It marks prompts as if for `marks_for`."""
+def _bodies(backend_name: str, model: str, setup: Setup, address: str) -> MakeBody:
+    """Use a live run's own backend, which gets no key and never sends. `address` decides the cache breakpoints."""
     harness_log = logging.getLogger("lm_eval.models")
     level = harness_log.level
     harness_log.setLevel(logging.ERROR)  # It warns of its own way of sending.
@@ -85,7 +85,7 @@ def _bodies(backend_name: str, model: str, setup: Setup, marks_for: str) -> Make
     vars(lm)["api_key"] = ""  # The harness would demand one from the environment.
     backend = open_backend(lm)
     assert isinstance(backend, ChatBackend)
-    backend.url = marks_for
+    backend.url = address
     backend.check(setup)
     return lambda request, is_shared: {
         field: value for field, value in backend.body(request, is_shared).items() if field not in STREAM_FIELDS

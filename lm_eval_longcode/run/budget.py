@@ -18,7 +18,9 @@ from lm_eval_longcode.run.prompt_sizes import PromptSize
 
 # The parts of the variance of a sample's score that go with its project, with its question at every length, and with
 # the sample alone. They are those of a model in the middle of the scale; docs/planning.md compares them with real runs.
-_PROJECT_VARIANCE, _QUESTION_VARIANCE, _SAMPLE_VARIANCE = 0.008, 0.07, 0.07
+_PROJECT_VARIANCE = 0.008
+_QUESTION_VARIANCE = 0.07
+_SAMPLE_VARIANCE = 0.07
 
 
 class Offer(NamedTuple):

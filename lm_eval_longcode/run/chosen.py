@@ -28,7 +28,8 @@ class ChosenTask(NamedTuple):
 
 def choose(tasks: Iterable[Task], options: Options, limit: int | None = None) -> list[ChosenTask]:
     """Return each task with its first `limit` samples. One without any is skipped, unless all are."""
-    chosen, errors = [], []
+    chosen = []
+    errors = []
     for task in tasks:
         selection = select(task, options)
         try:
@@ -53,7 +54,8 @@ def by_context(chosen: Iterable[ChosenTask]) -> list[list[tuple[ChosenTask, Entr
 
 def results_without_harness(chosen: Sequence[ChosenTask], name: str, source: str, limit: int | None) -> dict[str, Any]:
     """Return the part of a results file that says what was asked, for a run that the harness did not make."""
-    configs, counts = {}, {}
+    configs = {}
+    counts = {}
     for task in chosen:
         configs[task.name] = {"metadata": {"version": TASK_VERSION, "longcode": provenance(task.selection)}}
         # Counting all of the official samples would download them.

@@ -61,7 +61,8 @@ def provenance(selection: Selection) -> Provenance:
 
 def condition(facts: Mapping[str, Any]) -> str:
     """Name how a task's samples were asked, such as `paper layout, prompt 3fa9c1`. Empty for the release's own way."""
-    options, parts = facts["options"], []
+    options = facts["options"]
+    parts = []
     context = options.get("context", "full")
     if context == "retrieved":
         parts.append(f"{options['retrieved_tokens']} tokens retrieved by {options['retriever']}")

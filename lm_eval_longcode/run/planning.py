@@ -13,7 +13,8 @@ from lm_eval_longcode.run.prompt_cache import MIN_CACHED_TOKENS
 from lm_eval_longcode.run.prompt_sizes import PromptSize
 
 # The low end of an agent's range: a few turns, each of which adds a call and a small result.
-SHORT_EPISODE_TURNS, SHORT_TURN_TOKENS = 3, 300
+SHORT_EPISODE_TURNS = 3
+SHORT_TURN_TOKENS = 300
 
 
 class Tokens(NamedTuple):
@@ -135,9 +136,11 @@ def _context_and_twin(size: PromptSize, samples: int) -> Cell:
 
 def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
     """The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size."""
-    rules, max_turns = size.task.setup.wording.agent, size.task.setup.options.max_turns
+    rules = size.task.setup.wording.agent
+    max_turns = size.task.setup.options.max_turns
     assert rules is not None
-    first, budget = (size.tokens or 0) + limits.template_tokens, _budget(size, limits)
+    first = (size.tokens or 0) + limits.template_tokens
+    budget = _budget(size, limits)
     long_turn_tokens = budget + rules.tree.max_result // CHARACTERS_PER_TOKEN
 
     def prompts(turns: int, growth: int) -> list[int]:
@@ -146,7 +149,8 @@ def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
         fitting = [count for count in tokens if limits.window is None or count + budget <= limits.window]
         return fitting if fitting == tokens else [*fitting, fitting[-1]]
 
-    short, long = prompts(min(max_turns, SHORT_EPISODE_TURNS), SHORT_TURN_TOKENS), prompts(max_turns, long_turn_tokens)
+    short = prompts(min(max_turns, SHORT_EPISODE_TURNS), SHORT_TURN_TOKENS)
+    long = prompts(max_turns, long_turn_tokens)
     return Cell(low=_history_bill(size, short, 0), high=_history_bill(size, long, budget))
 
 

@@ -39,7 +39,8 @@ def stored_sizes(chosen: Sequence[ChosenTask]) -> Iterator[PromptSize]:
 
 
 def _stored_size(task: ChosenTask, entry: Entry) -> PromptSize:
-    suite, options = task.selection.task.kind.suite, task.setup.options
+    suite = task.selection.task.kind.suite
+    options = task.setup.options
     if suite.is_agent or task.setup.has_tools:
         return PromptSize(task, entry, AGENT_PROMPT_TOKENS)
     if entry.prompt_tokens is None:

@@ -21,7 +21,8 @@ from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.run_file import RunFile, model_arguments
 
-FORMAT, VERSION = "longcode-scores", 1
+FORMAT = "longcode-scores"
+VERSION = 1
 PUBLISHED = "published:"
 MAX_BYTES = 200_000_000
 _PUBLISHED_FOLDER = Path(__file__).parent.parent / "published"
