@@ -31,8 +31,10 @@ class ScriptedAgent:
     """A backend that has its engine read each prompt, and then gives the script's reply."""
 
     def __init__(self, lm: Any, scripts: dict[str, list[str]]) -> None:
-        self._backend, self._scripts = open_backend(lm), scripts
-        self.wave_size, self.known_window = self._backend.wave_size, self._backend.known_window
+        self._backend = open_backend(lm)
+        self._scripts = scripts
+        self.wave_size = self._backend.wave_size
+        self.known_window = self._backend.known_window
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         for index, reply in self._backend.generate([replace(request, max_tokens=1) for request in requests]):
@@ -48,7 +50,8 @@ def main() -> None:
     parser.add_argument("--engine", choices=ENGINES, default="hf")
     parser.add_argument("--limit", type=int, help="episodes of each task (default: all)")
     args = parser.parse_args()
-    scripts, jobs = lexical_replies(AGENT_TASKS, args.limit), jobs_of(AGENT_TASKS, args.limit)
+    scripts = lexical_replies(AGENT_TASKS, args.limit)
+    jobs = jobs_of(AGENT_TASKS, args.limit)
     with tempfile.TemporaryDirectory() as folder:
         save_random_model(folder, TINY_LAYER, WINDOW)
         lm = get_model(args.engine)(folder, dtype="float32", **ENGINES[args.engine])
@@ -63,7 +66,7 @@ def main() -> None:
     usage = count(job.record for job in jobs).usage
     print(
         f"{args.engine}: {usage['cached_tokens'] / usage['prompt_tokens']:.1%} of {usage['prompt_tokens']} prompt "
-        f"tokens came from the cache (target: 70%), in {turns} turns of {len(jobs)} episodes"
+        f"tokens came from the cache, in {turns} turns of {len(jobs)} episodes"
     )
 
 

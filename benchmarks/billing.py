@@ -1,4 +1,4 @@
-"""The input bill with prompt-cache marks and without: `python -m benchmarks.billing`. It does not depend on load."""
+"""The input bill with cache breakpoints and without: `python -m benchmarks.billing`. It does not depend on load."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ from lm_eval_longcode.run.prompt_sizes import stored_sizes
 
 TASKS = [*SHARING_TASKS, "longcodeu_ldu"]
 PROVIDERS = {
-    "Anthropic": ("anthropic-chat", "model=claude,base_url={url}/messages"),
-    "OpenAI": ("local-chat-completions", "model=gpt-5.6,base_url={url}/chat/completions"),
+    "Anthropic": ("anthropic-chat", "model=claude,base_url={url}/v1/messages"),
+    "OpenAI": ("local-chat-completions", "model=gpt-5.6,base_url={url}/v1/chat/completions"),
 }
 
 
-def run(server: BillingServer, provider: str, tasks: list[str], marks: str, limit: int | None) -> BillingServer:
+def run(server: BillingServer, provider: str, tasks: list[str], prompt_cache: str, limit: int | None) -> BillingServer:
     backend, arguments = PROVIDERS[provider]
     with server:
         model: dict[str, Any] = {"model_args": f"{arguments.format(url=server.url)},num_concurrent=8"}
-        evaluate(backend, tasks, {"prompt_cache": marks}, limit=limit, **model)
+        evaluate(backend, tasks, {"prompt_cache": prompt_cache}, limit=limit, **model)
     return server
 
 
@@ -61,21 +61,21 @@ def main() -> None:
     prices = Prices.of(Options(price=args.price))
     assert prices is not None
     planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.cost(prices, PROMPT_PARTS)
-    print(f"plan, longcodeu: {planned:.2f} (target: within 10% of the bill with marks)", flush=True)
+    print(f"plan, longcodeu: {planned:.2f}", flush=True)
     for provider in PROVIDERS:
         off, on = (
-            run(BillingServer(lambda blocks: "No.", count_one_turn), provider, TASKS, marks, args.limit).bill
-            for marks in ("off", "on")
+            run(BillingServer(lambda blocks: "No.", count_one_turn), provider, TASKS, setting, args.limit).bill
+            for setting in ("off", "on")
         )
         cost = args.price / 1e6
         print(
-            f"{provider}, longcodeu: {on * cost:.2f} with marks, {off * cost:.2f} without, {off / on:.2f}x (target: 3)"
+            f"{provider}, longcodeu: {on * cost:.2f} with cache breakpoints, {off * cost:.2f} without, {off / on:.2f}x"
         )
         server = BillingServer(agent, lambda blocks: [count(block.text) for block in blocks])
         tokens = run(server, provider, AGENT_TASKS, "on", args.limit).tokens
         print(
             f"{provider}, graphcode: {tokens['read'] / tokens.total():.1%} of {tokens.total()} prompt tokens read from "
-            f"the cache (target: 70%), of {server.repeated_tokens / tokens.total():.1%} that repeat an earlier turn, "
+            f"the cache, of {server.repeated_tokens / tokens.total():.1%} that repeat an earlier turn, "
             f"in {sum(map(len, replies.values()))} turns of {len(replies)} episodes"
         )
 

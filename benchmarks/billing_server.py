@@ -13,11 +13,14 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
+from tests.support.http import Response, Server
+
 WRITE_PRICE, READ_PRICE = 1.25, 0.1
-MIN_TOKENS, MAX_BREAKPOINTS, LOOKBACK = 1024, 4, 20
+MIN_TOKENS = 1024
+MAX_BREAKPOINTS = 4
+LOOKBACK = 20
 
 
 class Block(NamedTuple):
@@ -43,51 +46,32 @@ def prefix_hashes(blocks: Sequence[Block], cache_key: str | None) -> list[int]:
     return hashes[1:]
 
 
-class BillingServer:
+class BillingServer(Server):
     """`answer` gives the reply to a request's blocks, and `count` the tokens of each block."""
 
     def __init__(
         self, answer: Callable[[Sequence[Block]], str], count: Callable[[Sequence[Block]], Sequence[int]]
     ) -> None:
-        self._answer, self._count = answer, count
+        super().__init__()
+        self._answer = answer
+        self._count = count
         self._entries: set[int] = set()
         self._sent: set[int] = set()
         self._lock = threading.Lock()
         self.tokens: Counter[str] = Counter()  # plain, written and read
         self.repeated_tokens = 0  # of the prefixes that an earlier request had: the most that any cache could serve
-        respond = self._respond
 
-        class Handler(BaseHTTPRequestHandler):
-            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
-
-            def do_POST(self) -> None:
-                payload = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                body = json.dumps(respond(payload, self.path.endswith("/messages"))).encode()
-                self.send_response(200)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *args: Any) -> None:
-                """Log nothing."""
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-
-    def __enter__(self) -> BillingServer:
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *args: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+    def respond(self, method: str, path: str, headers: object, body: bytes) -> Response:
+        if method != "POST":
+            return Response({}, 404)
+        return Response(self._bill(json.loads(body), is_anthropic=path.endswith("/messages")))
 
     @property
     def bill(self) -> float:
         """The input bill, in tokens at the plain price."""
         return self.tokens["plain"] + WRITE_PRICE * self.tokens["written"] + READ_PRICE * self.tokens["read"]
 
-    def _respond(self, payload: dict[str, Any], is_anthropic: bool) -> dict[str, Any]:
+    def _bill(self, payload: dict[str, Any], is_anthropic: bool) -> dict[str, Any]:
         blocks = read_blocks(payload["messages"], "cache_control" if is_anthropic else "prompt_cache_breakpoint")
         ends = list(itertools.accumulate(self._count(blocks)))
         prefixes = prefix_hashes(blocks, payload.get("prompt_cache_key"))

@@ -26,7 +26,8 @@ from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.runner import run_jobs
 
 OPTIONS = {"lengths": "8k"}
-PLUGIN, UNCACHED = "plugin", "plugin, prefix caching off"
+PLUGIN = "plugin"
+UNCACHED = "plugin, prefix caching off"
 
 
 class Cost(NamedTuple):
@@ -57,8 +58,10 @@ class Engine:
         self._calls: list[Cost] = []
 
     def _timed(self, *args: Any, **kwargs: Any) -> Any:
-        start, outputs = time.perf_counter(), self._generate(*args, **kwargs)
-        seconds, tokens = time.perf_counter() - start, sum(len(output.prompt_token_ids) for output in outputs)
+        start = time.perf_counter()
+        outputs = self._generate(*args, **kwargs)
+        seconds = time.perf_counter() - start
+        tokens = sum(len(output.prompt_token_ids) for output in outputs)
         self._calls.append(Cost(seconds, tokens, sum(output.num_cached_tokens or 0 for output in outputs)))
         return outputs
 
@@ -137,9 +140,10 @@ def main() -> None:
     for label, (seconds, tokens, cached) in costs.items():
         print(f"{label}: {seconds:.1f} s, {tokens} prompt tokens, of which {cached} were cached")
     ours = costs[PLUGIN]
-    speed_up, allowed = costs[UNCACHED].seconds / ours.seconds, ours.tokens / (ours.tokens - ours.cached)
+    speed_up = costs[UNCACHED].seconds / ours.seconds
+    allowed = ours.tokens / (ours.tokens - ours.cached)
     print(f"prefix caching: {speed_up:.2f}x faster, where the cached tokens allow {allowed:.2f}x")
-    print(f"that is {speed_up / allowed:.0%} (target: 90%)")
+    print(f"that is {speed_up / allowed:.0%}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,9 @@ def main() -> None:
     list(open_backend(lm).generate([Request([{"role": "user", "content": "Warm up. " * 100}], 2)]))
 
     # The two take turns, so that other load on the machine weighs on both alike. A new backend has no cache.
-    reused, fresh, shared_replies = Cost(), Cost(), open_backend(lm).generate(requests)
+    reused = Cost()
+    fresh = Cost()
+    shared_replies = open_backend(lm).generate(requests)
     for request in requests:
         fresh.add_next(open_backend(lm).generate([request]), lm.model)
         reused.add_next(shared_replies, lm.model)
@@ -61,7 +63,7 @@ def main() -> None:
         f"{len(requests)} questions, {tokens} prompt tokens, {cached} reused: {tokens / (tokens - cached):.2f}x fewer"
     )
     print(f"with reuse, {reused}\nwithout, {fresh}")
-    print(f"{fresh.seconds / reused.seconds:.2f}x faster (target: 4)")
+    print(f"{fresh.seconds / reused.seconds:.2f}x faster")
     if [reply.text for reply in reused.replies] != [reply.text for reply in fresh.replies]:
         raise SystemExit("The replies differ.")
     print("The replies are the same.")

@@ -7,19 +7,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks.overhead import Case, key, run
+from benchmarks.overhead import make_cases, run
 from lm_eval_longcode.data import open_dataset
-
-
-def make_cases() -> dict[tuple[int, int], Case]:
-    dataset, cases = open_dataset("ladder1"), {}
-    entries = (entry for kind in dataset.kinds() for entry in dataset.entries(kind))
-    for entry in sorted(entries, key=lambda entry: entry.context_id):
-        sample = dataset.load(entry)
-        # A question is never so dense that it has a token for every two characters, so this errs low.
-        shared = (entry.prompt_tokens or 0) - len(sample.question) // 2
-        cases[key(sample.prompt)] = Case(entry, shared, sample.reference, sample.gold, sample.neutral)
-    return cases
 
 
 def group_scores(folder: Path) -> Mapping[str, float]:
@@ -29,13 +18,13 @@ def group_scores(folder: Path) -> Mapping[str, float]:
 
 
 def main() -> None:
-    cases = make_cases()
+    cases = make_cases("ladder1", open_dataset("ladder1").kinds(), lambda sample: sample.reference)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         default = run("default lengths", folder, cases, "--tasks", "codeladder")
-        print(f"prompt tokens / prefill: {default.prefill_ratio:.1f} (target: 10)")
+        print(f"prompt tokens / prefill: {default.prefill_ratio:.1f}")
         whole = run("all lengths", folder, cases, "--tasks", "codeladder", "--metadata", '{"lengths": "all"}')
-        print(f"memory: {whole.memory:.0f} MB (target: under 1,500); logs: {whole.logs:.1f} MB (target: under 50)")
+        print(f"memory: {whole.memory:.0f} MB; logs: {whole.logs:.1f} MB")
         scores = group_scores(folder / "all lengths")
     wrong = {name: value for name, value in scores.items() if value != (0 if name.startswith("unparsed") else 1)}
     if wrong or not scores:

@@ -15,12 +15,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from benchmarks.plain import plain_score, write_tasks
 from benchmarks.prefix_cache import prefill_ratio
@@ -29,6 +27,7 @@ from dataset_builder.publish.export import export
 from lm_eval_longcode.data import Entry, Sample, open_dataset
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.scoring.grades import Gold
+from tests.support.http import Response, Server
 from tests.support.kinds import LONGCODEU_KINDS
 
 BIN = Path(sys.executable).parent
@@ -41,6 +40,9 @@ class Case(NamedTuple):
     reply: str
     gold: Sequence[str]
     neutral: Sequence[str]
+
+
+Cases = dict[tuple[int, int], Case]  # by the `key` of the prompt
 
 
 class Cost(NamedTuple):
@@ -71,44 +73,36 @@ def key(prompt: str) -> tuple[int, int]:
     return len(prompt), hash(prompt[-3000:])
 
 
-def serve(cases: dict[tuple[int, int], Case], sent: dict[float, Case]) -> ThreadingHTTPServer:
-    class Instant(BaseHTTPRequestHandler):
-        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+class InstantServer(Server):
+    """Gives each prompt its case's reply at once."""
 
-        def do_POST(self) -> None:
-            case = cases[
-                key(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"])
-            ]
-            sent[time.perf_counter()] = case
-            body = json.dumps({"choices": [{"index": 0, "message": {"content": case.reply}, "finish_reason": "stop"}]})
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body.encode())
+    def __init__(self, cases: Cases) -> None:
+        super().__init__()
+        self._cases = cases
+        self.sent: dict[float, Case] = {}  # by the time of the request
 
-        def log_message(self, *args: Any) -> None:
-            """Silent."""
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Instant)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server
+    def respond(self, method: str, path: str, headers: object, body: bytes) -> Response:
+        if method != "POST":
+            return Response({}, 404)
+        case = self._cases[key(json.loads(body)["messages"][-1]["content"])]
+        self.sent[time.perf_counter()] = case
+        return Response({"choices": [{"index": 0, "message": {"content": case.reply}, "finish_reason": "stop"}]})
 
 
-def run(name: str, folder: Path, cases: dict[tuple[int, int], Case], *arguments: str) -> Cost:
-    sent: dict[float, Case] = {}
-    server = serve(cases, sent)
-    model = f"model=m,base_url=http://127.0.0.1:{server.server_port}/v1/chat/completions,num_concurrent=8"
+def run(name: str, folder: Path, cases: Cases, *arguments: str) -> Cost:
+    server = InstantServer(cases)
+    model = f"model=m,base_url={server.url}/v1/chat/completions,num_concurrent=8"
     command = [str(BIN / "lm_eval"), "--model", "local-chat-completions", "--model_args", model, *arguments]
     env = os.environ | {"HF_DATASETS_CACHE": str(folder / "arrow"), "PYTHONPATH": str(Path(__file__).parent.parent)}
-    start, log = time.perf_counter(), folder / f"{name}.log"
-    with log.open("w") as out:
+    start = time.perf_counter()
+    log = folder / f"{name}.log"
+    with server, log.open("w") as out:
         process = subprocess.Popen(
             [*command, "--log_samples", "--output_path", folder / name], env=env, stdout=out, stderr=out
         )
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
-    server.shutdown()
+    sent = server.sent
     if status:
         raise SystemExit(log.read_text()[-3000:])
     logs = sum(path.stat().st_size for path in (folder / name).rglob("*.json*"))
@@ -150,20 +144,21 @@ def plan_cpu_seconds() -> float:
 
 
 def measure_small_things() -> None:
-    print(f"start-up hook: {statistics.median(hook_milliseconds() for _ in range(11)):.2f} ms (target: under 2)")
+    print(f"start-up hook: {statistics.median(hook_milliseconds() for _ in range(11)):.2f} ms")
     seconds = timed(lambda: subprocess.run([BIN / "longcode", "--help"], capture_output=True, check=True), 11)
-    print(f"longcode --help: {seconds:.2f} s (target: under 0.3)")
-    print(f"longcode plan: {statistics.median(plan_cpu_seconds() for _ in range(3)):.2f} s of CPU (target: under 3)")
-    print(f"slowest of {len(LOOPS)} replies of 1 MB: {max(map(slowest_seconds, LOOPS)):.2f} s (target: under 2)")
+    print(f"longcode --help: {seconds:.2f} s")
+    print(f"longcode plan: {statistics.median(plan_cpu_seconds() for _ in range(3)):.2f} s of CPU")
+    print(f"slowest of {len(LOOPS)} replies of 1 MB: {max(map(slowest_seconds, LOOPS)):.2f} s")
 
 
-def make_cases() -> dict[tuple[int, int], Case]:
-    dataset, rng, cases = open_dataset("v1"), random.Random(0), {}
-    entries = (entry for kind in LONGCODEU_KINDS for entry in dataset.entries(kind))
+def make_cases(name: str, kinds: Sequence[str], reply_to: Callable[[Sample], str]) -> Cases:
+    dataset = open_dataset(name)
+    entries = (entry for kind in kinds for entry in dataset.entries(kind))
+    cases = {}
     for entry in sorted(entries, key=lambda entry: entry.context_id):
         sample = dataset.load(entry)
         shared = (entry.prompt_tokens or 0) * len(sample.context) // len(sample.prompt)
-        cases[key(sample.prompt)] = Case(entry, shared, realistic_reply(sample, rng), sample.gold, sample.neutral)
+        cases[key(sample.prompt)] = Case(entry, shared, reply_to(sample), sample.gold, sample.neutral)
     return cases
 
 
@@ -181,10 +176,10 @@ def measure_scoring(cases: Sequence[Case]) -> None:
             plain_score(case.entry.kind, case.reply, case.gold)
         ours += middle - start
         theirs += time.process_time() - middle
-    print(f"scoring {len(cases)} replies: {ours:.1f} s of CPU against {theirs:.1f} s, {theirs / ours:.1f}x (target: 6)")
+    print(f"scoring {len(cases)} replies: {ours:.1f} s of CPU against {theirs:.1f} s, {theirs / ours:.1f}x")
 
 
-def measure_group(cases: dict[tuple[int, int], Case]) -> None:
+def measure_group(cases: Cases) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tenth, whole = (run(f"plugin-{n}", folder, cases, "--tasks", "longcodeu", "--limit", str(n)) for n in (50, 500))
@@ -198,7 +193,7 @@ def measure_group(cases: dict[tuple[int, int], Case]) -> None:
         os.sync()  # The baseline wrote gigabytes.
         # Once before the baseline and once after, so that a change in the machine's load weighs on both alike.
         seconds = statistics.mean([whole.seconds, run("plugin-again", folder, cases, "--tasks", "longcodeu").seconds])
-        print(f"whole group: {seconds:.0f} s, {plain.seconds / seconds:.2f}x faster than plain YAML (target: 3.5)")
+        print(f"whole group: {seconds:.0f} s, {plain.seconds / seconds:.2f}x faster than plain YAML")
 
 
 def main() -> None:
@@ -208,7 +203,10 @@ def main() -> None:
     logging.disable(logging.WARNING)  # `codebleu` warns about every function without data flow
     if "small" in parts:
         measure_small_things()
-    cases = make_cases() if parts != {"small"} else {}
+    if parts == {"small"}:
+        return
+    rng = random.Random(0)
+    cases = make_cases("v1", LONGCODEU_KINDS, lambda sample: realistic_reply(sample, rng))
     if "scoring" in parts:
         measure_scoring(list(cases.values()))
     if "group" in parts:

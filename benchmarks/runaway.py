@@ -53,7 +53,8 @@ def runaway_reply(loop: str) -> str:
 
 def slowest_seconds(loop: str) -> float:
     """Return the CPU time of the slowest reader, of answers or of tool calls, on this kind of reply."""
-    reply, slowest = runaway_reply(loop), 0.0
+    reply = runaway_reply(loop)
+    slowest = 0.0
     for kind, gold in GOLD.items():
         start = time.process_time()
         KINDS[kind].grade(reply, Gold(gold))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function
-from dataset_builder.graphcode.reach import SyntaxIndex, Verdict
+from dataset_builder.graphcode.reach import Destination, SyntaxIndex
 from dataset_builder.languages import builder_language_of
 from dataset_builder.suite import Tally
 from lm_eval_longcode.data import Sample
@@ -20,7 +20,7 @@ _last_index: list[SyntaxIndex] = []  # The samples of one tree are audited toget
 class Edge(NamedTuple):
     near: Function  # the end that is nearer to the anchor
     far: Function
-    verdict: Verdict
+    verdict: Destination
 
 
 def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str | Tally]:
@@ -55,9 +55,9 @@ def _check_edges(sample: Sample, index: SyntaxIndex, anchors: list[Function]) ->
         firm_edges = [edge for edge in edges if edge.near in certain]
         yield from _missing_edges(sample, firm_edges)
 
-        linked = [edge.far for edge in edges if edge.verdict is not Verdict.ELSEWHERE]
+        linked = [edge.far for edge in edges if edge.verdict is not Destination.ELSEWHERE]
         possible = [f for f in dict.fromkeys(linked) if f.name in hop.names and f.path in hop.files]
-        certain = [edge.far for edge in firm_edges if edge.verdict is Verdict.REACHES and edge.far in possible]
+        certain = [edge.far for edge in firm_edges if edge.verdict is Destination.REACHES and edge.far in possible]
         for name in hop.names:
             meant = [function for function in possible if function.name == name]
             if not any(function.path in hop.files for function in index.named.get(name, ())):
@@ -76,9 +76,9 @@ def _missing_edges(sample: Sample, edges: Sequence[Edge]) -> Iterator[str | Tall
     for (name, known_name), found in verdicts.items():
         if name in sample.gold or name in sample.neutral:
             yield Tally("GraphCode calls by name that are gold or neutral")
-        elif Verdict.REACHES in found:
+        elif Destination.REACHES in found:
             yield f"{name} {verb} {known_name}, and is neither gold nor neutral"
-        elif Verdict.UNDECIDED in found:
+        elif Destination.UNDECIDED in found:
             yield Tally("GraphCode calls by name that may go to a namesake or a builtin, which syntax cannot tell")
         else:
             yield Tally("GraphCode calls by name that are shown to go elsewhere")

@@ -14,7 +14,7 @@ from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.core.reference import UNSCORABLE
 from dataset_builder.core.settings import Settings, cap
 from dataset_builder.graphcode.filters import DUPLICATE, FILTERS, first_fault
-from dataset_builder.graphcode.questions import Question, ask
+from dataset_builder.graphcode.questions import GraphQuestion, ask
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part, Row
 from lm_eval_longcode.core.hashing import text_hash
@@ -22,20 +22,14 @@ from lm_eval_longcode.core.sample import Entry, Source
 from lm_eval_longcode.kinds import KINDS, Kind
 from lm_eval_longcode.releases.v1.agent import TURN_BUDGET
 from lm_eval_longcode.releases.v1.graphcode import render_sample
-from lm_eval_longcode.releases.v1.rows import (
-    AnchorRow,
-    GraphCodeRow,
-    HopsRow,
-    TreeRow,
-    sample_hash,
-)
+from lm_eval_longcode.releases.v1.rows import AnchorRow, GraphCodeRow, HopsRow, TreeRow, sample_hash
 from lm_eval_longcode.scoring.grades import Gold
 
 MAX_SHARE = 0.2
 LOCAL_EVERY = 6  # one question in so many may be answerable from the anchor's file, while others last
 
 
-class Tree(NamedTuple):
+class SourceGraph(NamedTuple):
     source: Source
     graph: CallGraph
 
@@ -44,12 +38,12 @@ class Tree(NamedTuple):
         return self.graph.tree.hash[:16]
 
 
-Queue = tuple[Tree, list[Question]]  # a tree's fair questions, in the order in which to take them
+Queue = tuple[SourceGraph, list[GraphQuestion]]  # a tree's fair questions, in the order in which to take them
 
 
 def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
     trees = [
-        Tree(project.source, CallGraph(code))
+        SourceGraph(project.source, CallGraph(code))
         for project in tqdm(projects, "Call graphs", unit="project")
         for code in project.code.values()
     ]
@@ -66,10 +60,10 @@ def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
     return Part(samples=samples, tables={"trees": tables}, sources=sources, dropped=dropped)
 
 
-def _queue(tree: Tree, kind: Kind, settings: Settings, dropped: Counter[str]) -> list[Question]:
+def _queue(tree: SourceGraph, kind: Kind, settings: Settings, dropped: Counter[str]) -> list[GraphQuestion]:
     assert kind.direction is not None
     functions = tree.graph.functions
-    by_gold: dict[frozenset[str], Question] = {}
+    by_gold: dict[frozenset[str], GraphQuestion] = {}
     for anchor in settings.random(kind.name, tree.source.name).sample(functions, len(functions)):
         question = ask(tree.graph, anchor, kind.direction, kind.hops)
         if fault := first_fault(question):
@@ -87,9 +81,11 @@ def _queue(tree: Tree, kind: Kind, settings: Settings, dropped: Counter[str]) ->
     return queue
 
 
-def take_in_turns(queues: Sequence[Queue], count: int, most_per_project: int) -> list[tuple[Tree, Question]]:
+def take_in_turns(
+    queues: Sequence[Queue], count: int, most_per_project: int
+) -> list[tuple[SourceGraph, GraphQuestion]]:
     """Take questions from the language that is furthest behind its weight, and its project that has given least."""
-    chosen: list[tuple[Tree, Question]] = []
+    chosen: list[tuple[SourceGraph, GraphQuestion]] = []
     by_repo: Counter[str] = Counter()
     by_language: Counter[str] = Counter()
 
@@ -109,8 +105,9 @@ def take_in_turns(queues: Sequence[Queue], count: int, most_per_project: int) ->
     return chosen
 
 
-def _row(tree: Tree, kind: str, question: Question) -> Row:
-    anchor, repo = question.anchor, tree.source.name
+def _row(tree: SourceGraph, kind: str, question: GraphQuestion) -> Row:
+    anchor = question.anchor
+    repo = tree.source.name
     label = re.sub(r"[^\w.-]+", "__", f"{repo}/{anchor.name}/{question.direction}/{len(question.hops)}hop")
     entry = Entry(
         id=f"{label}_{text_hash(f'{repo} {anchor.path} {anchor.qualname}')[:6]}",
@@ -129,7 +126,7 @@ def _row(tree: Tree, kind: str, question: Question) -> Row:
     return {**asdict(entry), **row, "hash": sample_hash(render_sample(entry, row, tree.graph.texts))}
 
 
-def _hops_row(question: Question) -> HopsRow:
+def _hops_row(question: GraphQuestion) -> HopsRow:
     names = [*question.names, []]  # A question of one hop has an empty second one.
     files = [*(sorted({function.path for function in hop}) for hop in question.hops), []]
     return HopsRow(hop_1=names[0], hop_1_files=files[0], hop_2=names[1], hop_2_files=files[1])

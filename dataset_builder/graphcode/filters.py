@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.outline import Function
-from dataset_builder.graphcode.questions import Question
+from dataset_builder.graphcode.questions import GraphQuestion
 
 MIN_GOLD, MAX_GOLD = 2, 20
 MAX_ANCHOR_CHARACTERS = 6000
@@ -24,26 +24,26 @@ def _is_called_unseen(graph: CallGraph, function: Function) -> bool:
     return function in graph.escaping or by_string or is_registered
 
 
-def _has_dynamic_dispatch(question: Question) -> bool:
+def _has_dynamic_dispatch(question: GraphQuestion) -> bool:
     followed = [question.anchor, *(function for hop in question.hops[:-1] for function in hop)]
     if question.direction == "downstream":
         return not question.graph.dynamic.isdisjoint(followed)
     return any(_is_called_unseen(question.graph, function) for function in followed)
 
 
-def _has_ambiguous_anchor(question: Question) -> bool:
+def _has_ambiguous_anchor(question: GraphQuestion) -> bool:
     anchor = question.anchor
     twins = [f for f in question.graph.named[anchor.name] if (f.path, f.qualname) == (anchor.path, anchor.qualname)]
     # With a namesake in the gold, repeating the anchor's name would earn credit.
     return len(twins) > 1 or anchor.name in question.gold
 
 
-def _has_generic_name(question: Question) -> bool:
+def _has_generic_name(question: GraphQuestion) -> bool:
     name = question.anchor.name.strip("_")
     return name in _GENERIC or len(name) < MIN_NAME_LENGTH
 
 
-FILTERS: dict[str, Callable[[Question], bool]] = {
+FILTERS: dict[str, Callable[[GraphQuestion], bool]] = {
     "constructor, property or dunder": lambda q: q.anchor.role not in ("plain", "member"),
     "nested function": lambda q: q.anchor.parent is not None,
     "object member": lambda q: q.anchor.role == "member" and q.direction == "upstream",
@@ -61,5 +61,5 @@ FILTERS: dict[str, Callable[[Question], bool]] = {
 DUPLICATE = "duplicate"  # the same gold as an earlier question of the tree and stratum
 
 
-def first_fault(question: Question) -> str | None:
+def first_fault(question: GraphQuestion) -> str | None:
     return next((name for name, drops in FILTERS.items() if drops(question)), None)

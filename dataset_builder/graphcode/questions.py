@@ -10,7 +10,7 @@ from dataset_builder.analysis.outline import Function
 
 
 @dataclass(frozen=True)
-class Question:
+class GraphQuestion:
     graph: CallGraph
     anchor: Function
     direction: str
@@ -38,7 +38,7 @@ def _step(functions: Iterable[Function], *edges: Edges) -> list[Function]:
     return list(dict.fromkeys(far for near in functions for table in edges for far in table[near]))
 
 
-def ask(graph: CallGraph, anchor: Function, direction: str, depth: int) -> Question:
+def ask(graph: CallGraph, anchor: Function, direction: str, depth: int) -> GraphQuestion:
     firm, soft = graph.firm[direction], graph.soft[direction]
     hops = [[f for f in _step([anchor], firm) if f is not anchor]]
     reached = _step([anchor], firm, soft)
@@ -49,4 +49,4 @@ def ask(graph: CallGraph, anchor: Function, direction: str, depth: int) -> Quest
     # A model may name a constructor by its class.
     neutral |= {f.owner.name for f in reached if f.role == "constructor" and f.owner}
     gold = {f.name for hop in hops for f in hop}
-    return Question(graph, anchor, direction, tuple(hops), sorted(neutral - gold))
+    return GraphQuestion(graph, anchor, direction, tuple(hops), sorted(neutral - gold))

@@ -30,7 +30,8 @@ _DEF_NAME = re.compile(r"def\s+(\w+)")
 def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
     """Yield the faults of a sample. `siblings` are the samples that share its context."""
     entry = sample.entry
-    window, needed = WINDOWS[entry.length or "8k"], (entry.prompt_tokens or 0) + entry.max_gen_toks
+    window = WINDOWS[entry.length or "8k"]
+    needed = (entry.prompt_tokens or 0) + entry.max_gen_toks
     if not window / 2 < needed <= WINDOW_SHARE * window:
         yield f"prompt and budget are {needed} tokens, which is outside its bucket"
     if entry.kind != "cu_dfa" and sample.anchor.text not in sample.question:
@@ -62,7 +63,9 @@ def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
 
 
 def _data_flow(sample: Sample, files: dict[str, str]) -> Iterator[str]:
-    qualname, path, variable = sample.anchor.qualname, sample.anchor.path, sample.anchor.variable
+    qualname = sample.anchor.qualname
+    path = sample.anchor.path
+    variable = sample.anchor.variable
     if not all(part in sample.question for part in (qualname, path, variable)):
         yield "the question does not name the function, its file and the variable"
     text = files.get(path, "")
@@ -88,7 +91,8 @@ def _name(source: str) -> str:
 
 
 def _function_gold(sample: Sample, functions: Sequence[ParsedFunction], siblings: Sequence[Sample]) -> Iterator[str]:
-    kind, sources = sample.entry.kind, {function.squeezed for function in functions}
+    kind = sample.entry.kind
+    sources = {function.squeezed for function in functions}
     for item in (*sample.gold, *sample.neutral):
         if squeeze(item) not in sources:
             yield f"{_name(item) or 'an answer'} does not stand in the context"

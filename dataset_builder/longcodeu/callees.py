@@ -13,13 +13,13 @@ from dataset_builder.languages.python.units import Unit
 
 
 @dataclass
-class Callees:
+class AnchorCalls:
     direct: list[Unit] = field(default_factory=list)  # called by their own name, and resolved to them alone
     unsure: set[str] = field(default_factory=set)  # any function of such a name may be one that runs
     elsewhere: set[str] = field(default_factory=set)  # every call of such a name leaves the project
 
 
-def find_callees(tree: CodeTree, units: Sequence[Unit], anchors: Sequence[Unit]) -> dict[Unit, Callees]:
+def find_callees(tree: CodeTree, units: Sequence[Unit], anchors: Sequence[Unit]) -> dict[Unit, AnchorCalls]:
     """Return the callees of the anchors that call two or more names which the project defines."""
     unit_of = {unit.function: unit for unit in units}
     names = {unit.name for unit in units}
@@ -46,8 +46,8 @@ def _sites_by_outermost_function(tree: CodeTree) -> defaultdict[Function | None,
 
 def _callees(
     anchor: Unit, sites: Sequence[Site], resolved: Mapping[Site, Resolution], unit_of: Mapping[Function, Unit]
-) -> Callees:
-    callees = Callees(unsure=set(anchor.function.decorators))
+) -> AnchorCalls:
+    callees = AnchorCalls(unsure=set(anchor.function.decorators))
     for site in sites:
         resolution = resolved.get(site, Resolution())
         if resolution.outside:

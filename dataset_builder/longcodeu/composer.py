@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from more_itertools import roundrobin
+
 from dataset_builder.analysis.similarity import Embedder
 from dataset_builder.core.settings import Settings, cap
 from dataset_builder.languages.python.units import File, Unit
@@ -13,7 +15,6 @@ from dataset_builder.longcodeu.context import MIN_FUNCTIONS, Context, grow
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question
 from dataset_builder.longcodeu.placing import DRA, FAMILIES, SRE, Demand, place
-from dataset_builder.longcodeu.turns import in_turns
 from dataset_builder.longcodeu.writer import BUDGETS, REPLY_SHARE, Writer, context_range
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
@@ -42,7 +43,10 @@ class Composer:
         ledger: Ledger,
         writer: Writer,
     ) -> None:
-        self._settings, self._embedders, self._ledger, self._writer = settings, embedders, ledger, writer
+        self._settings = settings
+        self._embedders = embedders
+        self._ledger = ledger
+        self._writer = writer
         self._rng = settings.random("code", ledger.length)
         self._most_per_project = cap(MAX_SHARE, ledger.target, len(corpora))
         self._min_tokens, self._max_tokens = context_range(ledger.length)
@@ -55,7 +59,7 @@ class Composer:
     def contexts(self) -> Iterator[int]:
         """Write one context at each step, and yield its number of samples. Projects take turns."""
         for current in ROUNDS:
-            yield from in_turns(self._supply(corpus, current) for corpus in self.corpora)
+            yield from roundrobin(*(self._supply(corpus, current) for corpus in self.corpora))
 
     def open_families(self, corpus: Corpus) -> list[str]:
         """Return the families that still need samples, and may take them from this project."""
@@ -96,7 +100,8 @@ class Composer:
 
     def _dra_core(self, corpus: Corpus, anchor: Unit) -> list[File]:
         """Return the anchor's file and those of its callees that fit, or nothing if the anchor cannot serve now."""
-        callees, core = corpus.callees[anchor].direct, [anchor.file]
+        callees = corpus.callees[anchor].direct
+        core = [anchor.file]
         for callee in self._rng.sample(callees, len(callees)):
             if callee.file not in core and corpus.total_tokens([*core, callee.file]) <= self._max_tokens:
                 core.append(callee.file)
@@ -106,7 +111,8 @@ class Composer:
         return core if dra.keeps_balance(gold, self._ledger) and self._ledger.is_new(DRA, anchor) else []
 
     def _grow_context(self, corpus: Corpus, core: list[File], dra_anchor: Unit | None) -> Context | None:
-        ledger, limit = self._ledger, self._max_tokens
+        ledger = self._ledger
+        limit = self._max_tokens
         if not self._is_tight:
             limit -= int(self._rng.uniform(0, MAX_SLACK) * WINDOWS[ledger.length])
         files = grow(corpus, core, limit, self._rng, dense=self._is_tight)

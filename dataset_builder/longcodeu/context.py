@@ -39,7 +39,8 @@ def grow(corpus: Corpus, core: Sequence[File], limit: int, rng: random.Random, d
 
     With `dense`, files that hold few functions for their size are passed over.
     """
-    chosen, size = list(core), corpus.total_tokens(core)
+    chosen = list(core)
+    size = corpus.total_tokens(core)
     seen: set[str] = set()
     frontier = [(0.0, file.path) for file in core]
     while frontier and limit - size > MIN_FILE_TOKENS:
@@ -70,7 +71,9 @@ def _is_dense_enough(file: File, tokens: int, chosen: Sequence[File], tokens_lef
 
 class Context:
     def __init__(self, corpus: Corpus, files: Sequence[File], anchors: Sequence[Unit] = ()) -> None:
-        self.corpus, self.files, self.anchors = corpus, list(files), list(anchors)
+        self.corpus = corpus
+        self.files = list(files)
+        self.anchors = list(anchors)
         self.units = [unit for file in files for unit in file.units if unit not in anchors]
 
     @functools.cached_property
@@ -98,7 +101,8 @@ class Context:
 
     def rough_depth(self, spans: Sequence[Span], order: Sequence[File] = ()) -> float:
         """Return the mean position of the spans, from 0 to 1, near enough to choose by."""
-        starts, size = {}, 0
+        starts = {}
+        size = 0
         for file in order or self.files:
             starts[file] = size
             size += len(file.text)

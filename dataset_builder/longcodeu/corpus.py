@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.languages.python.imports import import_graph
 from dataset_builder.languages.python.units import File, Unit, read_files
-from dataset_builder.longcodeu.callees import Callees, find_callees
+from dataset_builder.longcodeu.callees import AnchorCalls, find_callees
 from dataset_builder.sources.project import Project
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 
@@ -18,7 +18,9 @@ MIN_DOCSTRING_WORDS = 6
 
 class Corpus:
     def __init__(self, project: Project, count: TokenCounter) -> None:
-        self.project, self.name, self._count = project, project.source.name, count
+        self.project = project
+        self.name = project.source.name
+        self._count = count
         self.tree = project.code["python"]
         self.files = read_files(self.tree)
         self.units = [unit for file in self.files.values() for unit in file.units]
@@ -33,7 +35,7 @@ class Corpus:
         self.tokens = functools.cache(self._tokens)
 
     @functools.cached_property
-    def callees(self) -> dict[Unit, Callees]:
+    def callees(self) -> dict[Unit, AnchorCalls]:
         return find_callees(self.tree, self.units, self.anchors)
 
     def total_tokens(self, files: Iterable[File]) -> int:

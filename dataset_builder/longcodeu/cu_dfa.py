@@ -12,9 +12,7 @@ from dataset_builder.languages.python.units import Unit
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.cutting import tree
 from dataset_builder.longcodeu.ledger import Ledger, Question
-from lm_eval_longcode.releases.v1.rows import (
-    AnchorRow,
-)
+from lm_eval_longcode.releases.v1.rows import AnchorRow
 from lm_eval_longcode.scoring.lines import normal_line
 
 LONG_FUNCTION = 15  # statements
@@ -24,7 +22,8 @@ TRIED = 60
 @functools.lru_cache(maxsize=4096)
 def _variables(unit: Unit) -> dict[str, list[Span]]:
     """Return the variables with two or more bindings, each on a line of its own and unlike the others."""
-    file, at = unit.file, unit.function.at
+    file = unit.file
+    at = unit.function.at
     name = tree(file).descendant_for_byte_range(at, at + 1)
     assert name is not None and name.parent is not None
     found = {}
@@ -37,7 +36,7 @@ def _variables(unit: Unit) -> dict[str, list[Span]]:
     return found
 
 
-class _Candidate(NamedTuple):
+class _Variable(NamedTuple):
     unit: Unit
     variable: str
     lines: list[Span]
@@ -48,7 +47,7 @@ def ask(context: Context, ledger: Ledger, rng: random.Random) -> list[Question]:
     rng.shuffle(units)
     units.sort(key=lambda unit: unit.function.size < LONG_FUNCTION)
     candidates = [
-        _Candidate(unit, variable, lines)
+        _Variable(unit, variable, lines)
         for unit in units[:TRIED]
         if _is_defined_once(unit)
         for variable, lines in _variables(unit).items()
@@ -57,7 +56,7 @@ def ask(context: Context, ledger: Ledger, rng: random.Random) -> list[Question]:
         ledger.drop("cu_dfa", "no variable with two clear bindings")
         return []
 
-    def cost(candidate: _Candidate) -> int:
+    def cost(candidate: _Variable) -> int:
         """Prefer a depth that few questions have, three or more bindings, and a long function."""
         total = ledger.count_at_depth("cu_dfa", context.rough_depth(candidate.lines))
         if len(candidate.lines) < 3:

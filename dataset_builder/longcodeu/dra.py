@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dataset_builder.languages.python.units import Unit
-from dataset_builder.longcodeu.callees import Callees
+from dataset_builder.longcodeu.callees import AnchorCalls
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
@@ -86,7 +86,7 @@ def ask(context: Context, anchor: Unit, ledger: Ledger) -> list[Question]:
     return questions
 
 
-def _may_be_called(unit: Unit, callees: Callees) -> bool:
+def _may_be_called(unit: Unit, callees: AnchorCalls) -> bool:
     owner = unit.function.owner
     if unit.name in callees.unsure:
         return True

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 from dataset_builder.core.settings import Settings, cap
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question
-from dataset_builder.longcodeu.pages import Page
+from dataset_builder.longcodeu.pages import DocPage
 from dataset_builder.longcodeu.writer import Measured, UnusableQuestionError, Writer, context_range
 from lm_eval_longcode.core.layout import page_spans
 from lm_eval_longcode.core.lengths import WINDOWS
@@ -29,7 +29,7 @@ MAX_SLACK = 0.25  # of the window, by which a context may stay under its limit
 MAX_FAILURES = 3  # in a row, after which a project gives no more
 NEAR_DEPTH = 0.1
 
-Library = Mapping[Corpus, list[Page]]
+Library = Mapping[Corpus, list[DocPage]]
 
 
 def large_enough(library: Library, length: str) -> list[Corpus]:
@@ -37,7 +37,7 @@ def large_enough(library: Library, length: str) -> list[Corpus]:
     return [corpus for corpus, pages in library.items() if sum(page.tokens for page in pages) > min_tokens]
 
 
-def is_askable(page: Page) -> bool:
+def is_askable(page: DocPage) -> bool:
     return page.is_entry and len(page.text.split()) >= MIN_WORDS
 
 
@@ -63,7 +63,7 @@ def contexts(library: Library, settings: Settings, ledger: Ledger, writer: Write
             yield written
 
 
-def _choose_pages(pages: Sequence[Page], limit: int, rng: random.Random) -> list[Page]:
+def _choose_pages(pages: Sequence[DocPage], limit: int, rng: random.Random) -> list[DocPage]:
     """Return whole files' pages, in their own order, as far as they fit."""
     by_file = defaultdict(list)
     for page in pages:
@@ -71,7 +71,7 @@ def _choose_pages(pages: Sequence[Page], limit: int, rng: random.Random) -> list
     shuffled = [page for path in rng.sample(list(by_file), len(by_file)) for page in by_file[path]]
     prose = [page for page in shuffled if not page.is_entry]
     entries = [page for page in shuffled if page.is_entry]
-    chosen: set[Page] = set()
+    chosen: set[DocPage] = set()
     size = 0
     for candidates, max_size in ((prose, PROSE_SHARE * limit), (entries, limit), (prose, limit)):
         for page in candidates:
@@ -81,11 +81,14 @@ def _choose_pages(pages: Sequence[Page], limit: int, rng: random.Random) -> list
     return [page for page in shuffled if page in chosen]
 
 
-def _write(corpus: Corpus, pages: list[Page], wanted: int, ledger: Ledger, writer: Writer, rng: random.Random) -> int:
+def _write(
+    corpus: Corpus, pages: list[DocPage], wanted: int, ledger: Ledger, writer: Writer, rng: random.Random
+) -> int:
     """Ask up to `wanted` questions about these pages. Return the number of samples that were written."""
     project = ProjectRow(edits={}, pages=[page.row for page in pages])
     text = render_context(ContextRow(pages=list(range(len(pages)))), project, corpus.project.files())
-    spans, size = page_spans(text), len(text.encode())
+    spans = page_spans(text)
+    size = len(text.encode())
     mentions = Counter(word for page in pages for word in set(IDENTIFIER.findall(page.block)))
     askable = [number for number, page in enumerate(pages) if is_askable(page) and ledger.is_new("ldu", page)]
     rng.shuffle(askable)
@@ -117,13 +120,13 @@ def _write(corpus: Corpus, pages: list[Page], wanted: int, ledger: Ledger, write
     return len(samples)
 
 
-def _check_unique(page: Page, pages: Sequence[Page]) -> None:
+def _check_unique(page: DocPage, pages: Sequence[DocPage]) -> None:
     others = [other.text for other in pages if other is not page]
     if process.extractOne(page.text, others, scorer=fuzz.ratio, score_cutoff=SIMILAR):
         raise UnusableQuestionError("another page has nearly the same text")
 
 
-def _store_pages(pages: Sequence[Page], table: list[PageRow]) -> list[int]:
+def _store_pages(pages: Sequence[DocPage], table: list[PageRow]) -> list[int]:
     """Add the pages that a project's table lacks, and return the index of each."""
     indices = {row["title"]: index for index, row in enumerate(table)}
     for page in pages:

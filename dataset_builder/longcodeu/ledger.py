@@ -43,7 +43,10 @@ class Ledger:
     """The counts of one bucket. `asked` and `dropped` are shared by all buckets."""
 
     def __init__(self, length: str, target: int, asked: set[Hashable], dropped: Counter[str]) -> None:
-        self.length, self.target, self._asked, self.dropped = length, target, asked, dropped
+        self.length = length
+        self.target = target
+        self._asked = asked
+        self.dropped = dropped
         self.counts: Counter[str] = Counter()
         self.by_repo: Counter[tuple[str, str]] = Counter()
         self.unused_f1_sum: defaultdict[str, float] = defaultdict(float)

@@ -13,17 +13,16 @@ from dataset_builder.languages.python.layout import module_names
 from dataset_builder.longcodeu.corpus import Corpus
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.releases.v1.longcodeu import page_text, render_page
-from lm_eval_longcode.releases.v1.rows import (
-    PageRow,
-)
+from lm_eval_longcode.releases.v1.rows import PageRow
 
-MIN_PROSE, MAX_PAGE = 600, 12_000  # bytes
+MIN_PROSE = 600  # bytes
+MAX_PAGE = 12_000  # bytes
 _WIDE_NUMBER = 100  # stands for a page's number while its size is measured
 _FENCE_OR_HEADING = re.compile(rb"^(?:(```)|#{1,3} |[^\n]+\n(?:={3,}|-{3,})$)", re.MULTILINE)
 
 
 @dataclass(eq=False)
-class Page:
+class DocPage:
     row: PageRow
     is_entry: bool  # of the API reference, and not a section of prose
     text: str
@@ -31,16 +30,17 @@ class Page:
     tokens: int
 
 
-def read_pages(corpus: Corpus, count: TokenCounter) -> list[Page]:
+def read_pages(corpus: Corpus, count: TokenCounter) -> list[DocPage]:
     """Return the pages that have a title of their own and can be laid out unambiguously."""
     rows = [*_entries(corpus), *_sections(corpus)]
     titles = Counter(row["title"] for row, _ in rows)
     pages = []
     for row, data in rows:
-        text, block = page_text(row, data), render_page(_WIDE_NUMBER, row, data)
+        text = page_text(row, data)
+        block = render_page(_WIDE_NUMBER, row, data)
         has_marker = "<BEGIN>" in text or "<END>" in text
         if text and not has_marker and len(block) <= MAX_PAGE and titles[row["title"]] == 1:
-            pages.append(Page(row, row["path"] in corpus.files, text, block, count(SEPARATOR + block)))
+            pages.append(DocPage(row, row["path"] in corpus.files, text, block, count(SEPARATOR + block)))
     return pages
 
 
@@ -60,7 +60,9 @@ def _entries(corpus: Corpus) -> Iterator[tuple[PageRow, bytes]]:
 
 def _sections(corpus: Corpus) -> Iterator[tuple[PageRow, bytes]]:
     for path, text in corpus.project.prose.items():
-        data, starts, in_fence = text.encode(), [0], False
+        data = text.encode()
+        starts = [0]
+        in_fence = False
         for mark in _FENCE_OR_HEADING.finditer(data):
             if mark[1]:
                 in_fence = not in_fence

@@ -41,7 +41,8 @@ def place(context: Context, questions: Sequence[Question], demand: Demand, ledge
     """Return the number of samples that were written."""
     if not demand.is_met_by({question.kind for question in questions}):
         return 0
-    repo, sources = context.corpus.name, context.corpus.tree.texts
+    repo = context.corpus.name
+    sources = context.corpus.tree.texts
     project = ProjectRow(edits={file.path: file.edits for file in context.files}, pages=[])
     context_row = ContextRow(
         files=[file.path for file in context.files], cuts={file.path: edits for file, edits in context.cuts.items()}

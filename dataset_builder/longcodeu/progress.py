@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from more_itertools import roundrobin
 from tqdm import tqdm
 
 from dataset_builder.longcodeu.ledger import Ledger
-from dataset_builder.longcodeu.turns import in_turns
 
 # There is no estimate of the time left: a cell that cannot be filled ends early, and only trying shows which.
 _FORMAT = "{l_bar}{bar}| {n_fmt} of at most {total_fmt} samples [{elapsed}]"
@@ -50,6 +50,6 @@ def possible_samples(suppliers: Sequence[Supplier], kinds: Sequence[str]) -> int
 def run_suppliers(suppliers: Sequence[Supplier], kinds: Sequence[str]) -> None:
     """Let the buckets take turns, so that the first does not use up a small project's anchors."""
     with tqdm(desc="Composing", total=possible_samples(suppliers, kinds), bar_format=_FORMAT) as bar:
-        for _ in in_turns(supplier.steps() for supplier in suppliers):
+        for _ in roundrobin(*(supplier.steps() for supplier in suppliers)):
             bar.total = possible_samples(suppliers, kinds)
             bar.update(sum(supplier.written(kind) for supplier in suppliers for kind in kinds) - bar.n)

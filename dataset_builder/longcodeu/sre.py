@@ -14,12 +14,14 @@ from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
 from lm_eval_longcode.releases.v1.rows import AnchorRow
 
-TOP, RERANKED, MIN_GOLD = 5, 20, 3
+TOP = 5
+RERANKED = 20
+MIN_GOLD = 3
 TRIED = 25
 CLOSE = 0.25  # of the way from the context's median cosine to 1; under it, a place in the top five is chance
 
 
-class Ranking(NamedTuple):
+class Similar(NamedTuple):
     """What the first embedder finds."""
 
     head: list[Unit]  # the most similar first
@@ -53,7 +55,7 @@ def ask(
         ledger.drop("sre", "no documented function is left")
         return None
     matrix = embedders[0].matrix([unit.text for unit in context.units])
-    candidates: dict[Unit, list[Ranking]] = {}
+    candidates: dict[Unit, list[Similar]] = {}
     for anchor in rng.sample(anchors, min(TRIED, len(anchors))):
         if fault := context.twin_fault(anchor):
             ledger.drop("sre", fault)
@@ -70,7 +72,7 @@ def ask(
     return None
 
 
-def _questions(anchor: Unit, rankings: Sequence[Ranking], other_embedders: Sequence[Embedder]) -> list[Question]:
+def _questions(anchor: Unit, rankings: Sequence[Similar], other_embedders: Sequence[Embedder]) -> list[Question]:
     questions = []
     for task, ranking in zip(_TASKS, rankings, strict=True):
         gold, neutral = most_similar(ranking, task.query(anchor), other_embedders)
@@ -89,16 +91,16 @@ def _questions(anchor: Unit, rankings: Sequence[Ranking], other_embedders: Seque
     return questions
 
 
-def rank(units: Sequence[Unit], cosines: np.ndarray, anchor: Unit) -> Ranking:
+def rank(units: Sequence[Unit], cosines: np.ndarray, anchor: Unit) -> Similar:
     order = [n for n in np.argsort(-cosines, kind="stable") if units[n] is not anchor]
     median = np.median(cosines[order])
     close = [units[n] for n in order[:TOP] if cosines[n] >= median + CLOSE * (1 - median)]
     # Embedders rank a one-liner or a constructor high for the names in it, where a reader sees no like purpose.
     clear = [unit for unit in close if unit.function.role == "plain" and not unit.trivial and not unit.duplicate]
-    return Ranking([units[n] for n in order[:RERANKED]], clear)
+    return Similar([units[n] for n in order[:RERANKED]], clear)
 
 
-def most_similar(ranking: Ranking, query: str, others: Sequence[Embedder]) -> tuple[list[Unit], list[Unit]]:
+def most_similar(ranking: Similar, query: str, others: Sequence[Embedder]) -> tuple[list[Unit], list[Unit]]:
     """Return the gold and the neutral functions. The `others` rank the head again."""
     head = ranking.head
     tops = [head[:TOP]]
@@ -109,7 +111,7 @@ def most_similar(ranking: Ranking, query: str, others: Sequence[Embedder]) -> tu
     return gold, [unit for unit in head if unit not in gold and any(unit in top for top in tops)]
 
 
-def _fault(rankings: Collection[Ranking], max_answer_characters: int) -> str | None:
+def _fault(rankings: Collection[Similar], max_answer_characters: int) -> str | None:
     if any(len(ranking.clear) < MIN_GOLD for ranking in rankings):
         return "under 3 ordinary functions are clearly similar"
     too_long = any(sum(len(unit.text) for unit in ranking.head[:TOP]) > max_answer_characters for ranking in rankings)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import zip_longest
 from typing import NamedTuple
+
+from more_itertools import roundrobin
 
 from dataset_builder.core.reference import UNSCORABLE, reference_fault
 from dataset_builder.core.rules import RULES
@@ -36,12 +37,9 @@ class Measured(NamedTuple):
 
 def context_range(length: str) -> tuple[int, int]:
     """Return the fewest and the most tokens that a context of this bucket should have."""
-    window, budget = WINDOWS[length], BUDGETS[length]
+    window = WINDOWS[length]
+    budget = BUDGETS[length]
     return window // 2 - budget, int(WINDOW_SHARE * window) - budget - QUESTION_TOKENS
-
-
-def _interleave(lists: Iterable[Sequence[Measured]]) -> list[Measured]:
-    return [item for items in zip_longest(*lists) for item in items if item is not None]
 
 
 class Writer:
@@ -84,5 +82,5 @@ class Writer:
             by_context = defaultdict(list)
             for sample in self._cells[kind, length]:
                 by_context[sample.entry.context_id].append(sample)
-            cells.append(_interleave(by_context.values()))
-        return [{**asdict(entry), **row} for entry, row in _interleave(cells)]
+            cells.append(roundrobin(*by_context.values()))
+        return [{**asdict(entry), **row} for entry, row in roundrobin(*cells)]

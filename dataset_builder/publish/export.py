@@ -64,7 +64,8 @@ class _Table:
     def __init__(self, path: Path, schema: pa.Schema, rows_per_group: int) -> None:
         path.parent.mkdir(parents=True)
         self.count = 0
-        self._schema, self._rows_per_group = schema, rows_per_group
+        self._schema = schema
+        self._rows_per_group = rows_per_group
         self._pending: list[Row] = []
         self._writer = pq.ParquetWriter(
             path, schema, compression="zstd", write_statistics=["context_id"], write_page_checksum=True
@@ -102,7 +103,8 @@ def _write_tables(dataset: Dataset, folder: Path) -> dict[str, int]:
         for kind in dataset.kinds():
             table(task_name(kind), suite_of(kind).export.schema, suite_of(kind).export.rows_per_group)
         for kind in dataset.kinds():
-            task, form = task_name(kind), suite_of(kind).export
+            task = task_name(kind)
+            form = suite_of(kind).export
             for entry in tqdm(list(dataset.entries(kind)), task, unit="sample", leave=False, disable=None):
                 sample = dataset.load(entry)
                 tables[task].add([form.row(sample)])

@@ -32,7 +32,8 @@ def push(dataset: Dataset, repo: str, public: bool, dry_run: bool) -> None:
         store = FolderStore(Path(folder, "export"))
         for name, size in sorted(store.sizes.items()):
             print(f"{size:>12,}  {name}")
-        size, visibility = sum(store.sizes.values()), "public" if public else "private"
+        size = sum(store.sizes.values())
+        visibility = "public" if public else "private"
         what = f"{len(store.sizes)} files ({size / 1e6:.1f} MB) to {repo}, {visibility}"
         if dry_run:
             print(f"Dry run: would upload {what}.")

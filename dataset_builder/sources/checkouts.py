@@ -55,7 +55,9 @@ def read_git(location: str, wanted: FileFilter) -> Checkout:
     parts = re.fullmatch(r"(\w+://[^/]*/|[^:/]+:|)([^@#]+)(?:[@#](.+))?", address)
     if parts is None:
         raise LongcodeError(f"Cannot read the git URL {location!r}. Write URL or URL@REF.")
-    host, path, ref = parts[1], parts[2].rstrip("/"), parts[3] or "HEAD"
+    host = parts[1]
+    path = parts[2].rstrip("/")
+    ref = parts[3] or "HEAD"
     repository = mirror(host + path, update=True)
     local = not host or host.startswith("file:")
     folders = path.removesuffix("/.git").removesuffix(".git").split("/")

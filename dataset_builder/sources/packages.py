@@ -67,7 +67,8 @@ def _pin_npm(purl: PackageURL) -> Source:
     version = purl.version or latest
     if version not in page["versions"]:
         raise LongcodeError(f"{purl} is not published. Its latest version is {latest}.")
-    url, filename = str(PackageURL("npm", purl.namespace, purl.name, version)), f"{purl.name}-{version}.tgz"
+    url = str(PackageURL("npm", purl.namespace, purl.name, version))
+    filename = f"{purl.name}-{version}.tgz"
     algorithm, _, published = page["versions"][version]["dist"].get("integrity", "sha512-").partition("-")
     digest = _store(url, filename, algorithm, base64.b64decode(published).hex())
     days = {key: time[:10] for key, time in page.get("time", {}).items() if isinstance(time, str)}

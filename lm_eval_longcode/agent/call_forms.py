@@ -121,7 +121,8 @@ def _xml_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
     """`<function=name>` of Qwen and Llama 3.1, and `<invoke name="name">` of DeepSeek, MiniMax, Claude and others."""
     heads = _matches(_XML_CALL, text)
     for head, following in itertools.zip_longest(heads, heads[1:]):
-        name, limit = head[1].rpartition(".")[2], following.start() if following else len(text)
+        name = head[1].rpartition(".")[2]
+        limit = following.start() if following else len(text)
         body = _XML_END.split(text[head.end() : min(limit, head.end() + _LONGEST_CALL)], maxsplit=1)[0]
         if body.lstrip().startswith("{"):
             yield _with_json_arguments(text, head.start(), name, text.index("{", head.end()))
@@ -140,18 +141,22 @@ def _element_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
 def _key_value_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
     """`name<arg_key>key</arg_key><arg_value>value</arg_value>` of GLM and Hunyuan."""
     for head in _matches(r"(?:^|(?<=[>\n]))(\w{1,64})\s{0,9}(?:<tool_sep[:\w]*>\s*)?(?=<[\w|]*arg_key)", text):
-        arguments, end = {}, head.end()
+        arguments = {}
+        end = head.end()
         while pair := _KEY_AND_VALUE.match(text, end):
-            arguments[pair[1]], end = pair[2], pair.end()
+            arguments[pair[1]] = pair[2]
+            end = pair.end()
         yield Found(head.start(), end, head[1], arguments)
 
 
 def _gemma_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
     """`call:name{key:<|"|>value<|"|>,number:3}`."""
     for head in _matches(_GEMMA_CALL, text):
-        arguments, end = {}, head.end()
+        arguments = {}
+        end = head.end()
         while not text.startswith("}", end) and (pair := _GEMMA_ARGUMENT.match(text, end, head.end() + _LONGEST_CALL)):
-            arguments[pair[1]], end = pair[3] if pair[2] else pair[4], pair.end()
+            arguments[pair[1]] = pair[3] if pair[2] else pair[4]
+            end = pair.end()
             if pair[5]:
                 break
         yield Found(head.start(), end, head[1], arguments)

@@ -79,7 +79,8 @@ def _recovered_call(found: Found, rules: AgentRules) -> Call:
 
 def _tagged_calls(text: str, rules: AgentRules) -> WrittenCalls:
     calls: list[Call] = []
-    replayed, position = "", 0
+    replayed = ""
+    position = 0
     for tag in itertools.islice(_TAGGED.finditer(text), MOST_CALLS):
         if not tag[0].endswith("</tool_call>") and not _CALL_START.match(tag[1]):
             continue  # The model only speaks of the tag.

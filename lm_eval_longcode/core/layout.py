@@ -64,9 +64,12 @@ def page_spans(context: str) -> list[tuple[int, int]]:
 
 
 def _in_bytes(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    converted, characters, size = [], 0, 0
+    converted = []
+    characters = 0
+    size = 0
     for start, end in spans:
         first = size + len(text[characters:start].encode())
-        characters, size = end, first + len(text[start:end].encode())
+        characters = end
+        size = first + len(text[start:end].encode())
         converted.append((first, size))
     return converted

@@ -20,7 +20,8 @@ class Registry(Generic[T]):
     """Iterating gives the objects, in the order in which they were registered."""
 
     def __init__(self, what: str, items: Iterable[T] = (), advice: str = "") -> None:
-        self._what, self._advice = what, advice
+        self._what = what
+        self._advice = advice
         self._items: dict[str, T] = {}
         for item in items:
             self.register(item)

@@ -25,7 +25,8 @@ def ordered(edits: Iterable[Sequence[Any]]) -> list[Edit]:
 def edited(data: bytes, edits: Iterable[Sequence[Any]], start: int = 0, end: int | None = None) -> str:
     """`data[start:end]`, with the edits that begin in that range."""
     stop = len(data) if end is None else end
-    pieces, position = [], start
+    pieces = []
+    position = start
     for first, last, text in ordered(edit for edit in edits if start <= edit[0] < stop):
         pieces += [data[position:first].decode(), text]
         position = last

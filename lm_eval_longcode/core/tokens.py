@@ -62,7 +62,8 @@ class PrefixEncoder:
     """Gives `encode(text)`, but pays only once for the beginning that texts share."""
 
     def __init__(self, encode: Encode, keep: int = 4) -> None:
-        self._encode, self._keep = encode, keep
+        self._encode = encode
+        self._keep = keep
         self._seen: OrderedDict[str, tuple[list[int], list[int]]] = OrderedDict()
 
     def __call__(self, text: str, shared: int) -> list[int]:

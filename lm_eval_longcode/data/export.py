@@ -18,7 +18,9 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.tasks import parse_task, task_name
 from lm_eval_longcode.releases import PROMPT_VERSIONS
 
-FILES, CONTEXTS, LICENCES = "files", "contexts", "licences"
+FILES = "files"
+CONTEXTS = "contexts"
+LICENCES = "licences"
 _INDEX = ("sample_id", *(field.name for field in fields(Entry)))
 
 
@@ -53,7 +55,8 @@ class Export:
         return table
 
     def _read_entries(self, kind: str) -> list[Entry]:
-        config, entries = task_name(kind), []
+        config = task_name(kind)
+        entries = []
         if self._counts.get(config):
             with self._reading(config):
                 table = self._table(config)

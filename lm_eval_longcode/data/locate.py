@@ -23,7 +23,8 @@ def open_dataset(name: str, revision: str | None = None) -> Dataset:
 
 
 def _release_folder(name: str) -> str:
-    built_in, own = RELEASES[name].folder, Path(name)
+    built_in = RELEASES[name].folder
+    own = Path(name)
     holds_dataset = any((own / form.manifest).is_file() for form in (RECIPE, EXPORT))
     if holds_dataset and own.resolve() != built_in.resolve():
         raise LongcodeError(

@@ -21,7 +21,8 @@ from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.releases import PROMPT_VERSIONS
 from lm_eval_longcode.releases.rules import MismatchError, Renderer
 
-ROWS, SNAPSHOTS = "rows.json.xz", "snapshots"
+ROWS = "rows.json.xz"
+SNAPSHOTS = "snapshots"
 _FIX = "Copy or build the dataset again."
 
 

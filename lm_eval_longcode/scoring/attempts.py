@@ -21,7 +21,7 @@ _NUMBERED_MARKER = re.compile(r"[ \t]{0,9}[#*][#* ]{0,12}(function|method|top)\\
 _HEADING = re.compile(r"#{2,4} [A-Z]")
 
 
-class Item(NamedTuple):
+class Copied(NamedTuple):
     """A function or a line of code that a reply holds."""
 
     text: str  # normalised, to compare it with other items
@@ -39,7 +39,7 @@ class _Candidate(NamedTuple):
     number: tuple[str, int] | None  # of a marker that has one, as in ("function", 1)
 
 
-def final_items(lines: Sequence[str], items: Sequence[Item], has_one_answer: bool = False) -> list[int]:
+def final_items(lines: Sequence[str], items: Sequence[Copied], has_one_answer: bool = False) -> list[int]:
     """Return the positions of the items that are the final answer. A form that asks for one has no markers."""
     candidates = []
     previous_end = 0
@@ -57,7 +57,7 @@ def is_loop(attempts: Sequence[str]) -> bool:
     return len(attempts) > MAX_ATTEMPTS or max(Counter(attempts).values()) >= _LOOP_REPEATS
 
 
-def _candidate(position: int, item: Item, lines_before: Sequence[str], has_one_answer: bool) -> _Candidate:
+def _candidate(position: int, item: Copied, lines_before: Sequence[str], has_one_answer: bool) -> _Candidate:
     prose = []
     is_marked = False
     number = None

@@ -17,7 +17,9 @@ from lm_eval_longcode.scoring.data_flow import TWO_WORD_OPERATORS, data_flow_edg
 
 # A runaway candidate is read up to this many times the reference's size, or up to the minimum if that is more.
 _MAX_SIZE_RATIO = 4
-_MIN_CHARACTERS, _MIN_DEPTH, _MIN_VISITS = 6000, 100, 20_000
+_MIN_CHARACTERS = 6000
+_MIN_DEPTH = 100
+_MIN_VISITS = 20_000
 _LONGEST_NGRAM = 4
 _SMOOTHING = 0.1  # stands in for a count of no match
 _OTHER_WORD_WEIGHT = 0.2  # a keyword's is 1
@@ -78,7 +80,9 @@ def components(candidate: str, reference: str) -> Components:
 
 def _parse(code: str) -> _Syntax:
     root = _parser().parse(code.encode()).root_node
-    subtrees, deepest, all_visits = [], 0, 0
+    subtrees = []
+    deepest = 0
+    all_visits = 0
     stack = [(root, 1, 1)]
     while stack:
         node, depth, visits = stack.pop()

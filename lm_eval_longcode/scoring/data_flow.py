@@ -92,7 +92,8 @@ def _pairs(left: Node, right: Node) -> list[tuple[Any, Any]]:
 
 class _Flow:
     def __init__(self, code: str) -> None:
-        self._code, self._lines = code, None if code.isascii() else code.split("\n")
+        self._code = code
+        self._lines = None if code.isascii() else code.split("\n")
         self._bindings: Bindings = {}
         self.edges: dict[int, tuple[str, str, Collection[str]]] = {}  # by position: a name, a relation, its parents
         self.connected: set[int] = set()  # the positions that have a parent, or are one

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from lm_eval_longcode.scoring.answers import answer_texts
-from lm_eval_longcode.scoring.attempts import Item, final_items
+from lm_eval_longcode.scoring.attempts import Copied, final_items
 from lm_eval_longcode.scoring.functions import FunctionText, find_functions
 from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, unwrap_functions
 
@@ -18,7 +18,7 @@ def answer_functions(text: str, has_one_answer: bool = False) -> list[FunctionTe
         code = unwrap_functions(expand_json(candidate, _write_sources))
         functions = [function for function in find_functions(code) if not _PLACEHOLDER_NAME.fullmatch(function.name)]
         if functions:
-            items = [Item(function.text, function.row, function.end_row) for function in functions]
+            items = [Copied(function.text, function.row, function.end_row) for function in functions]
             return [functions[index] for index in final_items(code.split("\n"), items, has_one_answer)]
     return []
 

@@ -50,11 +50,13 @@ def scan(line: str, open_quote: str = "") -> ScannedLine:
             end = _STRING_END[open_quote].match(line, position)
             if end is None:
                 return ScannedLine(line, open_quote, depth)
-            position, open_quote = end.end(), ""
+            position = end.end()
+            open_quote = ""
         token = _TOKEN.search(line, position)
         if token is None:
             return ScannedLine(line, "", depth)
-        position, text = token.end(), token[0]
+        position = token.end()
+        text = token[0]
         if text == "#":
             return ScannedLine(line[: token.start()], "", depth)
         if text in _STRING_END:
@@ -68,7 +70,8 @@ def scan(line: str, open_quote: str = "") -> ScannedLine:
 def find_functions(text: str, nested: bool = False) -> list[FunctionText]:
     """Return the outermost functions and methods in order; with `nested`, those inside them too."""
     lines = text.split("\n")
-    functions, row = [], 0
+    functions = []
+    row = 0
     while row < len(lines):
         header = _DEF.match(lines[row])
         if header is None:
@@ -138,7 +141,9 @@ def _read_function(lines: list[str], row: int) -> tuple[str, int]:
 
 def _read_statement(lines: list[str], row: int, margin: int) -> tuple[list[str], int]:
     """Return the stripped lines of one logical line, and the row after it."""
-    parts, open_quote, depth = [], "", 0
+    parts = []
+    open_quote = ""
+    depth = 0
     while True:
         code, open_quote, depth_change = scan(lines[row], open_quote)
         code = code.strip()

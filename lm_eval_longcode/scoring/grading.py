@@ -20,7 +20,8 @@ PAGE_ITEM = "the entry"  # what the one mark of a page is called
 
 def match_items(predicted: Sequence[str], gold: Sequence[str], neutral: Collection[str]) -> list[Mark]:
     """Match equal items, in any order. A gold item is matched as often as it stands in the gold."""
-    unmatched, neutral_only = Counter(gold), set(neutral) - set(gold)
+    unmatched = Counter(gold)
+    neutral_only = set(neutral) - set(gold)
     marks = []
     for item in predicted:
         if unmatched[item]:
@@ -39,7 +40,8 @@ def _without_filler(names: Sequence[str], gold: Gold) -> list[str]:
 def grade_ordered_names(text: str, gold: Gold) -> Grade:
     """Grade a list of names. Those match that are in the longest subsequence which it shares with the gold."""
     names = definition_names(text)
-    predicted, neutral_only = _without_filler(names or [], gold), set(gold.neutral) - set(gold.items)
+    predicted = _without_filler(names or [], gold)
+    neutral_only = set(gold.neutral) - set(gold.items)
     codes = {name: code for code, name in enumerate(gold.items, 1)}
     edits = LCSseq.editops([codes.get(name, 0) for name in predicted], [codes[name] for name in gold.items])
     unmatched = {edit.src_pos for edit in edits if edit.tag == "delete"}

@@ -6,7 +6,7 @@ import functools
 import re
 
 from lm_eval_longcode.scoring.answers import answer_texts
-from lm_eval_longcode.scoring.attempts import MARKER, Item, final_items
+from lm_eval_longcode.scoring.attempts import MARKER, Copied, final_items
 from lm_eval_longcode.scoring.functions import scan
 from lm_eval_longcode.scoring.prose import is_prose
 from lm_eval_longcode.scoring.replies import FENCE
@@ -86,19 +86,22 @@ def _with_plain_markers(lines: list[str]) -> list[str]:
     return plain
 
 
-def _find_lines(lines: list[str]) -> list[Item]:
+def _find_lines(lines: list[str]) -> list[Copied]:
     """Return the lines under markers; without any, those in fences; without any, those that bind a name."""
     is_marked = _LINE_MARKER in lines
     has_fence = any(map(FENCE.match, lines))
-    items: list[Item] = []
-    is_wanted, follows_marker, in_fence = not is_marked, False, False
+    items: list[Copied] = []
+    is_wanted = not is_marked
+    follows_marker = False
+    in_fence = False
     depth = 0  # of the brackets that the last item left open
     for row, line in enumerate(lines):
         if line in (_LINE_MARKER, _NUMBER_MARKER):
             is_wanted = follows_marker = line == _LINE_MARKER
             depth = 0
         elif FENCE.match(line):
-            in_fence, depth = not in_fence, 0
+            in_fence = not in_fence
+            depth = 0
         elif is_marked and not follows_marker and line.startswith(("def ", "async def ")):
             is_wanted = False  # The function is quoted after the answer.
         elif is_wanted and not MARKER.match(line) and (is_marked or in_fence or not has_fence):
@@ -107,8 +110,9 @@ def _find_lines(lines: list[str]) -> list[Item]:
                 depth += scan(code).depth_change
                 items[-1] = items[-1]._replace(end=row + 1)
             elif code and (follows_marker or _binds(code) or (in_fence and not is_prose(code))):
-                items.append(Item(code, row, row + 1))
-                depth, follows_marker = scan(code).depth_change, False
+                items.append(Copied(code, row, row + 1))
+                depth = scan(code).depth_change
+                follows_marker = False
     return items
 
 

@@ -29,7 +29,9 @@ _NUMBER_ALONE = re.compile(r"\s*(?:<number>\d+</number>|\[?\d+\]?)[ \t]*\n")
 _TITLE = re.compile(r"\s*\[\d+\] [\w.]+(?:\(.*)?\n")  # the line over a page in the context
 _LINE_PREFIX = re.compile(r"^(?: {0,6}\d{1,6} ?[:|]|>) ?", re.MULTILINE)
 _JSON_ALONE = re.compile(r'\s*(?:[^\n]{0,200}:\s*)?(?:```\w*\n)?\{\s*"')
-_MIN_CHARACTERS_READ, _MAX_LENGTH_RATIO = 20_000, 10  # of a runaway reply; the ratio is to the gold's length
+# A runaway reply is read up to this many times the gold's length, or up to the minimum if that is more.
+_MIN_CHARACTERS_READ = 20_000
+_MAX_LENGTH_RATIO = 10
 
 
 def page_text(text: str) -> str:
@@ -92,7 +94,8 @@ def _inside_fence(before: str, page: str) -> str:
     if len(fences_before) % 2:
         outer = fences_before[-1]
     elif opening := FENCE.match(page.lstrip("\n")):
-        outer, page = opening[1], page.lstrip("\n")[opening.end() :]
+        outer = opening[1]
+        page = page.lstrip("\n")[opening.end() :]
     else:
         return page
     # The page's own fences come in pairs. One more closes the outer block, and what follows it is talk.

@@ -6,7 +6,6 @@ import functools
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -19,12 +18,8 @@ from lm_eval_longcode.scoring.grades import Gold, Mark
 _COMPARED_CHARACTERS = 4000  # of a function, which decide the namesake that it resembles
 _IDENTICAL = 101.0  # more than any similarity
 
-
-@dataclass
-class _GoldFunction:
-    """A gold item. In the official data it may hold several definitions of one name, and the best match counts."""
-
-    definitions: list[str]
+# A gold item. In the official data it may hold several definitions of one name, and the best match counts.
+_GoldFunction = list[str]
 
 
 class _Pair(NamedTuple):
@@ -52,7 +47,7 @@ def match_functions(predicted: Sequence[FunctionText], gold: Gold) -> list[Mark]
             return False
         if name not in gold_by_name:
             return True
-        gold_texts = [definition for function in gold_by_name[name] for definition in function.definitions]
+        gold_texts = [definition for function in gold_by_name[name] for definition in function]
         return _similarity(text, neutral_texts(name)) > _similarity(text, gold_texts)
 
     namesakes: defaultdict[str, list[str]] = defaultdict(list)
@@ -82,11 +77,12 @@ def _read_gold(gold: Gold, known: Mapping[str, FunctionText]) -> tuple[dict[str,
         functions = [known[item]] if item in known else find_functions(item.replace("\r\n", "\n"))
         if not functions:
             raise LongcodeError(f"Gold for this task is each function's source, from `def` on, not {item[:60]!r}.")
-        name, definitions = functions[0].name, [function.text for function in functions]
+        name = functions[0].name
+        definitions = [function.text for function in functions]
         if name == gold.anchor_name and all(map(is_signature, definitions)):
             out_of_reach.append(Mark(name, "missed", gold=definitions[0]))
         else:
-            by_name.setdefault(name, []).append(_GoldFunction(definitions))
+            by_name.setdefault(name, []).append(definitions)
     return by_name, out_of_reach
 
 
@@ -100,10 +96,12 @@ def _pair_namesakes(name: str, texts: list[str], gold: list[_GoldFunction], is_a
     """Pair the functions of one name by best match. Each side is used once."""
     pairs = []
     for gold_index, function in enumerate(gold):
-        for index in _most_similar(texts, function.definitions, len(gold)):
-            credit, definition = max((code_bleu(texts[index], other), other) for other in function.definitions)
+        for index in _most_similar(texts, function, len(gold)):
+            credit, definition = max((code_bleu(texts[index], other), other) for other in function)
             pairs.append(_Pair(credit, index, gold_index, definition))
-    marks, paired, paired_gold = [], set(), set()
+    marks = []
+    paired = set()
+    paired_gold = set()
     for pair in sorted(pairs, reverse=True):
         if pair.predicted_index not in paired and pair.gold_index not in paired_gold:
             marks.append(Mark(name, "matched", pair.credit, texts[pair.predicted_index], pair.definition))
@@ -111,7 +109,7 @@ def _pair_namesakes(name: str, texts: list[str], gold: list[_GoldFunction], is_a
             paired_gold.add(pair.gold_index)
     for gold_index, function in enumerate(gold):
         if gold_index not in paired_gold:
-            marks.append(Mark(name, "missed", gold=function.definitions[0]))
+            marks.append(Mark(name, "missed", gold=function[0]))
     left_over = [text for index, text in enumerate(texts) if index not in paired]
     if is_anchor and left_over:  # The anchor was quoted beside its namesake.
         marks.append(Mark(name, "neutral", predicted=left_over.pop(0)))

@@ -38,15 +38,17 @@ _PREFIXED_LINE = re.compile(rf"({_LINE_PREFIX})[ \t]?")
 
 def expand_json(text: str, write: Callable[[object], str]) -> str:
     """Replace each JSON list or object that begins a line or follows a label by any text that `write` gives."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start in itertools.islice(_JSON_START.finditer(text), _MOST_JSON_VALUES):
         if start.end() < position:
             continue
         try:
             value, end = _load(text, start.end())
+            written = write(value)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        if written := write(value):
+        if written:
             pieces += [text[position : start.end()], "\n", written.encode(errors="replace").decode()]
             position = end
     return "".join([*pieces, text[position:]])
@@ -64,15 +66,11 @@ def _load(text: str, start: int) -> tuple[object, int]:
 
 def json_strings(value: object) -> Iterator[str]:
     """Yield the strings of a JSON value in order, without its keys."""
-    stack = [value]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, dict):
-            stack += reversed(item.values())
-        elif isinstance(item, list):
-            stack += reversed(item)
-        elif isinstance(item, str):
-            yield item.replace("\r\n", "\n")
+    if isinstance(value, str):
+        yield value.replace("\r\n", "\n")
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from json_strings(inner)
 
 
 def unwrap_functions(text: str) -> str:
@@ -102,7 +100,9 @@ def with_fences_apart(text: str) -> str:
 def _without_tags(text: str) -> str:
     """Take off the tags that stand around functions. One that starts a line inside a long string is copied code."""
     names: set[str] = set()
-    pieces, position, quotes = [], 0, 0
+    pieces = []
+    position = 0
+    quotes = 0
     for tags in _OPENING_TAGS.finditer(text):
         pieces.append(text[position : tags.start()])
         position = tags.end()
@@ -117,7 +117,8 @@ def _without_tags(text: str) -> str:
 
 def _without_line_numbers(text: str) -> str:
     """Take numbers or quote marks off the lines from a `def` that has one, until a line has none."""
-    lines, in_function = [], False
+    lines = []
+    in_function = False
     for line in text.split("\n"):
         prefix = _PREFIXED_LINE.match(line)
         if prefix and (in_function or _PREFIXED_DEF.match(line)):

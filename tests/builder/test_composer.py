@@ -8,7 +8,7 @@ import pytest
 
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.core.settings import Settings, cap
-from dataset_builder.graphcode.build import Tree, take_in_turns
+from dataset_builder.graphcode.build import SourceGraph, take_in_turns
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.longcodeu import dra
 from dataset_builder.longcodeu.callees import Callees
@@ -151,7 +151,7 @@ def test_progress_counts_only_what_can_be_made():
 def test_graphcode_takes_languages_by_weight_and_projects_in_turns_up_to_their_cap():
     def queue(name, language, size):
         graph = SimpleNamespace(tree=CodeTree(BUILDER_LANGUAGES[language], {}))
-        return Tree(Source(name, name, ""), graph), list(range(size))
+        return SourceGraph(Source(name, name, ""), graph), list(range(size))
 
     def taken(count, most):
         queues = [queue("a", "python", 99), queue("b", "python", 99), queue("c", "typescript", 99)]

@@ -7,7 +7,7 @@ import pytest
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.own_imports import count_own_imports
 from dataset_builder.graphcode.questions import ask
-from dataset_builder.graphcode.reach import SyntaxIndex, Verdict
+from dataset_builder.graphcode.reach import Destination, SyntaxIndex
 from dataset_builder.languages.typescript.config import read_json
 from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import read_specs
@@ -178,8 +178,8 @@ def test_the_audit_finds_the_true_callers_by_syntax_and_no_others(graphs, case):
     graph, _ = graphs[case["folder"]]
     (anchor,) = (f for f in graph.functions if f"{f.path}::{f.name}" == case["anchor"])
     verdicts = {caller.name: verdict for caller, verdict in SyntaxIndex(graph.tree).callers(anchor)}
-    assert [verdicts.pop(name) for name in case["callers"]] == [Verdict.REACHES] * len(case["callers"])
-    assert set(verdicts.values()) <= {Verdict.ELSEWHERE}
+    assert [verdicts.pop(name) for name in case["callers"]] == [Destination.REACHES] * len(case["callers"])
+    assert set(verdicts.values()) <= {Destination.ELSEWHERE}
 
 
 def test_what_did_not_resolve_is_named(graphs):

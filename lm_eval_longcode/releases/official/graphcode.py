@@ -17,7 +17,9 @@ _REPO_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def make_entry(record: Mapping[str, Any]) -> Entry:
-    kind, repo, metadata = f"{record['question_type']}_{record['hop_depth']}hop", record["repo"], record["metadata"]
+    kind = f"{record['question_type']}_{record['hop_depth']}hop"
+    repo = record["repo"]
+    metadata = record["metadata"]
     if kind not in KINDS or not _REPO_NAME.fullmatch(repo):
         raise ValueError(f"{kind} of {repo}")
     if not all(metadata[key].strip() for key in ("anchor", "anchor_file", "anchor_source")):
@@ -31,7 +33,8 @@ def make_entry(record: Mapping[str, Any]) -> Entry:
 
 
 def make_sample(entry: Entry, record: Mapping[str, Any], files: Mapping[str, str]) -> Sample:
-    metadata, hops = record["metadata"], _hops(record)
+    metadata = record["metadata"]
+    hops = _hops(record)
     gold = tuple(name for hop in hops for name in hop.names)
     if not gold:
         raise SampleError("The record's gold is empty.")
@@ -52,7 +55,8 @@ def make_sample(entry: Entry, record: Mapping[str, Any], files: Mapping[str, str
 
 
 def _hops(record: Mapping[str, Any]) -> tuple[Hop, Hop]:
-    gold, is_direct = record["gold"], int(record["hop_depth"]) == 1
+    gold = record["gold"]
+    is_direct = int(record["hop_depth"]) == 1
     first = gold["calls"] if is_direct and gold.get("calls") else gold["hop_1"]
     second = [] if is_direct else gold["hop_2"] or []
 
