@@ -1,17 +1,21 @@
 """`subset=quick`."""
 
-from collections import Counter
+import math
+import random
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 import pytest
 
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS
 from lm_eval_longcode.core.options import Options
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.data import open_dataset, select
 from lm_eval_longcode.data.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.tasks import expand_tasks, parse_task
+from lm_eval_longcode.run.means import Point, average
 
 
 def entries(group, **options):
@@ -62,3 +66,33 @@ def test_the_order_of_the_samples_does_not_matter():
 def test_the_official_data_has_none():
     with pytest.raises(LongcodeError, match="no quick subset"):
         entries("longcodeu_official", subset="quick")
+
+
+def simulated_records(samples, seed):
+    """A model of some skill, that loses some with length, and finds some projects, questions and contexts hard."""
+    rng = random.Random(seed)
+    skill, decay, middle = rng.uniform(-1, 3), rng.uniform(0, 0.7), rng.uniform(0, 1)
+    effects = defaultdict(lambda: rng.gauss(0, 1))
+    for entry in samples:
+        logit = skill - decay * math.log2(WINDOWS[entry.length or "8k"] / 8192)
+        logit += 0.6 * effects[entry.repo] + 0.6 * effects[entry.kind] + 0.3 * effects[entry.language]
+        logit += 1.5 * effects[entry.question_id or entry.id] + 0.3 * effects[entry.context_id]
+        logit -= middle * (entry.depth is not None and 0.3 < entry.depth < 0.7)
+        yield Record(**vars(entry), scores={"score": float(rng.random() < 1 / (1 + math.exp(-logit)))})
+
+
+def score_of(records):
+    points = [Point(record, record.scores["score"]) for record in records]
+    return average(points, sorted({record.kind for record in records}))
+
+
+@pytest.mark.parametrize("group", ["codeladder", "longcodeu", "graphcode"])
+def test_a_simulated_models_full_score_lies_in_its_quick_interval(group):
+    samples = entries(group, lengths=DEFAULT_LENGTHS)
+    quick = {entry.id for entry in entries(group, subset="quick")}
+    held = 0
+    for seed in range(20):
+        records = list(simulated_records(samples, seed))
+        part = score_of([record for record in records if record.id in quick])
+        held += abs(score_of(records).mean - part.mean) <= part.margin < 0.25
+    assert held >= 18
