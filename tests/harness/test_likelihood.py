@@ -7,6 +7,7 @@ import pytest
 
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.harness.backends import kv_cache, open_backend
+from lm_eval_longcode.harness.backends.likelihood import tokenize
 from tests.harness.test_hf import tiny
 
 pytestmark = pytest.mark.network
@@ -94,3 +95,15 @@ def test_a_text_is_never_cut_and_a_score_is_never_nan():
     lm.model.lm_head.weight.data[0] = math.nan
     (reply,) = scored(lm, [REQUEST])
     assert reply.failure == "error" and "dtype" in reply.detail
+
+
+def test_a_start_token_is_read_an_end_token_is_not_and_trimmed_offsets_change_nothing():
+    from tokenizers.processors import RobertaProcessing
+
+    tokenizer = tiny().tokenizer
+    plain = tokenize(REQUEST, tokenizer, add_special_tokens=True)
+    tokenizer.backend_tokenizer.post_processor = RobertaProcessing(("<|im_end|>", 2), ("<|im_start|>", 1), True, False)
+    assert tokenize(REQUEST, tokenizer, add_special_tokens=False) == plain
+    marked = tokenize(REQUEST, tokenizer, add_special_tokens=True)
+    assert marked.ids == [1, *plain.ids] and marked.positions == [position + 1 for position in plain.positions]
+    assert [target.bytes for target in marked.targets] == [target.bytes for target in plain.targets]

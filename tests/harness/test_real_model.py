@@ -8,11 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model_server import SMALL_MODEL
-from tests.support.runs import program
+from tests.harness.test_hf import tiny
+from tests.harness.test_likelihood import plain_scores
+from tests.support.model_server import SMALL_MODEL, samples_of
+from tests.support.runs import Run, program
 
 pytestmark = [pytest.mark.slow, pytest.mark.network]
 MODEL = f"pretrained={SMALL_MODEL},dtype=float32"
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return str(free.getsockname()[1])
 
 
 def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp_path, monkeypatch):
@@ -39,10 +47,15 @@ def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
         "gen_kwargs": "max_gen_toks=4",
         "device": "cpu",
     }
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    launch = [program("accelerate"), "launch", "--multi_gpu", "--num_processes", "2", "--main_process_port", str(port)]
+    launch = [
+        program("accelerate"),
+        "launch",
+        "--multi_gpu",
+        "--num_processes",
+        "2",
+        "--main_process_port",
+        free_port(),
+    ]
     launch += [
         "--main_process_ip",
         "127.0.0.1",
@@ -73,3 +86,32 @@ def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
     )
     assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
     assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)
+
+
+def test_a_real_model_gains_from_definitions_by_the_bits_of_a_plain_forward_pass(lm_eval):
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    arguments = ["--tasks", "codereach_signature", "--limit", 1, "--metadata", '{"lengths": "2k"}']
+    (doc,) = lm_eval(*arguments, "--model", "hf", "--model_args", MODEL, "--device", "cpu").docs.values()
+    (sample,) = samples_of(["signature"], 1, "reach1", "2k")
+    model = AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype="float32")
+    spans = [(probe.start, probe.end) for probe in sample.probes]
+    expected = plain_scores(model, AutoTokenizer.from_pretrained(SMALL_MODEL), sample.context, sample.question, spans)
+    assert [{name: probe[name] for name in expected[0]} for probe in doc["probes"]] == expected
+    assert doc["scores"]["score"] > 2
+
+
+def test_a_model_that_is_split_over_two_processes_saves_its_replies(lm_eval, tmp_path):
+    lm = tiny()
+    lm.model.save_pretrained(tmp_path / "model")
+    lm.tokenizer.save_pretrained(tmp_path / "model")
+    arguments = ["--tasks", "longcodeu_dra_t2", "--limit", "1", "--metadata", '{"context": "none"}', "--device", "cpu"]
+    arguments += ["--gen_kwargs", "max_gen_toks=4", "--model", "hf", "--model_args", f"pretrained={tmp_path}/model"]
+    launch = [program("torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    launch += ["-m", "lm_eval", *arguments[:-1], f"{arguments[-1]},tp_plan=auto", "--use_cache", tmp_path / "cache"]
+    launch += ["--log_samples", "--output_path", tmp_path / "split"]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(launch, env=env, capture_output=True, text=True, timeout=500)
+    assert done.returncode == 0, done.stderr[-3000:]
+    whole = lm_eval(*arguments)
+    assert Run(tmp_path / "split").outcomes() == whole.outcomes()
