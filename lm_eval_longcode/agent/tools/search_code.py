@@ -38,11 +38,11 @@ class SearchCode(SearchInFile):
             raise ToolError(self.no_path.format(path=place))
         pattern = self._compile(arguments["pattern"], regex.MULTILINE)
         start = max(arguments.get("start", 1), 1)
-        deadline = time.monotonic() + self.max_seconds
+        deadline = time.process_time() + self.max_seconds  # CPU time, so that a busy machine changes no result
         matches = (
             f"{path}:{tree.number_line(number, line)}"
             for path in paths
-            for number, line in _matching_lines(pattern, tree.files[path].removesuffix("\n"), deadline)
+            for number, line in _matching_lines(pattern, tree.files[path], deadline)
         )
         try:
             hits = list(islice(matches, start - 1, start - 1 + _MOST_COUNTED))
@@ -57,7 +57,7 @@ def _matching_lines(pattern: Any, text: str, deadline: float) -> Iterator[tuple[
     """Yield the number and the text of each line that holds a whole match."""
 
     def search(start: int, end: int) -> Any:
-        seconds_left = deadline - time.monotonic()
+        seconds_left = deadline - time.process_time()
         if seconds_left <= 0:
             raise TimeoutError
         return pattern.search(text, start, end, timeout=seconds_left)
@@ -66,9 +66,11 @@ def _matching_lines(pattern: Any, text: str, deadline: float) -> Iterator[tuple[
         found = text.find("\n", position)
         return len(text) if found < 0 else found
 
+    size = len(text)
+    text = text.removesuffix("\n")
     position = 0
     number = 1  # of the line that begins at `position`
-    while text and position <= len(text):
+    while position < size:
         end = end_of_line(position + _BLOCK_CHARACTERS)
         if match := search(position, end):
             start = text.rfind("\n", 0, match.start()) + 1

@@ -79,7 +79,11 @@ def retrieved(sample: Sample, options: Options) -> Sample:
 
 
 def _rank(retriever: str, question: str, chunks: tuple[str, ...]) -> list[int]:
-    returned = load_retriever(retriever)(question, chunks)
+    function = load_retriever(retriever)
+    try:
+        returned = function(question, chunks)
+    except Exception as error:  # It is the user's code.
+        raise LongcodeError(f"The retriever {retriever} failed: {error!r}") from error
     wanted = f"The retriever {retriever} must return indices of the chunks, from 0 to {len(chunks) - 1}, best first."
     try:
         ranking = [operator.index(number) for number in returned]
