@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from huggingface_hub import hf_hub_download
 
 from lm_eval_longcode import score
@@ -36,6 +37,8 @@ print(yaml_folder())
 """
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs(tmp_path):
     """Without transformers, which holds some of them back."""
     ignored = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__")

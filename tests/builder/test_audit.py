@@ -63,6 +63,8 @@ def exported(toy, tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
+@pytest.mark.network
 @pytest.mark.parametrize(("kind", "plant", "message"), PLANTS)
 def test_a_planted_fault(exported, tmp_path, command, kind, plant, message):
     shutil.copytree(exported, tmp_path / "export")

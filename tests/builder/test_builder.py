@@ -17,6 +17,8 @@ from tests.support.kinds import KINDS
 from tests.support.model_server import ModelServer
 from tests.support.projects import SCRIPTS, commit, python_files, write
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]
+
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -80,6 +80,7 @@ def question(tmp_path_factory):
     return lambda name, direction, depth=1: ask(*anchors[name], f"{direction}stream", depth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("asked", "gold", "neutral"),
     [
@@ -103,6 +104,7 @@ def test_gold_and_neutral_names(question, asked, gold, neutral):
     assert found.gold == gold.split() and set(found.neutral) == {*neutral.split(), found.anchor.name}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("asked", "fault"),
     [
@@ -130,6 +132,7 @@ SMALL_TREES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", SMALL_TREES)
 def test_many_trees_share_one_server_and_do_not_see_each_other(language, tmp_path, monkeypatch):
     server = BUILDER_LANGUAGES[language].server

@@ -11,7 +11,7 @@ from dataset_builder.core.settings import Settings, cap
 from dataset_builder.graphcode.build import SourceGraph, take_in_turns
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.longcodeu import dra
-from dataset_builder.longcodeu.callees import Callees
+from dataset_builder.longcodeu.callees import AnchorCalls
 from dataset_builder.longcodeu.composer import Composer
 from dataset_builder.longcodeu.context import Context, grow
 from dataset_builder.longcodeu.corpus import Corpus
@@ -132,7 +132,7 @@ def test_dra_is_dropped_when_the_cut_leaves_its_gold_unused():
     for rest in ("", function("user", "_weigh(_fold(y))")):
         corpus, ledger = corpus_of({"a.py": helpers + rest}), ledger_of()
         anchor = corpus.units[2]
-        corpus.callees = {anchor: Callees(direct=corpus.units[:2])}
+        corpus.callees = {anchor: AnchorCalls(direct=corpus.units[:2])}
         questions = dra.ask(Context(corpus, list(corpus.files.values()), [anchor]), anchor, ledger)
         outcomes.append(([question.kind for question in questions], list(ledger.dropped)))
     assert outcomes == [([], ["dra: unused functions give the answer away"]), (["dra_t1", "dra_t2"], [])]

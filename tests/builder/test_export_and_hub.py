@@ -16,6 +16,8 @@ from tests.support.kinds import KINDS
 from tests.support.model_server import ModelServer, first_prompt, samples_of
 from tests.support.runs import Run, program
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]  # Building `toy` loads a tokenizer and an embedder.
+
 
 @pytest.fixture
 def exported(toy, tmp_path, command):
@@ -35,7 +37,6 @@ def test_the_card_links_to_a_page_of_licences(exported):
     assert card.license == "other" and "| MIT |" in (exported / card.license_link).read_text()
 
 
-@pytest.mark.slow
 def test_plain_datasets_loads_an_export(toy, exported, tmp_path):
     script = (
         "import datasets, json, sys\nsys.modules['lm_eval_longcode'] = None\n"
@@ -59,7 +60,6 @@ def builder(hub, folder, *arguments, **env):
     return done.returncode, done.stdout + done.stderr
 
 
-@pytest.mark.slow
 def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_eval):
     halves = {
         sample.prompt: sample.reference[: len(sample.reference) * 2 // 3] for sample in samples_of(KINDS, None, toy)
@@ -80,7 +80,6 @@ def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_ev
     assert remote.facts("longcodeu_ldu")["dataset_hash"] == local.facts("longcodeu_ldu")["dataset_hash"]
 
 
-@pytest.mark.slow
 def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     # Given a commit, `datasets` asks the Hub alone, and not its dataset viewer too.
     script = (
@@ -96,7 +95,6 @@ def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     assert json.loads(done.stdout) == [sample.prompt for sample in samples_of(["dra_t2"], None, toy)] != []
 
 
-@pytest.mark.slow
 def test_push_uploads_nothing_unless_it_should(toy, tmp_path):
     with Hub() as hub:
         hub.add("lab/open", {})

@@ -73,6 +73,7 @@ def edges(table):
     return {f.qualname: " ".join(sorted(g.qualname for g in far)) for f, far in table["downstream"].items() if far}
 
 
+@pytest.mark.slow
 @needs_rust_analyzer
 @pytest.mark.parametrize("number", [0, 1], ids=["manifests", "bare"])
 def test_the_workspace_gives_exactly_its_graph(graphs, number):
@@ -83,6 +84,7 @@ def test_the_workspace_gives_exactly_its_graph(graphs, number):
     assert [function.name for function in graph.escaping] == ["log_sale"]
 
 
+@pytest.mark.slow
 @needs_rust_analyzer
 @pytest.mark.parametrize(
     ("name", "direction", "gold", "neutral", "fault"),
@@ -100,6 +102,7 @@ def test_questions(graphs, name, direction, gold, neutral, fault):
     assert first_fault(question) == fault
 
 
+@pytest.mark.slow
 @needs_rust_analyzer
 def test_a_build_runs_nothing_of_the_source_and_its_dataset_needs_no_server(command, lm_eval, tmp_path, monkeypatch):
     marks, source, out = tmp_path / "marks", tmp_path / "shop", tmp_path / "out"
@@ -128,6 +131,7 @@ def test_a_build_runs_nothing_of_the_source_and_its_dataset_needs_no_server(comm
     assert run.value("graphcode_downstream_1hop", "f1_rust") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 def test_cargo_would_run_all_that_is_planted(tmp_path):
     if subprocess.run(["cargo", "--version"], cwd=tmp_path, capture_output=True).returncode:

@@ -22,6 +22,7 @@ class Index(Server):
         return Response(b"the package") if is_known else Response({}, 401 if path.endswith(".tar.gz") else 404)
 
 
+@pytest.mark.network
 def test_only_the_deleted_sources_samples_are_errors(lm_eval, command, tmp_path, monkeypatch):
     kept, lost = samples_of(["cu_p"], 2, length="8k")
     pinned = {source.name: source for source in open_dataset("v1").info.sources}

@@ -120,6 +120,7 @@ def test_any_other_shape_is_refused_loudly(tmp_path, command, ans):
     assert code == 1 and "data/DRA_T1/0.jsonl, line 1: cannot read `ans`" in printed
 
 
+@pytest.mark.slow
 def test_the_hub_is_asked_only_for_what_is_needed_through_429s_and_then_not_at_all(tmp_path):
     def fetch(limit):
         command = [program("longcode"), "fetch", "--tasks", "longcodeu_official_cu_p", "--limit", str(limit)]

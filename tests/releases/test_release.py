@@ -19,6 +19,8 @@ def test_it_is_the_released_data_and_is_small():
     assert sum(path.stat().st_size for path in RELEASES["v1"].folder.glob("*.*")) < 8_000_000
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_the_audit_finds_the_known_defects_and_no_other_fault(command):
     code, printed = command("longcode-builder", "audit", "v1")
     assert code == 0 and "4500 samples, 0 faults, 5 known defects" in printed, printed[-2000:]
@@ -36,6 +38,8 @@ def test_the_code_tasks_share_their_contexts():
     assert len({tuple(entry.context_id for entry in V1.entries(kind)) for kind in LONGCODEU_KINDS[:7]}) == 1
 
 
+@pytest.mark.slow
+@pytest.mark.network
 @pytest.mark.parametrize("kind", ["sre_t1", "sre_t2"])
 def test_no_similar_gold_is_a_one_liner_or_a_dunder(kind):
     gold = [find_functions(item)[0] for entry in V1.entries(kind) for item in V1.load(entry).gold]
@@ -50,6 +54,8 @@ def test_the_projects_are_recent_and_permissive():
     assert {source.licence for source in sources} <= {"MIT", "Apache-2.0", "BSD-3-Clause"}
 
 
+@pytest.mark.slow
+@pytest.mark.network
 @pytest.mark.parametrize("kind", GRAPHCODE_KINDS)
 def test_the_strata(kind):
     samples = [V1.load(entry) for entry in V1.entries(kind)]

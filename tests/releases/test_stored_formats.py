@@ -1,4 +1,4 @@
-"""What users stored with a release must open in every later one. Never regenerate data/format_*."""
+"""What users stored with a release must open in every later one. Never regenerate tests/stored/format_*."""
 
 import json
 import shutil

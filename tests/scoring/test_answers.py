@@ -44,6 +44,7 @@ def test_further_ways_to_write_a_right_answer():
         assert score(case["task"], case["reply"], case["gold"])["score"] == 1, case["reply"]
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("kind", V1_KINDS)
 def test_the_references_of_v1_score_one_in_any_combination_of_forms(kind):
     rng = random.Random(kind)
@@ -95,6 +96,7 @@ def test_a_page_that_is_repeated_costs():
     assert [score("longcodeu_ldu", PAGE * times, gold)["score"] < 0.5 for times in (1, 2, 9)] == [False, True, True]
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     "reply",
     [
@@ -110,6 +112,7 @@ def test_a_reply_that_gives_no_answer_is_unparsed(reply):
     assert judged(sample, reply).status == "unparsed"
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("kind", ["dra_t1", "dra_t2", "sre_t1", "sre_t2"])
 def test_the_anchor_is_neutral_also_in_a_log_of_version_one(kind):
     (sample,) = samples_of([kind], 1, length="8k")
@@ -121,6 +124,7 @@ def test_the_anchor_is_neutral_also_in_a_log_of_version_one(kind):
     assert judged(sample, sample.anchor.text).scores["score"] == 0
 
 
+@pytest.mark.network
 def test_draws_are_averaged_and_a_failed_one_lowers_coverage():
     (sample,) = samples_of(["upstream_1hop"], 1)
     failed = replace(Record.of_sample(sample), status="error")

@@ -36,6 +36,7 @@ def pairs():
     return [*zip(near, functions, strict=True), *zip(functions[1:], functions, strict=False)]
 
 
+@pytest.mark.network
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="the package's own values change with 3.12's tokenize")
 def test_ngram_and_syntax_components_equal_the_packages(pairs, monkeypatch):
     monkeypatch.setattr(
@@ -60,6 +61,7 @@ def test_the_three_changes():
     assert (code_bleu("", flowing), code_bleu("def f(): pass", "def f(): pass")) == (0, 1)
 
 
+@pytest.mark.network
 def test_scores_do_not_depend_on_pythons_tokenizer(pairs, monkeypatch):
     """From 3.12 on it gives an f-string in pieces, and refuses more of what is no Python."""
     before = [code_bleu(*pair) for pair in pairs]
@@ -67,6 +69,7 @@ def test_scores_do_not_depend_on_pythons_tokenizer(pairs, monkeypatch):
     assert [code_bleu(*pair) for pair in pairs] == before
 
 
+@pytest.mark.network
 def test_scores_do_not_depend_on_the_hash_seed(pairs):
     script = (
         "import json, sys; from lm_eval_longcode.scoring.code_bleu import code_bleu;"
@@ -105,6 +108,7 @@ def test_scores_do_not_depend_on_the_grammars_version(candidate, reference, expe
     assert code_bleu(candidate, reference) == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.network
 def test_data_flow_equals_the_packages(pairs):
     parser = Parser(load_grammar(tree_sitter_python.language()))
     codes = {code for pair in pairs for code in pair if " is not " not in code and " not in " not in code}

@@ -1,4 +1,4 @@
-"""The LongCodeU parsers and metrics. The cases in data/replies.jsonl are invented and model-labelled."""
+"""The LongCodeU parsers and metrics. The cases in tests/stored/replies.jsonl are invented and model-labelled."""
 
 import json
 import random
@@ -181,9 +181,10 @@ def test_a_cut_off_reply_never_gains_by_the_cut():
     assert recalls[0] == 0 and 0.5 < recalls[-1] < 1 and max(recalls) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_megabyte_of_reply_is_scored_without_a_blow_up(loop):
-    """The target of 2 s is measured by `make bench`. This catches a parser that turns quadratic."""
+    """`make bench` measures the time. This only catches a parser that turns quadratic."""
     said = runaway_reply(loop)
     for kind in ("cu_p", "cu_dfa", "dra_t1", "ldu", "upstream_1hop"):
         start = time.process_time()
@@ -200,6 +201,7 @@ def test_wrong_arguments_are_named(task, gold, message):
         score(task, ADD, gold)
 
 
+@pytest.mark.slow
 def test_the_evaluate_module_loads_offline_and_agrees(monkeypatch):
     import socket
 

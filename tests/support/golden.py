@@ -1,4 +1,4 @@
-"""The runs whose outcome at commit 0883017 is kept in data/golden. They use only the public commands."""
+"""The runs whose outcome at commit 0883017 is kept in tests/stored/golden. They use only the public commands."""
 
 import json
 

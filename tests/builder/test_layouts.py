@@ -158,6 +158,7 @@ def graphs(tmp_path_factory):
         return dict(zip((case["folder"] for case in CASES), found, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["folder"])
 def test_gold_is_the_true_callers_and_what_does_not_resolve_is_neutral(graphs, case):
     graph, own_imports = graphs[case["folder"]]
@@ -168,11 +169,13 @@ def test_gold_is_the_true_callers_and_what_does_not_resolve_is_neutral(graphs, c
     assert own_imports["resolved"] > 0 and bool(own_imports["unresolved"]) == bool(case.get("neutral"))
 
 
+@pytest.mark.slow
 def test_a_call_that_lands_in_the_servers_stubs_of_the_project_itself_is_neutral(graphs):
     graph, _ = graphs["py_copy_of_a_library"]
     assert "by_stub" in ask(graph, graph.named["default_headers"][0], "upstream", 1).neutral
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES[:5], ids=lambda case: case["folder"])
 def test_the_audit_finds_the_true_callers_by_syntax_and_no_others(graphs, case):
     graph, _ = graphs[case["folder"]]
@@ -182,6 +185,7 @@ def test_the_audit_finds_the_true_callers_by_syntax_and_no_others(graphs, case):
     assert set(verdicts.values()) <= {Destination.ELSEWHERE}
 
 
+@pytest.mark.slow
 def test_what_did_not_resolve_is_named(graphs):
     own_imports = graphs["ts_bundler_alias"][1]
     assert own_imports["unresolved"][0] == "formatPrice from $lib/money in src/b.ts"
