@@ -28,9 +28,14 @@ def differences(first: Run, second: Run, samples: Sequence[SampleKey]) -> list[P
     return [Point(one.record, one.value - other.value) for one, other in pairs]
 
 
-def task_means(section: Section, points: Sequence[Point], errors: Sequence[Record] = ()) -> list[Estimate]:
+def task_means(section: Section, points: Sequence[Point]) -> list[Estimate]:
     """Return one estimate for each of the section's columns."""
-    return [average(points, section.kinds_of(column), errors) for column in section.columns]
+    return [average(points, section.kinds_of(column)) for column in section.columns]
+
+
+def own_means(section: Section, run: Run, metric: str = "score") -> list[Estimate]:
+    """Return one estimate for each of the section's columns, on all the samples that the run scored."""
+    return [run.mean(section.kinds_of(column), metric) for column in section.columns]
 
 
 def steps_of(section: Section, axis: Axis) -> Sequence[str]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from lm_eval_longcode.legacy.runs import SAMPLED_BY_MISTAKE
 from lm_eval_longcode.report.ranking import Ranking, compared_runs
 from lm_eval_longcode.report.runs import Run, Section
-from lm_eval_longcode.report.tables.account import counts_of
 from lm_eval_longcode.run.phrases import listed
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 
@@ -69,7 +68,7 @@ def _run_notes(run: Run) -> Iterator[str]:
     if run.headline.error_range:
         yield run.headline.error_range
     yield from run.headline.warnings
-    counts = counts_of(run)
+    counts = run.counts
     incidents = {
         "were cut short by the window": counts.window_full,
         "were withheld by a content filter": counts.filtered,

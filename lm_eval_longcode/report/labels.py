@@ -79,11 +79,11 @@ class Labeller:
 
     def _default_label(self, run: Run) -> str:
         settings = run.settings
-        label = self._model_name(run)
-        if settings.condition:
-            label += f" ({settings.condition})"
-        if all(part.options["subset"] == "quick" for part in run.parts):
-            label += " (quick)"
-        if len(run.replicates) > 1:
-            label += f" ({len(run.replicates)} seeds)"
-        return label
+        remarks = [
+            "baseline" if settings.is_baseline else "",
+            settings.condition,
+            "quick" if all(part.options["subset"] == "quick" for part in run.parts) else "",
+            f"{len(run.replicates)} seeds" if len(run.replicates) > 1 else "",
+        ]
+        name = self._labels_by_model.get(settings.model, settings.model)
+        return f"{name} ({', '.join(filter(None, remarks))})" if any(remarks) else name

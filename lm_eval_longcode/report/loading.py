@@ -17,14 +17,14 @@ from lm_eval_longcode.report.runs import Replicate, Run, Section, sample_key
 from lm_eval_longcode.report.settings import RunSettings, read_settings
 from lm_eval_longcode.run.baselines import baseline_names, has_baseline
 from lm_eval_longcode.run.folders import read_runs
+from lm_eval_longcode.run.phrases import listed
 
 
 class _Data(NamedTuple):
-    """Runs that agree in this were asked the same samples."""
+    """Runs that agree in this were asked the same samples. A way of giving the code may have its own prompt version."""
 
     group: str
     dataset_hash: str
-    prompt_version: str
 
 
 def load_sections(
@@ -51,7 +51,7 @@ def load_sections(
             official=settings.task.official,
             dataset=settings.dataset_name,
             hash=data.dataset_hash,
-            prompt_version=data.prompt_version,
+            prompt_version=listed(sorted({part.prompt_version for run in runs for part in run.parts})),
             name=data.group if groups[data.group] == 1 else f"{data.group}_{number}",
             runs=runs,
         )
@@ -72,7 +72,7 @@ def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[_Da
                 settings = read_settings(file, name)
                 if not records or (tasks and settings.task not in tasks) or _lacks_its_baseline(settings):
                     continue
-                found = replicates[_Data(settings.task.group, settings.dataset_hash, settings.prompt_version)]
+                found = replicates[_Data(settings.task.group, settings.dataset_hash)]
                 replicate = _continued_replicate(found, path, settings, records)
                 if replicate is None:
                     replicate = Replicate(path, file.stamp)

@@ -112,7 +112,7 @@ def _facts(run: Run) -> Iterator[str]:
     """Yield what can follow the run's name."""
     settings = run.settings
     sent = run.settings.sent
-    if settings.condition:
+    if settings.condition not in run.label:
         yield f"ran under the condition: {settings.condition}"
     served = sorted({name for record in run.records for name in record.served_models})
     if served and served != [settings.model]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,10 @@ from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.outcomes import Outcome, merge_seeds
 from lm_eval_longcode.report.settings import RunSettings
 from lm_eval_longcode.run.cautions import FEW
+from lm_eval_longcode.run.counts import Counts, count
 from lm_eval_longcode.run.headline import Headline, headline
-from lm_eval_longcode.run.means import Point, distance_of, sorted_lengths
+from lm_eval_longcode.run.means import Point, average, distance_of, sorted_lengths
+from lm_eval_longcode.run.statistics import Estimate
 from lm_eval_longcode.run.units import Unit, unit_of
 
 AVERAGE = "average"  # stands where a kind's name does, for the plain mean of the tasks
@@ -50,6 +52,7 @@ class Run:
     step: int | None = None  # of training, if the model is a checkpoint
     family: str = ""  # what the checkpoints of one training share in their names
     _points: dict[str, list[Point]] = field(default_factory=dict)
+    _means: dict[tuple[str, ...], Estimate] = field(default_factory=dict)
 
     @property
     def settings(self) -> RunSettings:
@@ -100,6 +103,10 @@ class Run:
         return [record for record in self.asked if record.status == "error"]
 
     @cached_property
+    def counts(self) -> Counts:
+        return count(self.logged)
+
+    @cached_property
     def headline(self) -> Headline:
         return headline(self.logged, self.settings.facts)
 
@@ -108,6 +115,13 @@ class Run:
             outcomes = (outcome for outcome in self.scored.values() if metric in outcome.values)
             self._points[metric] = [Point(outcome.record, outcome.values[metric]) for outcome in outcomes]
         return self._points[metric]
+
+    def mean(self, kinds: Sequence[str], metric: str = "score") -> Estimate:
+        """Return the plain mean of some tasks, on all the samples that it scored."""
+        key = (metric, *kinds)
+        if key not in self._means:
+            self._means[key] = average(self.points(metric), kinds, self.errors)
+        return self._means[key]
 
     def points_on(self, samples: Iterable[SampleKey]) -> list[Point]:
         outcomes = (self.scored[key] for key in samples)

@@ -73,7 +73,7 @@ def read_settings(file: RunFile, task: str) -> RunSettings:
         "model": [model, config.get("model"), _without(arguments, "seed")],
         "options": _without(options, *NEUTRAL_OPTIONS, *_LOCATION_OPTIONS),
         "decoding": [_without(decoding, "seed"), sent.get("sampled")],
-        "prompt": [condition(facts), results.get("system_instruction")],
+        "prompt": [condition(facts), facts["prompt_version"], results.get("system_instruction")],
     }
     seeds = (sent.get("seed"), decoding.get("seed"), arguments.get("seed"), *map(config.get, _HARNESS_SEEDS))
     available = results["n-samples"][task].get("original")

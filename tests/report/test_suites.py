@@ -77,7 +77,11 @@ def test_the_ways_of_giving_the_code_are_compared_on_the_same_questions(section_
     def way(context, right, prompt, cached=0, **fields):
         usage = {"prompt_tokens": prompt, "cached_tokens": cached, "completion_tokens": 100}
         records = scripted_records(["callers"], 12, lambda n, step: right + 6 * (n == 0), usage=usage, **fields)
-        return "m", records, {"options": {"context": context}}
+        return (
+            "m",
+            records,
+            {"options": {"context": context}, "prompt_version": "2" if context in ("full", "none") else "4"},
+        )
 
     full, tools = way("full", 12, 20_000, 15_000), way("tools", 14, 9000, turns=5, tool_calls=4)
     tools[1][:5] = [replace(record, status="error") for record in tools[1][:5]]  # the easy question
@@ -87,7 +91,7 @@ def test_the_ways_of_giving_the_code_are_compared_on_the_same_questions(section_
         way("retrieved", 8, 8000, evidence_recall=0.5),
         way("evidence", 14, 500),
         way("none", 0, 200),
-        ("other", full[1]),
+        ("other", *full[1:]),
     )
     found = [(row["F1"][:4], row["tokens paid for"], row["difference"]) for row in table_rows(section, "ways")]
     assert found == [

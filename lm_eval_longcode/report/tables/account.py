@@ -6,14 +6,10 @@ from collections import Counter
 
 from lm_eval_longcode.core.record import STATUSES
 from lm_eval_longcode.report.outcomes import TOKEN_KEYS
-from lm_eval_longcode.report.runs import Run, Section
+from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.table import ALL, Table, heading, number
-from lm_eval_longcode.run.counts import Counts, count, is_repeated_output, was_cut_off
+from lm_eval_longcode.run.counts import is_repeated_output, was_cut_off
 from lm_eval_longcode.run.units import MISSING
-
-
-def counts_of(run: Run) -> Counts:
-    return count(run.logged)
 
 
 def status_table(section: Section) -> Table:
@@ -41,7 +37,7 @@ def status_table(section: Section) -> Table:
 def incident_table(section: Section) -> Table:
     rows = []
     for run in section.runs:
-        counts = counts_of(run)
+        counts = run.counts
         facts = [part.sent for part in run.parts]
         replies = cached = MISSING
         if all("replies" in sent for sent in facts):
@@ -64,7 +60,7 @@ def incident_table(section: Section) -> Table:
 def token_table(section: Section) -> Table:
     rows = []
     for run in section.runs:
-        usage = counts_of(run).usage
+        usage = run.counts.usage
         if usage:
             prompt, cached, reply, reasoning = (usage.get(key, 0) for key in TOKEN_KEYS)
             share = number(cached / prompt) if prompt else MISSING

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 
 from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.report.estimates import task_means
+from lm_eval_longcode.report.estimates import own_means
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
 from lm_eval_longcode.report.outcomes import loss_key
 from lm_eval_longcode.report.runs import AVERAGE, Section
@@ -21,7 +21,7 @@ def failure_table(section: Section) -> Table:
     rows = []
     for run in section.runs:
         too_long = Counter(record.kind for record in run.asked if record.status == "too_long")
-        for column, score in zip(section.columns, task_means(section, run.points()), strict=True):
+        for column, score in zip(section.columns, own_means(section, run), strict=True):
             kinds = section.kinds_of(column)
             if score.n:
                 losses = [1 - score.mean, *(plain_average(run.points(loss_key(cause)), kinds) for cause in CAUSES)]

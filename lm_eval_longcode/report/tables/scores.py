@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Collection, Sequence
 
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.report.estimates import Axis, series, steps_of, task_means
+from lm_eval_longcode.report.estimates import Axis, own_means, series, steps_of, task_means
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import Cell, Score, Table, heading, number
 from lm_eval_longcode.report.tables.terms import INTERVALS, Metric, average_definition, metrics_of, score_title
@@ -40,7 +40,7 @@ def _reading(unit: Unit) -> str:
 def metric_table(section: Section, rivals: Collection[Run], metric: Metric) -> Table:
     scores = {}
     for run in section.runs:
-        means = task_means(section, run.points(metric.key), run.errors)
+        means = own_means(section, run, metric.key)
         scores[run] = [Score(mean, metric.unit) for mean in means]
     if metric.unit in (PERCENT, section.unit):
         mark_best(scores, rivals)
@@ -109,7 +109,7 @@ def checkpoint_table(section: Section) -> Table:
     rows: list[list[Cell]] = []
     for family, runs in section.families.items():
         for run in runs:
-            cells = [Score(mean, section.unit) for mean in task_means(section, run.points(), run.errors)]
+            cells = [Score(mean, section.unit) for mean in own_means(section, run)]
             rows.append([family, str(run.step), *cells, number(run.headline.coverage)])
     note = sentences(_reading(section.unit), average_definition(section), INTERVALS)
     header = ["model", "step", *map(heading, section.columns), "coverage"]
@@ -149,7 +149,7 @@ def numbers_table(section: Section) -> Table:
     rows = []
     metrics = metrics_of(section)
     for run in section.runs:
-        means = [task_means(section, run.points(metric.key)) for metric in metrics]
+        means = [own_means(section, run, metric.key) for metric in metrics]
         for position, column in enumerate(section.columns):
             for metric, estimates in zip(metrics, means, strict=True):
                 found = estimates[position]
