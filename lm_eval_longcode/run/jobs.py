@@ -14,7 +14,7 @@ from lm_eval_longcode.scoring.replies import final_text
 
 EPISODE_TOKENS = 60_000  # roughly what all the turns of an agent send
 QUESTION_TOKENS = 500
-EVIDENCE_TOKENS = 2500
+EVIDENCE_TOKENS = 1700  # of the context; the mean of `ladder1`
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections import Counter, defaultdict
 
 from lm_eval_longcode.agent.setup import Setup
@@ -48,7 +49,12 @@ def _imports(sample: Sample, setup: Setup) -> Script:
 
 @functools.lru_cache(maxsize=2)
 def _named_search_index(index: Index) -> BM25:
-    return BM25([Counter(content_words(f"{shown.function} {shown.source}")) for shown in index.functions])
+    """A function's path and class count among its words, and its signature counts three times."""
+    documents = []
+    for shown in index.functions:
+        signature = re.split(r"[:{]\n", shown.source, maxsplit=1)[0]
+        documents.append(Counter(content_words(f"{shown.function} {signature} {signature} {shown.source}")))
+    return BM25(documents)
 
 
 def _likely_files(reader: TreeReader, description: str) -> Steps[list[str]]:
