@@ -6,15 +6,14 @@ import argparse
 import functools
 import os
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from benchmarks.billing_server import BillingServer, Block
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.data import select
 from lm_eval_longcode.kinds.tasks import parse_task
+from lm_eval_longcode.run.chosen import choose
 from lm_eval_longcode.run.planning import PROMPT_PARTS, Cell, Limits, plan
 from lm_eval_longcode.run.prices import Prices
 from lm_eval_longcode.run.prompt_sizes import stored_sizes
@@ -56,8 +55,7 @@ def main() -> None:
     def agent(blocks: Sequence[Block]) -> str:
         return replies[blocks[0].text][sum(block.role == "assistant" for block in blocks)]
 
-    selections = [select(parse_task(task), Options()) for task in TASKS]
-    sizes = stored_sizes([(one, list(islice(one.entries(), args.limit))) for one in selections])
+    sizes = stored_sizes(choose(map(parse_task, TASKS), Options(), args.limit))
     prices = Prices.of(Options(price=args.price))
     assert prices is not None
     planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.cost(prices, PROMPT_PARTS)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import Any
 
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.data import select
 from lm_eval_longcode.harness.registration import yaml_folder
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.baselines import play
+from lm_eval_longcode.run.chosen import choose
 from lm_eval_longcode.run.jobs import Job
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -27,8 +26,8 @@ def evaluate(lm: Any, tasks: list[str], options: dict[str, Any], **more: Any) ->
 
 
 def jobs_of(tasks: list[str], limit: int | None, **options: Any) -> list[Job]:
-    selections = [select(parse_task(task), Options.from_metadata(options)) for task in tasks]
-    return [Job(one.dataset, entry, one.setup) for one in selections for entry in islice(one.entries(), limit)]
+    chosen = choose(map(parse_task, tasks), Options.from_metadata(options), limit)
+    return [Job(task.selection.dataset, entry, task.setup) for task in chosen for entry in task.entries]
 
 
 def lexical_replies(tasks: list[str], limit: int | None) -> dict[str, list[str]]:

@@ -26,7 +26,8 @@ _KEYWORDS = re.compile(r"(?:(?:async|def|function|fn|pub|new|export|static|const
 _SEPARATOR = r"(?:(?:::?|\.)#?|#|/)"
 _NAME = re.compile(rf"#?((?:[\w$]+{_SEPARATOR})*(?!\d)[\w$]+)")
 _REMARK = re.compile(r"\.?\s*$|\s*[:(<@\[\]]|\s+(?:[-–—]|->|in|from|at|via|defined)(?:\s|$)")
-_BEFORE_FILE = re.compile(r"(?:\(\))?[\s(\[:@–—-]*(?:(?:defined )?(?:in|from|at|file|path):?\s+)*")
+_PLACE_WORD = r"(?:(?:defined|declared|located|function|method) )?(?:in|from|at|file|path):?\s+"
+_BEFORE_FILE = re.compile(rf"(?:\(\))?[\s(\[:@–—-]*(?:{_PLACE_WORD})*")
 _AFTER_FILE = r"(?::L?\d+(?:-\d+)?)?(?:\s*(?:::?|#|->|→)\s*|\s+(?:[-–—]\s+)?|\s*[)\],]|\.?$)"
 
 
@@ -47,30 +48,33 @@ def bare_name(text: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _read(text: str, strict: bool, languages: tuple[str, ...]) -> Mention | None:
     suffixes = tuple(suffix for name in languages for suffix in LANGUAGES[name].suffixes)
-    if not strict and (emphasised := _EMPHASISED_START.match(text)):
-        text = f"{emphasised[1] or emphasised[2]} - {text[emphasised.end() :].lstrip('*:-–— ')}"
-    text = _DECORATION.sub("", text).strip().lstrip("[")
-    if placeholder := re.fullmatch(r"<([^<>]*)>", text):  # as the form shows its names
-        text = placeholder[1]
-
-    path, text = _take_file(_KEYWORDS.sub("", text, count=1), suffixes, may_have_spaces=not strict)
+    path, text = _take_file(_undecorated(text, strict), suffixes, may_have_spaces=not strict)
     if path and not text.strip(":-–— "):
         return Mention(path, ())
 
-    text = text.replace(".<locals>.", ".").replace(".prototype.", ".")
+    text = _undecorated(text.lstrip("-–— "), strict=True).replace(".<locals>.", ".").replace(".prototype.", ".")
     for language in languages:
         text = LANGUAGES[language].simplify_name(text)
-    name = _NAME.match(_KEYWORDS.sub("", text.lstrip("[-–— "), count=1))
-    if name is None:
-        return None
-    remark = name.string[name.end() :]
-    if not _REMARK.match(remark):
+    name = _NAME.match(text)
+    if name is None or not _REMARK.match(text, name.end()):
         return None
 
     if not path:
+        remark = text[name.end() :]
         path, _ = _take_file(_BEFORE_FILE.sub("", remark, count=1), suffixes)
     parts = tuple(part for part in re.split(_SEPARATOR, name[1]) if not part.isdecimal())
     return Mention(path, parts, scopes=name[1].partition(".")[0].count("::"))
+
+
+def _undecorated(text: str, strict: bool) -> str:
+    """Return the text without quotes, emphasis and leading keywords."""
+    if not strict and (emphasised := _EMPHASISED_START.match(text)):
+        remark = text[emphasised.end() :].lstrip("*:-–— ")
+        text = f"{emphasised[1] or emphasised[2]} - {remark}"
+    text = _DECORATION.sub("", text).strip().lstrip("[")
+    if placeholder := re.fullmatch(r"<([^<>]*)>", text):  # as the form shows its names
+        text = placeholder[1]
+    return _KEYWORDS.sub("", text, count=1)
 
 
 def _take_file(text: str, suffixes: tuple[str, ...], may_have_spaces: bool = False) -> tuple[str, str]:

@@ -39,20 +39,23 @@ def _json_items(value: object, in_file: bool = False) -> list[Mention]:
 
 
 def _object_items(value: Mapping[str, object], in_file: bool) -> list[Mention]:
-    """An object has fields for a name, its class and its file; or its keys are labels, files or classes."""
+    """An object has fields for a name, its class and its file; or its keys are labels, files, classes or names."""
 
     def field(keys: Sequence[str]) -> list[Mention]:
         return next((_json_items(inner) for key, inner in value.items() if key.lower() in keys and inner), [])
 
     mentions = field(_NAME_KEYS)
+    files = [mention for mention in field(_FILE_KEYS) if mention.path]
     if not mentions:
+        maps_names_to_files = not files and all(isinstance(v, str) and file_heading(v) for v in value.values())
         for key, inner in value.items():
             if heading := file_heading(key):
                 mentions += under_headings([*heading, *_json_items(inner, in_file=True)])
+            elif maps_names_to_files:
+                mentions += under_headings([*file_heading(str(inner)), *read_items(key)])
             elif isinstance(inner, list | dict):
                 is_class = in_file and key[:1].isupper()
                 mentions += _in_class(_json_items(inner, in_file), read_items(key) if is_class else [])
-    files = [mention for mention in field(_FILE_KEYS) if mention.path]
     classes = [mention for mention in field(_CLASS_KEYS) if str(mention).lower() not in WORDS_FOR_NOTHING]
     return under_headings([*(Mention(file.path, ()) for file in files), *_in_class(mentions, classes)])
 

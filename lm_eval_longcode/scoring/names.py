@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from lm_eval_longcode.scoring.answers import TaggedText, tagged_texts
 from lm_eval_longcode.scoring.echoes import is_echo, with_echo_closed, without_cut_off_form
 from lm_eval_longcode.scoring.mentions import Mention
-from lm_eval_longcode.scoring.name_items import plain_list
+from lm_eval_longcode.scoring.name_items import WORDS_FOR_NOTHING, plain_list
 from lm_eval_longcode.scoring.name_json import json_list
 from lm_eval_longcode.scoring.name_lists import MOST_LISTS, explicit_list, loose_list
 from lm_eval_longcode.scoring.prose import announces_later_hop
+from lm_eval_longcode.scoring.replies import FENCE
 
 _ASCII_PUNCTUATION = str.maketrans("，、；：［］【】（）＝", ",,;:[][]()=")
 _ESCAPED = re.compile(r'\\([_*"\[\]<>()#])')  # for Markdown, or as inside a JSON string
@@ -67,7 +68,8 @@ def definition_names(text: str) -> list[str] | None:
     # A model that repeats itself is cut off in its last list, so a closed one counts first.
     for body in reversed(unclosed + closed):
         if not is_echo(body):
-            return _bare_names(json_list(f"[{body}]") or plain_list(body))
+            names = _bare_names(json_list(f"[{body}]") or plain_list(body))
+            return names if names or _says_none(body) else None
     mentions = _final_list(text)
     return None if mentions is None else _bare_names(mentions)
 
@@ -108,4 +110,12 @@ def _tagged_list(text: str, answers: Sequence[TaggedText]) -> list[Mention] | No
         first -= 1
     body = "\n".join(tagged.text for tagged in answers[first : last + 1])
     mentions = loose_list(body, is_tagged=True)
-    return plain_list(body) if mentions is None and answers[last].closed else mentions
+    if mentions is None and answers[last].closed:
+        mentions = plain_list(body)
+    return mentions if mentions or _says_none(body) else None
+
+
+def _says_none(body: str) -> bool:
+    """Return whether an answer in which no name was found is an empty list, and not one that we cannot read."""
+    words = re.findall(r"\w+", FENCE.sub("", body).lower())
+    return bool(re.search(r"\[\s*\]", body)) or WORDS_FOR_NOTHING.issuperset(words)

@@ -65,6 +65,7 @@ def test_any_spelling_in_any_list():
         '[{"file": "p/a.py", "functions": ["bako", "rimu"]}, {"file": "p/b.py", "class": "Cart", "method": "nuvi"}]',
         '[{"path": "p/a.py", "class": null, "name": "bako"}, {"path": "p/a.py", "class": "None", "name": "rimu"},'
         ' {"path": "p/b.py", "class": "Cart", "name": "Cart.nuvi"}]',
+        '{"bako": "p/a.py", "rimu": "p/a.py", "Cart.nuvi": "p/b.py"}',
         "p/a.py: bako, rimu\np/b.py: Cart.nuvi",
         "p/a.py: [bako, rimu]\np/b.py: [Cart.nuvi]",
         "- p/a.py: bako, rimu\n- Cart.nuvi",
@@ -115,6 +116,23 @@ def test_a_copy_of_the_form_is_unparsed_wherever_it_is_cut_off(kind, form, gold)
         assert not KINDS[kind].grade(form[:end], Gold(gold)).readable, form[:end]
         assert not has_answer(form[:end]), form[:end]
         assert KINDS[kind].grade(f"{right}\n\n{form[:end]}", Gold(gold)).scores["score"] == 1, form[:end]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_readable"),
+    [
+        ("[]", True),
+        ("None.", True),
+        ('{"callers": []}', True),
+        ("I could not find them", False),
+        ('["the one that adds the tax"]', False),
+        ('["p/a.py"]', False),
+        ("[1, 2]", False),
+    ],
+)
+def test_what_is_neither_a_name_nor_an_empty_list_is_unparsed(body, is_readable):
+    for kind in ("callees", "upstream_1hop", "cu_p"):
+        assert KINDS[kind].grade(f"<answer>{body}</answer>", Gold(GOLD)).readable == is_readable
 
 
 @pytest.mark.parametrize(
