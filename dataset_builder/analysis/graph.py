@@ -34,7 +34,10 @@ def graph_sites(tree: CodeTree) -> Sites:
 class CallGraph:
     def __init__(self, tree: CodeTree, resolved: Mapping[Site, Resolution] | None = None) -> None:
         """`resolved` is what `resolve` gave for `graph_sites(tree)`, if that is known already."""
-        self.tree, self.texts, self.outlines, self.rules = tree, tree.texts, tree.outlines, tree.language.calls
+        self.tree = tree
+        self.texts = tree.texts
+        self.outlines = tree.outlines
+        self.rules = tree.language.calls
         self.functions = [f for outline in self.outlines.values() for f in outline.functions if not f.overload]
         self.strings = {string for outline in self.outlines.values() for string in outline.strings}
         self.hierarchy = Hierarchy(self.outlines)
@@ -79,7 +82,8 @@ class CallGraph:
                 edges = self.firm if is_firm and holder.role not in _IMPLICIT else self.soft
                 edges["downstream"][holder][callee] = edges["upstream"][callee][holder] = None
                 # Whether a nested function's call is also a call by the outer one is a matter of view.
-                holder, is_firm = holder.parent, False
+                holder = holder.parent
+                is_firm = False
 
     def _add_targets(self, site: Site, targets: Targets) -> None:
         self._link(site.holder, targets.firm, firm=True)

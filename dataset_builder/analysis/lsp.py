@@ -29,7 +29,8 @@ class LanguageServer:
         env: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
     ) -> None:
-        self._name, self._timeout = name, timeout
+        self._name = name
+        self._timeout = timeout
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._inbox: queue.Queue[dict[str, Any] | None] = queue.Queue()
         self._outbox: queue.Queue[bytes | None] = queue.Queue()

@@ -115,7 +115,8 @@ class Scope(NamedTuple):
 
     def attribute_site(self, attribute: Node, is_call: bool) -> Site:
         """Return the site of `a.b.name`, for a grammar that nests `a.b` in it as a node of the same type."""
-        name, first = attribute.named_children[-1], attribute
+        name = attribute.named_children[-1]
+        first = attribute
         while first.type == attribute.type:
             first = first.named_children[0]
         receiver = text_of(first) if first.type == "identifier" else ""

@@ -17,7 +17,8 @@ from dataset_builder.core.stages import Stage
 __all__ = ["Place", "Resolution", "Sites", "resolve", "resolve_many"]
 
 Sites = Sequence[tuple[str, Site]]  # each after the path of its file
-TREES_PER_SERVER, CHARACTERS_PER_SERVER = 150, 5_000_000
+TREES_PER_SERVER = 150
+CHARACTERS_PER_SERVER = 5_000_000
 
 
 class _Job(NamedTuple):

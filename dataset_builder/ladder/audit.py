@@ -78,11 +78,11 @@ def check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
         yield Tally("check left out: only a recipe, and no export, tells which names were replaced")
         return
     for project in dataset.table("ladder")["projects"]:
-        for name in sorted(_replaced_foreign_names(project, dataset.source_files(project["source"]))):
+        for name in sorted(replaced_foreign_names(project, dataset.source_files(project["source"]))):
             yield Fault(project["source"], f"{FOREIGN_NAME}: {name}")
 
 
-def _replaced_foreign_names(project: LadderProjectRow, sources: Mapping[str, str]) -> set[str]:
+def replaced_foreign_names(project: LadderProjectRow, sources: Mapping[str, str]) -> set[str]:
     texts = {file["path"]: edited(sources[file["path"]].encode(), file["edits"]) for file in project["files"]}
     language = builder_language_of(project["files"][0]["path"])
     assert language is not None

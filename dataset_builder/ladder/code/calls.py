@@ -37,7 +37,8 @@ class Answer:
 
 class Calls:
     def __init__(self, graph: CallGraph) -> None:
-        self.graph, self.syntax = graph, syntax_of(graph.tree.language)
+        self.graph = graph
+        self.syntax = syntax_of(graph.tree.language)
         self._roots: dict[str, Node] = {}
         places = Counter((function.path, function.qualname) for function in graph.functions)
         self.ordinary = dict.fromkeys(
@@ -94,7 +95,8 @@ class Calls:
         return [call.caller for call in self._edges["upstream"][function]]
 
     def reach(self, anchor: Function, direction: Direction, hops: int) -> Answer:
-        answer, frontier = Answer(), [anchor]
+        answer = Answer()
+        frontier = [anchor]
         for distance in range(1, hops + 1):
             calls = [call for function in frontier for call in self._edges[direction][function]]
             frontier = []
@@ -110,7 +112,8 @@ class Calls:
 
     def _possibly_reached(self, start: Sequence[Function], direction: Direction, hops: int) -> set[Function]:
         """Follow every edge, however unsure. A nested function's calls count for the one around it too."""
-        reached, frontier = set(start), set(start)
+        reached = set(start)
+        frontier = set(start)
         for _ in range(hops):
             frontier = set(self._neighbours(frontier, direction)) - reached
             reached |= frontier

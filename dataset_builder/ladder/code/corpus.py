@@ -19,8 +19,10 @@ from lm_eval_longcode.core.splice import edited
 
 class LadderCorpus:
     def __init__(self, source: str, original: CodeTree) -> None:
-        self.source, self.original = source, original
-        self.language, self.syntax = original.language, syntax_of(original.language)
+        self.source = source
+        self.original = original
+        self.language = original.language
+        self.syntax = syntax_of(original.language)
         self.folder = re.sub(r"[^\w.-]+", "-", source).strip("-")
         self.edits = {path: cleaning_edits(self.language, path, text.encode()) for path, text in original.texts.items()}
         # Gold is found on this text, so it cannot rest on a type that only a comment gives.

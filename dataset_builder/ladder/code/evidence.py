@@ -31,7 +31,8 @@ class NamedPiece(NamedTuple):
 
 class Evidence:
     def __init__(self, corpus: LadderCorpus) -> None:
-        self._corpus, self._syntax = corpus, corpus.syntax
+        self._corpus = corpus
+        self._syntax = corpus.syntax
         self._router = corpus.syntax.router(corpus.tree)
         self._routed = functools.cache(self._find_routed)
         self._bindings = functools.cache(self._find_bindings)
@@ -68,7 +69,8 @@ class Evidence:
         """Return a name's definition and the imports that lead to it, if the language has a router."""
         if self._router is None:
             return frozenset()
-        file, files = user.file, self._corpus.files
+        file = user.file
+        files = self._corpus.files
         code = b"".join(file.data[piece.start : piece.end] for piece in (user.header, user) if piece).decode()
         return frozenset(files[path].piece_at(at) for path, at in self._router(file.path, code, name) if path in files)
 

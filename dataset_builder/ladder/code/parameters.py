@@ -38,7 +38,9 @@ class Step(NamedTuple):
 
 class ParameterFlow:
     def __init__(self, calls: Calls) -> None:
-        self._calls, self._syntax, self._graph = calls, calls.syntax, calls.graph
+        self._calls = calls
+        self._syntax = calls.syntax
+        self._graph = calls.graph
         self._step = functools.cache(self._find_step)
         self._node = functools.cache(self._find_node)
 

@@ -86,7 +86,9 @@ def split_file(path: str, data: bytes, root: Node, syntax: LadderSyntax) -> Spli
 
 class _Splitter:
     def __init__(self, file: SplitFile, syntax: LadderSyntax) -> None:
-        self._file, self._syntax, self._position = file, syntax, 0
+        self._file = file
+        self._syntax = syntax
+        self._position = 0
 
     def add_members(self, body: Node, header: Piece | None) -> None:
         for nodes in self._group_by_lines(body.named_children):
@@ -100,7 +102,8 @@ class _Splitter:
                 piece.import_statement = self._syntax.import_statement(statements[0])
 
     def _add_container(self, container: Container, nodes: Sequence[Node], outer: Piece | None) -> None:
-        data, first = self._file.data, container.body.named_children[0]
+        data = self._file.data
+        first = container.body.named_children[0]
         indented = line_start(data, first.start_byte)
         header = self._add(self._after_line(len(data[:indented].rstrip())), nodes, outer)
         header.container_name = container.name
@@ -124,7 +127,8 @@ class _Splitter:
             yield group
 
     def _has_members_on_own_lines(self, container: Container, whole: Node) -> bool:
-        data, members = self._file.data, container.body.named_children
+        data = self._file.data
+        members = container.body.named_children
         if not members or data[line_start(data, members[0].start_byte) : members[0].start_byte].strip():
             return False
         return whole.end_byte == members[-1].end_byte or whole.end_byte > self._after_line(members[-1].end_byte)

@@ -15,7 +15,8 @@ from dataset_builder.ladder.code.replaceable import replaceable_names, spelling
 from lm_eval_longcode.releases.ladder_format.rendering import WORD
 
 NAMES_PER_NEW_NAME = 8
-_CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
+_CONSONANTS = "bdfgklmnprstvz"
+_VOWELS = "aeiou"
 
 
 def name_pool(corpora: Sequence[LadderCorpus], rng: random.Random, size: int | None = None) -> list[str]:
@@ -110,7 +111,8 @@ def _meeting_names(corpus: LadderCorpus) -> Iterator[set[str]]:
 def _passed_on(corpus: LadderCorpus, path: str, namespaces: dict[str, set[str]]) -> set[str]:
     """Return a file's names, with those that its wildcard imports bring in."""
     packages = corpus.tree.dialect.package_files
-    reached, waiting = {path}, [path]
+    reached = {path}
+    waiting = [path]
     while waiting:
         for piece in corpus.files[waiting.pop()].imports:
             if piece.import_statement and piece.import_statement.role == "wildcard":

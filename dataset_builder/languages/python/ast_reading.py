@@ -41,7 +41,8 @@ def definitions(node: ast.AST, prefix: str = "", nested: bool = False) -> Iterat
 @functools.lru_cache(maxsize=1024)
 def functions_of(text: str) -> list[ParsedFunction] | None:
     """Return None if the text does not parse."""
-    tree, lines = parse_ast(text), text.split("\n")
+    tree = parse_ast(text)
+    lines = text.split("\n")
     if tree is None:
         return None
     return [

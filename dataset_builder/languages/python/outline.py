@@ -38,7 +38,8 @@ def python_outline(path: str, data: bytes) -> Outline:
 
 def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
     """Note what one node says, and return the children to visit."""
-    kind, children = node.type, node.named_children
+    kind = node.type
+    children = node.named_children
     if kind == "identifier":
         outline.sites.append(scope.site(text_of(node), node.start_byte))
     elif kind == "function_definition":
@@ -95,7 +96,8 @@ def _note_import(node: Node, outline: Outline) -> None:
 
 
 def _class(node: Node, scope: Scope) -> Class:
-    name, block = node.named_children[0], node.named_children[-1]
+    name = node.named_children[0]
+    block = node.named_children[-1]
     arguments = _children(node.child_by_field_name("superclasses"))
     bases = [_last_name(base) for base in arguments if base.type != "keyword_argument"]
     return Class(text_of(name), name.start_byte, bases, _docstring(block)[0], scope.prefix + text_of(name))
@@ -138,7 +140,8 @@ def _count_statements(block: Node) -> int:
 
 
 def _function(node: Node, scope: Scope, path: str, data: bytes) -> Function:
-    name_node, block = node.named_children[0], node.named_children[-1]
+    name_node = node.named_children[0]
+    block = node.named_children[-1]
     whole = node.parent if node.parent and node.parent.type == "decorated_definition" else node
     name = text_of(name_node)
     decorators = [_last_name(child) for child in whole.named_children if child.type == "decorator"]

@@ -132,7 +132,8 @@ def _link(crate: Crate, libraries: list[Crate], texts: Mapping[str, str]) -> Non
 
 
 def _depends_on(crate: Crate, other: Crate) -> bool:
-    seen, waiting = {crate}, [crate]
+    seen = {crate}
+    waiting = [crate]
     while waiting:
         new = set(waiting.pop().dependencies.values()) - seen
         seen |= new

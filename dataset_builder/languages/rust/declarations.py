@@ -56,7 +56,8 @@ def read_impl(node: Node, scope: Scope) -> RustClass:
     name = type_name(node.child_by_field_name("type")) or trait or "impl"
     # It stands at the keyword, since its type's name is no definition.
     found = RustClass(name, node.start_byte, [trait] if trait else [], qualname=scope.prefix + name)
-    found.trait, found.is_impl = trait, True
+    found.trait = trait
+    found.is_impl = True
     for member in children(node.children[-1]):
         if trait == "Deref" and member.type == "type_item":  # The type has its target's methods too.
             found.bases.append(type_name(member.child_by_field_name("type")))
@@ -69,7 +70,8 @@ def read_function(node: Node, scope: Scope, path: str, data: bytes) -> RustFunct
     parameters = node.child_by_field_name("parameters") or node
     listed = [parameter for parameter, _ in attributed(parameters)]
     has_self = bool(listed) and (listed[0].type == "self_parameter" or _pattern(listed[0]) == "self")
-    result, body = node.child_by_field_name("return_type"), node.child_by_field_name("body")
+    result = node.child_by_field_name("return_type")
+    body = node.child_by_field_name("body")
     trait = scope.owner.trait if isinstance(scope.owner, RustClass) else ""
     role: Role = "plain"
     if _LANGUAGE_TRAITS.fullmatch(trait):

@@ -148,7 +148,8 @@ class RustLadder(LadderSyntax):
         return []
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
-        root, found = parse(path, data), {}
+        root = parse(path, data)
+        found = {}
         for function in rust_outline(path, data).functions:
             name = root.descendant_for_byte_range(function.at, function.at + 1)
             if function.parent is None and name and name.parent and (lines := _doc_comment(name.parent, data)):

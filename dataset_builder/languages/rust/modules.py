@@ -76,7 +76,8 @@ def _declared_in(block: Node, inside: tuple[str, ...], in_test: bool, in_cfg: bo
         name_node = item.child_by_field_name("name")
         if item.type != "mod_item" or name_node is None:
             continue
-        name, body = text_of(name_node).removeprefix("r#"), item.child_by_field_name("body")
+        name = text_of(name_node).removeprefix("r#")
+        body = item.child_by_field_name("body")
         for_tests = in_test or is_test(item, attributes)
         is_conditional = in_cfg or any(map(is_cfg, attributes))
         if body is not None:

@@ -29,19 +29,24 @@ class RustSite(Site):
 def expression_site(target: Node, call: Node | None, scope: Scope, path: str) -> RustSite:
     """Return the site of a name, a path or a method. `call` is None where it is only mentioned."""
     form: Form = "bare"
-    name, receiver = target, ""
+    name = target
+    receiver = ""
     if target.type == "field_expression":
-        form, name = "method", target.children[-1]
+        form = "method"
+        name = target.children[-1]
         receiver = text_of(target.children[0]) if target.children[0].type in ("identifier", "self") else ""
     elif target.type == "scoped_identifier":
-        form, name = "path", target.children[-1]
+        form = "path"
+        name = target.children[-1]
         receiver = type_name(target.child_by_field_name("path"))
     word = text_of(name) if name.type in ("identifier", "field_identifier") else ""
     site = RustSite(word, name.start_byte, scope.holder, False, form != "bare", scope.in_lambda, receiver, path, form)
     if call is not None and call.type == "macro_invocation":
-        site.is_call, site.form = True, "macro"
+        site.is_call = True
+        site.form = "macro"
     elif call is not None and not _names_a_type(word):
-        site.is_call, site.argument_count = True, len(list(attributed(call.children[-1])))
+        site.is_call = True
+        site.argument_count = len(list(attributed(call.children[-1])))
     return site
 
 
@@ -52,7 +57,8 @@ def token_sites(tree: Node, scope: Scope, path: str) -> Iterator[RustSite]:
         if token.type in ("token_tree", "token_repetition"):
             yield from token_sites(token, scope, path)
             continue
-        word, before = text_of(token), text_of(tokens[n - 1]) if n else ""
+        word = text_of(token)
+        before = text_of(tokens[n - 1]) if n else ""
         is_name = token.type == "identifier" or word in ("default", "union")
         if not is_name or word in _KEYWORDS or before in ("fn", "'"):
             continue

@@ -79,7 +79,8 @@ class CompilerOptions:
 class TsConfigs:
     def __init__(self, files: Mapping[str, Mapping[str, Any]], package_folder: Callable[[str], str | None]) -> None:
         """`files` are the JSON files by path. `package_folder` finds a workspace's package by its name."""
-        self._files, self._package_folder = files, package_folder
+        self._files = files
+        self._package_folder = package_folder
         self.missing: list[tuple[str, str]] = []  # a file, and the relative path that it extends in vain
         self._by_folder: dict[str, list[tuple[str, CompilerOptions]]] = {}
         for path in sorted(files, key=lambda path: (posixpath.basename(path) != "tsconfig.json", path)):
@@ -107,7 +108,8 @@ class TsConfigs:
                 yield join(options.base_url, specifier)
 
     def _apply(self, options: CompilerOptions, path: str, project: str, extending: tuple[str, ...]) -> CompilerOptions:
-        config, folder = self._files[path], folder_of(path)
+        config = self._files[path]
+        folder = folder_of(path)
         for name in as_strings(config.get("extends")):
             parent = self._find_parent(folder, name)
             if parent is None and name.startswith("."):

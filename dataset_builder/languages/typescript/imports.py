@@ -22,7 +22,8 @@ def note_import(statement: Node, outline: Outline) -> None:
 
 def note_require(declarator: Node, outline: Outline) -> None:
     """Note `const a = require("m")` and `const { a: b } = await import("m")`."""
-    target, value = declarator.child_by_field_name("name"), declarator.child_by_field_name("value")
+    target = declarator.child_by_field_name("name")
+    value = declarator.child_by_field_name("value")
     if value is not None and value.type == "await_expression":
         value = value.named_children[0]
     if target is None or value is None or value.type != "call_expression":

@@ -36,7 +36,8 @@ def script_outline(path: str, data: bytes) -> Outline:
 
 def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
     """Note what one node says, and return the children to visit."""
-    kind, children = node.type, statements(node)
+    kind = node.type
+    children = statements(node)
     if kind in _NO_VALUES:
         return []
     if kind in ("identifier", "shorthand_property_identifier"):
