@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from lm_eval_longcode.core.layout import split_files
@@ -12,17 +12,24 @@ from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.languages.language import Language
-from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.mentions import QualifiedName
 from lm_eval_longcode.scoring.name_grammar import read_mention
 
 _COMMENT_LINE = re.compile(r'''^[ \t]*(?:# |//|/\*|\*[ /])(?!.*""").*''', re.MULTILINE)
-_AFTER_HEADER = re.compile(r"^[ \t]*[^\s@].*\n", re.MULTILINE)  # the first line that is no decorator
+_CONTINUATION = re.compile(r"\s*(?:[)\]}>{]|where\b)")  # goes on with the statement before it
+_ASSIGNMENT = r"^\s*(?:\w+ +)*#?([\w$]+)(?::[^=]*| *)=(?![=>])"  # It may be of an arrow function.
+_STRING_LINE = "\n" + " " * 200 + '""'
+_LONGEST_LINE = 300  # characters that are searched for a header
 
 
 class FunctionSource(NamedTuple):
     function: QualifiedName
     source: str
+
+
+class _Scope(NamedTuple):
+    name: str
+    is_class: bool
 
 
 class SourceLookup:
@@ -39,60 +46,84 @@ class SourceLookup:
             return []
         name = mention.parts[-1]
         paths = [mention.path] if mention.path in self._files else []
-        namesakes = self._named(name, paths) or self._named(name, list(self._files)) or self._assigned(name)
+        namesakes = self._named(name, paths) or self._named(name, self._files)
         return [found for found in namesakes if mention.names(found.function)] or namesakes
 
-    def _named(self, name: str, paths: list[str]) -> list[FunctionSource]:
-        return [found for path in paths for found in _functions_named(name, path, self._files[path])]
-
-    def _assigned(self, name: str) -> list[FunctionSource]:
-        """Return the statements that give the name an arrow function, in a form that an outline passes over."""
-        assignment = re.compile(rf"\s*(?:\w+ +)*#?{re.escape(name)}(?::[^=]*| *)=(?!=)")
-        found = []
-        for path, text in self._files.items():
-            if name in text and "=>" in text and (language := language_of(path)):
-                lines, outline = text.split("\n"), _outline(text, language)
-                for number in (number for number, line in enumerate(outline.code) if assignment.match(line)):
-                    margin = lines[number].removesuffix(lines[number].lstrip())
-                    statement = lines[number : outline.end_of(number, len(lines))]
-                    while not statement[-1].startswith(margin) or not statement[-1]:  # It closes the class.
-                        statement.pop()
-                    source = "\n".join(statement)
-                    if "=>" in source:
-                        found.append(FunctionSource(QualifiedName(path, (name,)), dedent(source)))
-        return found
+    def _named(self, name: str, paths: Iterable[str]) -> list[FunctionSource]:
+        texts = ((path, self._files[path]) for path in paths)
+        return [found for path, text in texts if name in text for found in _functions_named(name, path, text)]
 
 
-def _outline(text: str, language: Language) -> FileOutline:
-    return FileOutline(_COMMENT_LINE.sub("", text), language)
-
-
-def _functions_named(name: str, path: str, text: str, outer: tuple[str, ...] = ()) -> list[FunctionSource]:
-    if name not in text or name not in _defined_names(path, text):
+@functools.lru_cache(maxsize=16384)  # Contexts share files.
+def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
+    """Start from the lines that hold the name. That finds nested functions too, and most files need no reading."""
+    language = language_of(path)
+    if language is None:
         return []
     found = []
-    for function, source in _outer_functions(path, text):
-        parts = (*outer, *function.parts)
-        if parts[-1] == name:
-            found.append(FunctionSource(QualifiedName(path, parts), dedent(source)))
-        if name in source and (body := _AFTER_HEADER.search(source)):
-            found += _functions_named(name, path, source[body.end() :], parts)
+    patterns = (language.definition, language.method, _ASSIGNMENT if language.method else "")
+    starts = (text.rfind("\n", 0, word.start()) + 1 for word in re.finditer(rf"{re.escape(name)}\b", text))
+    for start in dict.fromkeys(starts):
+        line = text[start : start + _LONGEST_LINE].partition("\n")[0]
+        pattern = next((pattern for pattern in patterns if _captured(pattern, line) == name), None)
+        if pattern is None:
+            continue
+        lines, code = _read_lines(text, language.string)
+        head = text.count("\n", 0, start)
+        if name not in code[head]:  # It stands in a string or a comment.
+            continue
+        end, scopes = _end_of(code, head), _scopes_of(code, head, language)
+        if pattern is _ASSIGNMENT and not any("=>" in line for line in code[head:end]):
+            continue
+        is_in_class = bool(scopes) and scopes[-1].is_class
+        if not is_in_class and pattern is not _ASSIGNMENT and _is_call(name, code[head:end]):
+            continue
+        function = QualifiedName(path, (*(scope.name for scope in scopes), name))
+        found.append(FunctionSource(function, dedent("\n".join(lines[head:end]))))
     return found
 
 
-@functools.lru_cache(maxsize=8192)
-def _defined_names(path: str, text: str) -> frozenset[str]:
-    """Return all that a file may define, which is much quicker to find than its outline."""
-    language = language_of(path)
-    patterns = filter(None, (language.definition, language.method)) if language else ()
-    matches = (match for pattern in patterns for match in re.finditer(pattern, text, re.MULTILINE))
-    return frozenset(match[match.lastindex or 0] for match in matches)
+@functools.lru_cache(maxsize=1024)
+def _read_lines(text: str, string: str) -> tuple[list[str], list[str]]:
+    """Return a file's lines; and the same without comments and strings, whose later lines are indented deeply."""
+    code = re.sub(string, lambda match: '""' + _STRING_LINE * match[0].count("\n"), _COMMENT_LINE.sub("", text))
+    return text.split("\n"), code.split("\n")
 
 
-@functools.lru_cache(maxsize=4096)
-def _outer_functions(path: str, text: str) -> list[FunctionSource]:
-    language, lines = language_of(path), text.split("\n")
-    return [
-        FunctionSource(QualifiedName(path, (*classes, name)), "\n".join(lines[number] for number in excerpt.lines))
-        for classes, name, excerpt in (_outline(text, language).functions if language else [])
-    ]
+def _end_of(code: Sequence[str], head: int) -> int:
+    end, margin = head + 1, _indent(code[head])
+    for number in range(head + 1, len(code)):
+        if code[number].strip():
+            indent = _indent(code[number])
+            if indent < margin or (indent == margin and not _CONTINUATION.match(code[number])):
+                break
+            end = number + 1
+    return end
+
+
+def _scopes_of(code: Sequence[str], head: int, language: Language) -> list[_Scope]:
+    """Return the classes and the functions around a line, the outermost first."""
+    scopes, margin = [], _indent(code[head])
+    for line in reversed(code[:head]):
+        if margin == 0:
+            break
+        if line.strip() and _indent(line) < margin and not _CONTINUATION.match(line):
+            margin = _indent(line)
+            container = _captured(language.container, line)
+            if name := container or _captured(language.definition, line):
+                scopes.append(_Scope(name, is_class=bool(container)))
+    return scopes[::-1]
+
+
+def _is_call(name: str, statement: Sequence[str]) -> bool:
+    """A call begins as a method's header does, and has no body."""
+    return statement[0].lstrip().startswith(f"{name}(") and not statement[-1].rstrip(" ,").endswith("}")
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _captured(pattern: str, line: str) -> str:
+    match = re.search(pattern, line) if pattern else None
+    return match[match.lastindex or 0] if match else ""

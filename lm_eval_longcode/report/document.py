@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import gc
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +34,18 @@ class ReportOptions:
     datasets: Sequence[str] = ()  # where that code is, if not where the runs had it
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A report makes millions of objects that live to its end, and the garbage collector would go over them often."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_seldom()
 def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None = None) -> str:
     """Write the report of some run folders to `out`, and return its summary for the terminal."""
     options = options or ReportOptions()

@@ -16,6 +16,7 @@ from lm_eval_longcode.report.tables.terms import score_title
 from lm_eval_longcode.run.statistics import Estimate
 from lm_eval_longcode.run.units import Unit
 
+_TICK_WIDTH = 0.36  # inches, for an upright label
 _SPREAD = 0.3  # of the step between ticks, over which the lines' points stand side by side
 
 
@@ -48,12 +49,12 @@ def line_figure(section: Section, panels: Mapping[str, Sequence[Line]], scale: S
     styles = {line.label: line.style for lines in kept.values() for line in lines if line.points}
     if not styles:
         return too_few_samples(width)
-    narrowest = 0.36 * len(scale.ticks) if scale.ticks and scale.is_ordered else 2.0
+    narrowest = _TICK_WIDTH * len(scale.ticks) if scale.ticks and scale.is_ordered else 2.0
     height = 1.55 if len(kept) > 2 else min(2.4, 0.65 * width)
     figure, grid, across = panel_grid(len(kept), width, narrowest=narrowest, height=height if scale.is_ordered else 2.3)
     for number, (axes, (title, lines)) in enumerate(zip(grid, kept.items(), strict=True)):
         _draw(axes, [line for line in lines if line.label in styles], scale, section.unit)
-        _set_scale(axes, scale)
+        _set_scale(axes, scale, width / across)
         _set_score_axis(axes, section.unit, zooms=len(grid) == 1)
         axes.set_title(wrapped(title, 0.8 * (width / across - 0.5)))
         if number % across == 0:
@@ -79,10 +80,11 @@ def _draw(axes: Axes, lines: Sequence[Line], scale: Scale, unit: Unit) -> None:
             axes.vlines(places, *ends, color=style["color"], linewidth=0.7)
 
 
-def _set_scale(axes: Axes, scale: Scale) -> None:
+def _set_scale(axes: Axes, scale: Scale, width: float) -> None:
     if scale.ticks:
         axes.set_xlim(min(scale.ticks) - 0.4, max(scale.ticks) + 0.4)
-        slant = {} if scale.is_ordered else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        has_room = scale.is_ordered and width >= _TICK_WIDTH * len(scale.ticks)
+        slant = {} if has_room else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(list(scale.ticks), list(scale.ticks.values()), **slant)
         return
     if scale.is_logarithmic:

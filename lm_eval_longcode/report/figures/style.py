@@ -28,6 +28,9 @@ RC_PARAMS: Any = {
     "pdf.fonttype": 42,
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1.0,  # Finding a title's place is slow.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "xtick.labelsize": _LABEL_SIZE,
     "ytick.labelsize": _LABEL_SIZE,
     "legend.fontsize": _LABEL_SIZE,
@@ -140,14 +143,17 @@ def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
 
 def render(figure: Figure) -> dict[str, bytes]:
     """Return a figure's files, by suffix."""
-    pdf, png, small_png = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    # With a layout engine, each save would lay the figure out again, and draw it twice.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    pdf, pixels, png = io.BytesIO(), io.BytesIO(), io.BytesIO()
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    figure.set_layout_engine("none")  # The layout stands, and takes as long as the drawing.
-    figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 0})
+    figure.savefig(pixels, format="tiff", dpi=_DPI)
     # A palette makes the file a third of the size, and the page holds a copy of it.
-    with Image.open(png) as image:
+    with Image.open(pixels) as image:
         small = image.convert("RGB")
     if not any(axes.images for axes in figure.axes):  # A colour bar needs more colours than a palette has.
         small = small.quantize(256, Image.Quantize.MAXCOVERAGE)
-    small.save(small_png, "png", dpi=(_DPI, _DPI))
-    return {"png": small_png.getvalue(), "pdf": pdf.getvalue()}
+    small.save(png, "png", dpi=(_DPI, _DPI))
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

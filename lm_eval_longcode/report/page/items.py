@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.scoring.grades import Mark
 
 _MOST_LOOKED_UP = 25  # wrong names of a reply; for the others, the page gives the command
+_MOST_COMPARED = 2000  # characters of a function
 _MOST_NAMESAKES = 8  # whose code is shown for one name
 
 
@@ -110,9 +112,11 @@ def _copied_function(item: Item, mark: Mark, lookup: SourceLookup | None, *, is_
 
 def _nearest(text: str, namesakes: Sequence[FunctionSource]) -> list[FunctionSource]:
     """Return the functions that are most like a normalised text: several, where their code is the same."""
-    similarity = [
-        max((fuzz.ratio(text[:4000], read.text[:4000]) for read in find_functions(found.source)), default=0)
-        for found in namesakes
-    ]
+    similarity = [fuzz.ratio(text[:_MOST_COMPARED], _normalised(found.source)) for found in namesakes]
     best = max(similarity)
     return [found for found, value in zip(namesakes, similarity, strict=True) if value == best]
+
+
+@functools.lru_cache(maxsize=4096)
+def _normalised(source: str) -> str:
+    return "".join(function.text for function in find_functions(source))[:_MOST_COMPARED]
