@@ -90,7 +90,9 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
         if request.jobs:
             request.conclude()
             of_request = [log for job in request.jobs for log in logs[job]]
-            samples.append(Finished.of(request.task_name, request.record, of_request))
+            samples.append(
+                Finished.of(request.task_name, request.record, of_request, request.jobs[0].setup.options.context)
+            )
     if lm.world_size > 1:
         samples = [sample for of_rank in lm.gather_object(samples, dst=0) or () for sample in of_rank]
     if lm.rank == 0:

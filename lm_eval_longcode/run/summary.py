@@ -35,10 +35,11 @@ class Finished(NamedTuple):
     task: str
     record: Record
     requests: list[RequestLog]
+    context: str  # the option
 
     @classmethod
-    def of(cls, task: str, record: Record, requests: list[RequestLog]) -> Finished:
-        return cls(task, _without_text(record), requests)
+    def of(cls, task: str, record: Record, requests: list[RequestLog], context: str) -> Finished:
+        return cls(task, _without_text(record), requests, context)
 
 
 def _without_text(record: Record) -> Record:
@@ -65,20 +66,23 @@ def task_facts(samples: Sequence[Finished], has_prices: bool = False) -> Backend
 
 def summarize_run(samples: Sequence[Finished], window: int | None, cache_advice: str | None) -> None:
     """Log the closing lines, or raise if no sample fits. `cache_advice` says why a prefix cache may miss."""
-    records = [replace(draw, other_draws=[]) for _, record, _ in samples for draw in (record, *record.other_draws)]
+    records = [
+        replace(draw, other_draws=[]) for sample in samples for draw in (sample.record, *sample.record.other_draws)
+    ]
     requests = [request for sample in samples for request in sample.requests]
     is_cutting = any(request.prompt.finding == "cut" for request in requests)
     counts = count(records)
     log.info("%s", _usage_line(counts, requests))
+    contexts = {sample.context for sample in samples}
     if all(record.status == "too_long" for record in records):
-        advice = _CUTTING if is_cutting else f"Use {_WINDOW}. {_window_hint(records)}"
+        advice = _CUTTING if is_cutting else f"Use {_WINDOW}. {_window_hint(records, contexts)}"
         raise LongcodeError(
             f"None of the {len(records)} samples fits the model's window, so all are too_long. The shortest: "
             f"{_shortest(records).detail} {advice}"
         )
     notes = [
         *_truncation_notes(records, is_cutting, window),
-        *_coverage_notes(records),
+        *_coverage_notes(records, contexts),
         *reply_notes(counts),
         *_tool_notes(samples),
         *_cache_notes(requests, cache_advice),
@@ -91,10 +95,12 @@ def _shortest(records: Sequence[Record]) -> Record:
     return min(records, key=lambda record: (WINDOWS.get(record.length or "", 0), record.prompt_tokens or 0))
 
 
-def _window_hint(records: Sequence[Record]) -> str:
+def _window_hint(records: Sequence[Record], contexts: set[str]) -> str:
     """Say what window the shortest bucket needs, from its samples: a changed prompt or budget changes that."""
     length = _shortest(records).length
-    if length is None:
+    if "retrieved" in contexts:
+        return "A lower `retrieved_tokens` makes the prompts shorter."
+    if length is None or contexts != {"full"}:  # The stored counts are of full prompts.
         return "`longcode plan --window N` shows what fits a window."
     # An official prompt has no stored count, and can fill its whole bucket by another tokenizer.
     needs = [
@@ -111,12 +117,15 @@ def _by_length(records: Sequence[Record]) -> str:
     return ", ".join(f"{length}: {number}" for length, number in lengths.items())
 
 
-def _coverage_notes(records: Sequence[Record]) -> Iterator[str]:
+def _coverage_notes(records: Sequence[Record], contexts: set[str]) -> Iterator[str]:
     scored = [record for record in records if record.status in SCORED]
     if too_long := [record for record in records if record.status == "too_long"]:
+        advice = (
+            "Or leave them out with the `lengths` option." if contexts == {"full"} else _window_hint(too_long, contexts)
+        )
         yield (
             f"{len(too_long)} of {len(records)} samples are too_long, and lower coverage ({_by_length(too_long)}). "
-            f"The shortest: {_shortest(too_long).detail} Use {_WINDOW}, or leave them out with the `lengths` option."
+            f"The shortest: {_shortest(too_long).detail} Use {_WINDOW}. {advice}"
         )
     if errors := [record for record in records if record.status == "error"]:
         note = (
@@ -173,7 +182,7 @@ def reply_notes(counts: Counts) -> Iterator[str]:
 
 def _tool_notes(samples: Sequence[Finished]) -> Iterator[str]:
     calls = defaultdict(list)
-    for task, record, _ in samples:
+    for task, record, *_ in samples:
         for draw in (record, *record.other_draws):
             if draw.status in SCORED and draw.tool_calls is not None:
                 calls[task].append(draw.tool_calls)

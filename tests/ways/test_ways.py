@@ -14,7 +14,7 @@ from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.jobs import Job
 from tests.support import STORED
 from tests.support.golden import RECIPE as GRAPH_RECIPE
-from tests.support.model_server import ModelServer, chat, first_prompt, samples_of
+from tests.support.model_server import ModelServer, chat, first_prompt, refusal, samples_of
 from tests.support.runs import Run
 
 LADDER = STORED / "format_2/recipe"
@@ -164,3 +164,11 @@ def test_imports_tells_namesakes_apart(command, tmp_path, context):
 def test_a_baseline_that_reads_the_context_does_not_play_as_an_agent(command, tmp_path):
     code, printed = command("longcode", "baseline", "lexical", *metadata(context="tools"), "--out", tmp_path)
     assert code == 1 and "with tools. Choose from: oracle, empty, imports." in printed
+
+
+def test_a_retrieved_prompt_that_does_not_fit_names_its_budget(lm_eval):
+    with (
+        ModelServer(lambda payload: refusal("This model's maximum context length is 2048 tokens.")) as server,
+        pytest.raises(LongcodeError, match="A lower `retrieved_tokens`"),
+    ):
+        lm_eval("--tasks", TASK, *metadata(context="retrieved"), *server.args())
