@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,6 @@ import pytest
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS, WINDOWS
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.data import open_dataset, select
 from lm_eval_longcode.data.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
@@ -68,7 +68,7 @@ def test_the_official_data_has_none():
         entries("longcodeu_official", subset="quick")
 
 
-def simulated_records(samples, seed):
+def simulated_points(samples, seed):
     """A model of some skill, that loses some with length, and finds some projects, questions and contexts hard."""
     rng = random.Random(seed)
     skill, decay, middle = rng.uniform(-1, 3), rng.uniform(0, 0.7), rng.uniform(0, 1)
@@ -78,21 +78,18 @@ def simulated_records(samples, seed):
         logit += 0.6 * effects[entry.repo] + 0.6 * effects[entry.kind] + 0.3 * effects[entry.language]
         logit += 1.5 * effects[entry.question_id or entry.id] + 0.3 * effects[entry.context_id]
         logit -= middle * (entry.depth is not None and 0.3 < entry.depth < 0.7)
-        yield Record(**vars(entry), scores={"score": float(rng.random() < 1 / (1 + math.exp(-logit)))})
-
-
-def score_of(records):
-    points = [Point(record, record.scores["score"]) for record in records]
-    return average(points, sorted({record.kind for record in records}))
+        yield Point(entry, float(rng.random() < 1 / (1 + math.exp(-logit))))
 
 
 @pytest.mark.parametrize("group", ["codeladder", "longcodeu", "graphcode"])
 def test_a_simulated_models_full_score_lies_in_its_quick_interval(group):
     samples = entries(group, lengths=DEFAULT_LENGTHS)
     quick = {entry.id for entry in entries(group, subset="quick")}
+    kinds = sorted({entry.kind for entry in samples})
     held = 0
     for seed in range(20):
-        records = list(simulated_records(samples, seed))
-        part = score_of([record for record in records if record.id in quick])
-        held += abs(score_of(records).mean - part.mean) <= part.margin < 0.25
+        points = list(simulated_points(samples, seed))
+        full = fmean(fmean(value for entry, value in points if entry.kind == kind) for kind in kinds)
+        part = average([point for point in points if point.record.id in quick], kinds)
+        held += abs(full - part.mean) <= part.margin < 0.25
     assert held >= 18
