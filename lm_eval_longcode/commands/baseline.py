@@ -13,9 +13,6 @@ from lm_eval_longcode.errors import LongcodeError
 if TYPE_CHECKING:
     from lm_eval_longcode.run.chosen import ChosenTask
 
-if TYPE_CHECKING:
-    from lm_eval_longcode.run.chosen import ChosenTask
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
