@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -32,7 +33,7 @@ def files_by_git(root: Path, wanted: FileFilter) -> dict[str, bytes | None] | No
             paths = _paths(git(root, f"--git-dir={empty}", "--work-tree=.", *_LIST_FILES))
     files = {path: committed.get(path) for path in paths}
     for path in paths:
-        if not (root / path).is_symlink() and (root / path / ".git").exists():  # a submodule, or a clone inside
+        if os.path.exists(root / path / ".git") and not (root / path).is_symlink():  # a submodule, or a clone inside
             inner = files_by_git(root / path, wanted) or {}
             files |= {f"{path}/{name}": data for name, data in inner.items()}
     return files
