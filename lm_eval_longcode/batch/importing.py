@@ -37,7 +37,7 @@ def imported_run(
     judged = {}
     for _, task, job in samples:
         judged[task, job.entry.id] = judge(job.record)
-        finished[task].append(Finished.of(task, judged[task, job.entry.id], logs[job]))
+        finished[task].append(Finished.of(task, judged[task, job.entry.id], logs[job], job.setup.options.context))
     served = sorted({name for record in judged.values() for name in record.served_models})
     for note in _notes(list(judged.values()), served):
         log.warning("%s", note)

@@ -20,7 +20,7 @@ def budget_text(budget: float, suites: Sequence[Sequence[Offer]]) -> str:
         cheapest = min((offer for of_suite in suites for offer in of_suite), key=lambda offer: offer.high)
         raise LongcodeError(
             f"{budget:g} buys none of these suites. The cheapest run is {_flags(cheapest)} of {cheapest.group}, at "
-            f"{_cost([cheapest])}. A lower --max-gen-toks lowers its high end."
+            f"{_cost([cheapest])}. A lower --max-gen-toks, or an agent's max_turns, lowers its high end."
         )
     total = ["total", "", "", f"{sum(offer.samples for offer in bought):,}", _cost(bought), ""]
     # Each subset at its longest, and at the longest that the whole budget would buy.

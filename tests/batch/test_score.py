@@ -47,6 +47,14 @@ def test_each_format_gives_the_scores_of_a_live_run_of_the_releases(command, lm_
     check_equal_scores(command, lm_eval, tmp_path, "codeladder,longcodeu_dra_t2", {"subset": "quick", "lengths": "8k"})
 
 
+def test_retrieved_prompts_keep_their_evidence_recall(prompts, score):
+    options = ["--metadata", '{"context": "retrieved", "retrieved_tokens": 1000}']
+    lines = prompts(*options)
+    run = score([{"id": line["id"], "reply": ""} for line in lines], arguments=options)
+    assert all(len(line["messages"][0]["content"]) < 6000 for line in lines)
+    assert all(0 <= doc["evidence_recall"] <= 1 for doc in run.docs.values()) and len(run.docs) == 4
+
+
 def test_the_results_claim_no_setting(prompts, score, answer):
     run = score([result_of(line, answer) for line in prompts("--format", "anthropic-batch", "--model", "claude-x")])
     facts = run.facts("codeladder_find")
