@@ -75,6 +75,7 @@ class Record:
     scores: dict[str, float] = field(default_factory=dict)  # empty until judged, and if not scored
     draw_scores: list[float] = field(default_factory=list)  # with `repeats`, the score of each draw
     other_draws: list[Record] = field(default_factory=list)  # with `repeats`, the draws after this first one
+    symptoms: list[str] | None = None  # in a shared file, what `counts.symptoms_of` read from the reply that it lacks
     scorer_version: int = 1
     record_version: int = RECORD_VERSION
 

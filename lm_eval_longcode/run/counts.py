@@ -32,21 +32,36 @@ def count(records: Iterable[Record]) -> Counts:
     usage: Counter[str] = Counter()
     for draw in draws:
         usage.update(draw.usage)
+    symptoms = Counter(symptom for draw in draws for symptom in symptoms_of(draw))
     return Counts(
         samples=len(draws),
         cut_off=sum(map(was_cut_off, draws)),
-        repeated=sum(map(is_repeated_output, draws)),
-        oversized=sum(len(draw.reply) > MAX_REPLY_CHARACTERS for draw in draws),
+        repeated=symptoms["repeated"],
+        oversized=symptoms["oversized"],
         past_trained_window=sum(draw.past_trained_window and draw.status in SCORED for draw in draws),
         window_full=sum(map(_was_cut_short, draws)),
         filtered=sum(draw.filtered for draw in draws),
-        reasoning_only=sum(map(_holds_only_reasoning, draws)),
+        reasoning_only=symptoms["reasoning_only"],
         usage=dict(usage),
         served_models=sorted({name for draw in draws for name in draw.served_models}),
     )
 
 
+def symptoms_of(record: Record) -> list[str]:
+    """Name what only the text of a record's reply tells."""
+    if record.symptoms is not None:
+        return record.symptoms
+    signs = {
+        "repeated": is_repeated_output(record),
+        "oversized": len(record.reply) > MAX_REPLY_CHARACTERS,
+        "reasoning_only": _holds_only_reasoning(record),
+    }
+    return [name for name, is_present in signs.items() if is_present]
+
+
 def is_repeated_output(record: Record) -> bool:
+    if record.symptoms is not None:
+        return "repeated" in record.symptoms
     return record.status in SCORED and is_repeated(record.reply or record.reasoning)
 
 

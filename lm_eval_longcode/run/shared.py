@@ -19,6 +19,7 @@ from lm_eval_longcode.data.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.kinds.tasks import parse_task
+from lm_eval_longcode.run.counts import symptoms_of
 from lm_eval_longcode.run.run_file import RunFile, model_arguments
 
 FORMAT = "longcode-scores"
@@ -97,6 +98,9 @@ def _public_fields(record: Record) -> dict[str, Any]:
     """Return the fields that differ from their defaults. One that a record needs has none."""
     values = _only(vars(record), _RECORD_FIELDS)
     fields = {name: value for name, value in values.items() if value != vars(_EMPTY_RECORD)[name] or value == ""}
+    symptoms = symptoms_of(record)
+    if symptoms or record.cut_off:  # Without its text, a reply that was cut off would pass for reasoning alone.
+        fields["symptoms"] = symptoms
     if record.probes:
         fields["probes"] = [{**probe, **_PROBE_TEXTS} for probe in record.probes]
     if record.other_draws:

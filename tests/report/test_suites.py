@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from lm_eval_longcode.kinds.results import judge
 from lm_eval_longcode.report.checkpoints import read_checkpoint
 from lm_eval_longcode.report.contents import contents_of
 from lm_eval_longcode.report.loading import load_sections
@@ -109,12 +108,21 @@ def test_the_ways_of_giving_the_code_are_compared_on_the_same_questions(section_
     assert "m (tools)" in ranked and not any("evidence" in run or "no context" in run for run in ranked)
 
 
-def test_a_result_without_replies_is_compared_pair_by_pair(section_of):
-    mine = scripted_records(["callers"], 12, lambda number, step: 12 + number % 3)
-    published = scripted_records(["callers"], 12, lambda number, step: 10)
-    section = section_of(("mine", mine), ("theirs", [replace(judge(r), gold=[], reply="") for r in published]))
-    assert table_rows(section, "paired")[0]["A - B"] == "+15.0"
-    assert table_rows(section, "failures")[1]["unclassified"] == "50.0"
+def test_a_shared_file_gives_the_run_s_headline_and_is_compared_pair_by_pair(command, tmp_path):
+    mine = write_model_run(tmp_path / "mine", "mine", scripted_records(["callers"], 12, lambda number, step: 12))
+    records = scripted_records(["callers"], 12, lambda number, step: 10)
+    for record in records:
+        if record.length in ("64k", "128k"):
+            record.cut_off, record.finish_reason = 1, "length"
+            record.reply = record.reply if record.length == "128k" else "!" * 400
+    theirs = write_model_run(tmp_path / "theirs", "theirs", records)
+    assert command("longcode", "share", theirs, "--out", tmp_path / "theirs.json")[0] == 0
+    (whole,), (shared,) = load_sections([mine, theirs]), load_sections([mine, tmp_path / "theirs.json"])
+    first, second = contents_of(whole), contents_of(shared)
+    assert (first.sentences, first.notes, first.lead) == (second.sentences, second.notes, second.lead)
+    assert "are repeated output" in second.sentences[1] and "+20.0 points" in second.lead
+    lost = table_rows(shared, "failures")[1]
+    assert (lost["unclassified"], lost["repeated output"], lost["reply budget"]) == ("30.0", "20.0", "10.0")
 
 
 def test_a_quick_run_is_named_and_compared_on_the_shared_samples(section_of):
