@@ -37,4 +37,6 @@ def test_the_baselines_score_as_released(command, tmp_path, name):
     stored = json.loads((GOLDEN / "baselines.json").read_text())[name]
     assert command("longcode", "baseline", name, "--limit", 15, "--out", tmp_path)[0] == 0
     scores = {key: doc["scores"]["score"] for key, doc in Run(tmp_path).docs.items()}
-    assert scores == pytest.approx(stored["first 15 of each task"], abs=1e-6)
+    lacking = ("cu_dfa-", "ldu-") if name == "leftovers" else ()  # These tasks got empty replies, and now get none.
+    released = {key: score for key, score in stored["first 15 of each task"].items() if not key.startswith(lacking)}
+    assert scores == pytest.approx(released, abs=1e-6)
