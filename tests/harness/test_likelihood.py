@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,12 +62,13 @@ def test_hf_gives_the_bits_of_a_plain_forward_pass(architecture, config, is_chun
     expected = plain_scores(lm.model, lm.tokenizer, CONTEXT, PROBES, SPANS)
     lm.model.lm_head.register_forward_hook(lambda module, inputs, output: rows.append(output.shape[1]))
     assert scored(lm, [REQUEST])[0].targets == expected
-    (target_tokens,) = rows
+    target_tokens = rows[-1]
+    rows.clear()
     assert target_tokens < 25
     monkeypatch.setattr(kv_cache, "MAX_MASK_CELLS", 16)
     monkeypatch.setattr(kv_cache, "MIN_CHUNK_TOKENS", 13)
     assert scored(lm, [REQUEST])[0].targets == expected
-    assert sum(rows[1:]) == target_tokens and (len(rows) > 50) == is_chunked
+    assert sum(rows) - target_tokens in (0, 1) and (len(rows) > 50) == is_chunked
 
 
 def test_samples_with_one_text_share_a_pass_and_none_depends_on_the_others():
@@ -107,3 +109,23 @@ def test_a_start_token_is_read_an_end_token_is_not_and_trimmed_offsets_change_no
     marked = tokenize(REQUEST, tokenizer, add_special_tokens=True)
     assert marked.ids == [1, *plain.ids] and marked.positions == [position + 1 for position in plain.positions]
     assert [target.bytes for target in marked.targets] == [target.bytes for target in plain.targets]
+
+
+def test_a_longer_text_before_it_does_not_change_a_score_under_dynamic_rope():
+    lm = tiny(rope_parameters=DYNAMIC, max_position_embeddings=128)
+    expected = plain_scores(lm.model, lm.tokenizer, CONTEXT, PROBES, SPANS)
+    longer = replace(REQUEST, messages=[{"role": "user", "content": CONTEXT * 2}])
+    assert scored(lm, [longer, replace(REQUEST, targets=SPANS[:1])])[1].targets == expected[:1]
+
+
+@pytest.mark.parametrize("adapter", ["LoraConfig", "PromptTuningConfig"])
+def test_an_adapter_is_applied(adapter):
+    peft = pytest.importorskip("peft")
+    lm = tiny()
+    settings = {"init_lora_weights": False} if adapter == "LoraConfig" else {"num_virtual_tokens": 5}
+    lm._model = peft.get_peft_model(lm.model, getattr(peft, adapter)(task_type="CAUSAL_LM", **settings)).eval()
+
+    def forward(ids):
+        return SimpleNamespace(logits=lm.model(input_ids=ids).logits[:, -ids.shape[1] :])
+
+    assert scored(lm, [REQUEST])[0].targets == plain_scores(forward, lm.tokenizer, CONTEXT, PROBES, SPANS)

@@ -54,9 +54,7 @@ def on_hf(lm):
 
 
 def on_server(server, lm, more=""):
-    return server.args(
-        f"tokenizer={lm.folder},tokenizer_backend=huggingface,max_length=4096,{more}", "local-completions"
-    )
+    return server.args(f"tokenizer={lm.folder},tokenizer_backend=huggingface,{more}", "local-completions")
 
 
 def logprobs_of(lm, ids):

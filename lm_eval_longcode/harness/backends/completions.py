@@ -50,21 +50,17 @@ class CompletionsBackend(ApiBackend):
             )
 
     def check(self, setup: Setup) -> None:
-        self._check_window()
-        super().check(setup)
-
-    def _check_scoring(self) -> None:
-        self._check_window()
-        advice = "Add tokenizer_backend=huggingface to --model_args, and `tokenizer` if `model` is not its name."
-        likelihood.check_tokenizer(self.lm.tokenizer, advice)
-
-    def _check_window(self) -> None:
         if self._given_window is None:
             told = self._card.window
             raise LongcodeError(
                 "local-completions is at its default max_length of 2048, which fits no sample. Add the model's "
                 f"window to --model_args: max_length={f'{told}, as the server tells' if told else 'N'}."
             )
+        super().check(setup)
+
+    def _check_scoring(self) -> None:
+        advice = "Add tokenizer_backend=huggingface to --model_args, and `tokenizer` if `model` is not its name."
+        likelihood.check_tokenizer(self.lm.tokenizer, advice)
 
     def _model_identity(self) -> dict[str, Any]:
         return super()._model_identity() | self._template_arguments

@@ -14,7 +14,12 @@ from lm_eval_longcode.harness import compat
 from lm_eval_longcode.harness.backends import likelihood
 from lm_eval_longcode.harness.backends.engine import Engine, Item, hub_commit
 from lm_eval_longcode.harness.backends.hf_likelihood import score_tokens
-from lm_eval_longcode.harness.backends.kv_cache import KvCache, obstacle_to_reuse, prefill_chunk_size
+from lm_eval_longcode.harness.backends.kv_cache import (
+    KvCache,
+    obstacle_to_reuse,
+    prefill_chunk_size,
+    reset_dynamic_rope,
+)
 from lm_eval_longcode.harness.backends.prompts import PROBE, refuse_format
 from lm_eval_longcode.harness.hooks import given_arguments
 from lm_eval_longcode.legacy import reply_cache as legacy
@@ -175,6 +180,7 @@ class HfBackend(Engine):
             for name in ("cache_implementation", "prefill_chunk_size"):  # Each expects to start from no cache.
                 if cache_argument and (kwargs.get(name) or getattr(self._generation_config, name, None)):
                     kwargs[name] = None
+        reset_dynamic_rope(self.lm)
         output = generate(context=context, attention_mask=attention_mask, **kwargs)
         sequences = output["sequences"] if isinstance(output, Mapping) else output
         if self._kv_cache:

@@ -7,7 +7,13 @@ import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lm_eval_longcode.harness.backends.kv_cache import base_model, cache_argument, chunk_size, reads_in_chunks
+from lm_eval_longcode.harness.backends.kv_cache import (
+    base_model,
+    cache_argument,
+    chunk_size,
+    reads_in_chunks,
+    reset_dynamic_rope,
+)
 from lm_eval_longcode.harness.backends.likelihood import Reading, TokenScore
 
 _SOFTMAX_ROWS = 256  # that are turned into float32 at once
@@ -18,8 +24,10 @@ def score_tokens(lm: Any, reading: Reading) -> dict[int, TokenScore]:
     import torch
 
     positions = reading.positions
-    ids = reading.ids[: positions[-1]]  # The logits at one position score the next token.
+    # The logits at one position score the next token. The rest of the text matters only where its length does.
+    ids = reading.ids[: positions[-1]] if reads_in_chunks(lm) else reading.ids
     in_chunks = len(ids) > chunk_size(lm.model, 0) and reads_in_chunks(lm)
+    reset_dynamic_rope(lm)
     cache_name = cache_argument(lm.model)
     cache: dict[str, Any] = {}
     start = 0

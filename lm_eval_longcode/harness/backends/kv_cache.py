@@ -99,6 +99,21 @@ def _is_eager(model: Any) -> bool:
     return getattr(model.config.get_text_config(), "_attn_implementation", None) == "eager"
 
 
+def _rope_settings(model: Any) -> str:
+    config = model.config.get_text_config()
+    return str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
+
+
+def reset_dynamic_rope(lm: Any) -> None:
+    """Dynamic RoPE keeps the scale of the longest prompt so far, until it sees a short one."""
+    import torch
+    from transformers import PreTrainedModel
+
+    if isinstance(base_model(lm.model), PreTrainedModel) and "dynamic" in _rope_settings(lm.model):
+        with torch.no_grad():
+            lm.model(input_ids=torch.tensor([[0]], device=lm.device))
+
+
 def obstacle_to_reuse(lm: Any) -> str | None:
     """Return why this model's cache cannot be reused, where that is known before it runs."""
     from transformers import PreTrainedModel
@@ -108,8 +123,7 @@ def obstacle_to_reuse(lm: Any) -> str | None:
         return "it is not a causal `transformers` model"
     if getattr(getattr(lm.model, "active_peft_config", None), "is_prompt_learning", False):
         return "its adapter adds tokens to the prompt"
-    config = model.config.get_text_config()
-    rope = str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
+    rope = _rope_settings(model)
     if "dynamic" in rope or "longrope" in rope:
         return "its position encoding changes with the prompt's length"
     if "mrope" in rope:
