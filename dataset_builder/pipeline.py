@@ -120,5 +120,5 @@ def _check_recipe(folder: Path) -> None:
     if faults:
         raise LongcodeError(
             f"Nothing was written, because these samples could not be scored:{listed(faults)}\n"
-            "This is a fault of the builder. Until it is mended, leave their sources or their tasks out."
+            "This is a fault of the builder. Until it is fixed, leave their sources or their tasks out."
         )

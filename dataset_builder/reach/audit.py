@@ -1,4 +1,4 @@
-"""The checks of CodeReach's samples. They read the rendered texts alone, and ask no language server."""
+"""The checks of CodeReach's samples. All but that of the names read the rendered texts alone."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.syntax import text_of
+from dataset_builder.audit.known_defects import FOREIGN_NAME
+from dataset_builder.ladder.audit import replaced_foreign_names
 from dataset_builder.ladder.code.cleaning import syntax_of
 from dataset_builder.languages import builder_language_of
 from dataset_builder.reach.kinds import PROBE_KINDS
@@ -22,11 +24,15 @@ from dataset_builder.reach.reading import (
     single_spaced,
     split_plain_files,
 )
+from dataset_builder.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.sample import Probe, Sample
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
+from lm_eval_longcode.data import Dataset
+from lm_eval_longcode.data.recipe import Recipe
+from lm_eval_longcode.releases.ladder_format.rendering import WORD, render_pieces
+from lm_eval_longcode.releases.reach1.rows import ReachRows
 
 GROUP_SIZES = range(12, 17)
 CHARACTERS_PER_TOKEN = (1.5, 8)  # The audit has no tokenizer, so it holds a distance only to these bounds.
@@ -140,3 +146,19 @@ def own_size(sample: Sample) -> int:
     files, at = _read(sample.context).files, sample.context.find(sample.probes[0].definition)
     folders = {file.path.partition("/")[0] for file in files if file.start <= at < file.end}
     return sum(len(SEPARATOR) + file.end - file.start for file in files if file.path.partition("/")[0] in folders)
+
+
+def check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
+    """A context does not tell which name a fresh one replaced, so this reads the recipe."""
+    if not isinstance(dataset, Recipe):
+        yield Tally("check left out: only a recipe, and no export, tells which names were replaced")
+        return
+    rows: ReachRows = dataset.table("reach")
+    for number, project in enumerate(rows["projects"]):
+        sources, names = dataset.source_files(project["source"]), {}
+        for member in (m for group in rows["groups"].values() if group["project"] == number for m in group["members"]):
+            file, piece, start, end = member["real_name"]
+            pieces = render_pieces(project["files"][file], sources[project["files"][file]["path"]], {})
+            names[pieces[piece].encode()[start:end].decode()] = member["name"]
+        for name in sorted(replaced_foreign_names({**project, "names": names}, sources)):
+            yield Fault(project["source"], f"{FOREIGN_NAME}: {name}")

@@ -45,6 +45,6 @@ def single_spaced(text: str) -> str:
 
 
 def is_at_depth(before: int, after: int, depth: float) -> bool:
-    """Whether a group with so many characters before and after it stands in the same fifth as `depth`."""
+    """Whether a group with so many characters before and after it stands in the same depth bin as `depth`."""
     depth_bin, share = int(depth * DEPTH_BINS), (before + after) / DEPTH_BINS
     return depth_bin * share - DEPTH_SLACK <= before <= (depth_bin + 1) * share + DEPTH_SLACK
