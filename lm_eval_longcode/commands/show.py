@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.commands.common import chosen_options
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.data import Entry, Sample, Selection
+    from lm_eval_longcode.data import Dataset, Entry, Selection
+    from lm_eval_longcode.run.printing import Part
 
-Part = tuple[str, str]  # a heading, and the text under it
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")  # A terminal would act on some of these.
 
 
@@ -50,25 +50,26 @@ def _of_dataset(args: argparse.Namespace) -> Iterator[Part]:
     from lm_eval_longcode.kinds import KINDS
     from lm_eval_longcode.kinds.tasks import Task, parse_task
     from lm_eval_longcode.releases import RELEASES
+    from lm_eval_longcode.run import printing
 
     options = chosen_options(args)
     if args.task:
-        selections = [select(parse_task(args.task), options)]
+        selection = select(parse_task(args.task), options)
+        _, entry = _find(args.id, {"": selection.dataset}, selection.task.kind.name)
     else:
-        selections = [
-            select(Task(KINDS[kind]), replace(options, dataset=name))
-            for name in ([options.dataset] if options.dataset else RELEASES.names())
-            for kind in open_dataset(name, options.dataset_revision).kinds()
-        ]
-    selection, sample = _load(args.id, selections)
+        names = [options.dataset] if options.dataset else RELEASES.names()
+        name, entry = _find(args.id, {name: open_dataset(name, options.dataset_revision) for name in names})
+        selection = select(Task(KINDS[entry.kind]), replace(options, dataset=name))
+    sample = selection.dataset.load(entry)
     if args.function:
-        yield from _functions(sample, args.function)
+        yield from printing.function_parts(sample, args.function)
     else:
-        yield from _sample(selection, sample, args.no_prompt)
+        yield from printing.sample_parts(selection, sample, args.no_prompt)
 
 
 def _of_run(args: argparse.Namespace) -> Iterator[Part]:
     """Yield the sample as the first run that has it asked it, and then each run's reply."""
+    from lm_eval_longcode.run import printing
     from lm_eval_longcode.run.folders import read_runs
 
     logged = [
@@ -80,26 +81,27 @@ def _of_run(args: argparse.Namespace) -> Iterator[Part]:
     ]
     found = [(file, task, record) for file, task, record in logged if record.id == args.id]
     if not found:
-        raise _unknown(args.id, f"The run {args.run}", [record for _, _, record in logged])
+        raise _unknown(args.id, f"the run {args.run}", [record for _, _, record in logged])
     if len({file.facts(task)["dataset_hash"] for file, task, _ in found}) > 1:
         raise LongcodeError(f"{args.run} has a sample {args.id} of several datasets. Give one of its results files.")
     file, task, record = found[0]
     try:
-        selection, sample = _load(args.id, [_selection_of_run(file.facts(task), args)])
+        selection = _selection_of_run(file.facts(task), args)
+        sample = selection.dataset.load(_find(args.id, {"": selection.dataset}, record.kind)[1])
     except LongcodeError as error:
         if args.function or args.dataset:
             raise
         print(f"The prompt is left out. {error} --dataset names the run's dataset, if it has moved.", file=sys.stderr)
         yield "Question", record.question
-        yield from _gold(record.gold, record.neutral)
+        yield from printing.gold_parts(record.gold, record.neutral)
     else:
         if args.function:
-            yield from _functions(sample, args.function)
+            yield from printing.function_parts(sample, args.function)
             return
-        yield from _sample(selection, sample, args.no_prompt)
+        yield from printing.sample_parts(selection, sample, args.no_prompt)
     for file, _, record in found:
         for draw in (record, *record.other_draws):
-            yield from _reply(draw, f"{file.results.get('model_name')}, {file.stamp}")
+            yield from printing.reply_parts(draw, f"{file.results.get('model_name')}, {file.stamp}")
 
 
 def _selection_of_run(facts: Mapping[str, Any], args: argparse.Namespace) -> Selection:
@@ -128,15 +130,16 @@ def _selection_of_run(facts: Mapping[str, Any], args: argparse.Namespace) -> Sel
     return selection
 
 
-def _load(sample_id: str, selections: Sequence[Selection]) -> tuple[Selection, Sample]:
+def _find(sample_id: str, datasets: Mapping[str, Dataset], only_kind: str | None = None) -> tuple[str, Entry]:
+    """Return the key of the first dataset that has the sample, and its entry."""
     seen = []
-    for selection in selections:
-        for entry in selection.dataset.entries(selection.task.kind.name):
-            if entry.id == sample_id:
-                return selection, selection.dataset.load(entry)
-            seen.append(entry)
-    names = " or ".join(dict.fromkeys(selection.dataset.info.name for selection in selections))
-    raise _unknown(sample_id, f"The dataset {names}", seen)
+    for key, dataset in datasets.items():
+        for kind in [only_kind] if only_kind else dataset.kinds():
+            for entry in dataset.entries(kind):
+                if entry.id == sample_id:
+                    return key, entry
+                seen.append(entry)
+    raise _unknown(sample_id, ", ".join(dataset.info.name for dataset in datasets.values()), seen)
 
 
 def _unknown(sample_id: str, place: str, samples: Sequence[Entry | Record]) -> LongcodeError:
@@ -146,82 +149,4 @@ def _unknown(sample_id: str, place: str, samples: Sequence[Entry | Record]) -> L
     ids = list(dict.fromkeys(sample.id for sample in samples))
     near = difflib.get_close_matches(sample_id.lower(), ids, n=3)
     advice = f"The nearest ids are {', '.join(near)}." if near else f"Its ids are such as {', '.join(ids[:2])}."
-    return LongcodeError(f"{place} has no sample {sample_id!r}. {advice if ids else ''}")
-
-
-def _functions(sample: Sample, name: str) -> Iterator[Part]:
-    from lm_eval_longcode.kinds.source_lookup import SourceLookup
-
-    found = [(probe.name, probe.definition) for probe in sample.probes if probe.name == name]
-    found += [(str(function), source) for function, source in SourceLookup(sample).find(name)]
-    if not found:
-        raise LongcodeError(f"No function named {name!r} was found in the code of {sample.entry.id}.")
-    yield from found
-
-
-def _sample(selection: Selection, sample: Sample, no_prompt: bool) -> Iterator[Part]:
-    from lm_eval_longcode.run.jobs import Job
-
-    entry, info = sample.entry, selection.dataset.info
-    facts = {
-        "task": selection.task.name,
-        "dataset": f"{info.name} ({info.hash})",
-        "repository": entry.repo,
-        "language": entry.language,
-        "length": entry.length,
-        "question id": entry.question_id,
-    }
-    yield entry.id, "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
-    if not no_prompt:
-        request = Job(selection.dataset, entry, selection.setup).start().request
-        assert request is not None
-        yield "Prompt", "\n\n".join(message["content"] or "" for message in request.messages) + request.continuation
-    elif not sample.probes:
-        yield "Question", sample.question.strip()
-    for probe in sample.probes:
-        target = sample.question[probe.start : probe.end]
-        heading = f"Probe of {probe.name}, defined {probe.distance} tokens earlier"
-        yield heading, f"{probe.definition.rstrip()}\n\n{probe.lead}«{target}»"
-    if not sample.probes:
-        yield from _gold(sample.gold, sample.neutral)
-
-
-def _gold(gold: Sequence[str], neutral: Sequence[str]) -> Iterator[Part]:
-    for heading, items in (("Gold", gold), ("Neutral, which neither earns nor costs", neutral)):
-        yield heading, ("\n\n" if any("\n" in item for item in items) else "\n").join(items)
-
-
-def _reply(record: Record, run_name: str) -> Iterator[Part]:
-    from lm_eval_longcode.core.tables import markdown
-    from lm_eval_longcode.kinds import KINDS
-    from lm_eval_longcode.kinds.results import grade_record, judge
-
-    if record.status not in SCORED:
-        yield f"No score of {run_name}", f"{record.status}: {record.detail}"
-        return
-    # The first of several draws holds the means of all, and a --predict_only run holds no scores.
-    scores = judge(replace(record, other_draws=[])).scores if record.other_draws or not record.scores else record.scores
-    suite = KINDS[record.kind].suite
-    lines = [f"{suite.main_key if key == 'score' else key}: {value:.4f}" for key, value in scores.items()]
-    if suite.is_likelihood:
-        rows = [
-            [probe["name"], *(f"{bits:.2f}" for bits in (probe["bits"], probe["twin_bits"])), str(probe["is_greedy"])]
-            for probe in record.probes
-        ]
-        yield f"Bits of {run_name}", markdown(["probe", "bits", "twin's bits", "greedy"], rows).rstrip()
-    else:
-        if record.transcript:
-            yield f"Transcript of {run_name}", "\n\n".join(map(_message, record.transcript[1:]))
-        if record.reasoning:
-            yield f"Reasoning of {run_name}", record.reasoning
-        yield f"Reply of {run_name}", record.reply
-        lines.append(f"status: {record.status}{', cut off by the reply budget' if record.cut_off else ''}")
-        for mark in grade_record(record).marks:
-            credit = f" (credit {mark.credit:.2f})" if mark.verdict == "matched" and mark.credit < 1 else ""
-            lines.append(f"{mark.verdict}: {mark.item}{credit}")
-    yield f"Score of {run_name}", "\n".join(lines)
-
-
-def _message(message: Mapping[str, Any]) -> str:
-    calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls") or ()]
-    return "\n".join([f"--- {message['role']}", *filter(None, [message["content"], *calls])])
+    return LongcodeError(f"There is no sample {sample_id!r} in {place}. {advice if ids else ''}")

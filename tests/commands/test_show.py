@@ -105,5 +105,6 @@ def test_an_unknown_id_leads_to_the_right_one(command, given, advice):
 
 @pytest.mark.network
 def test_a_built_in_sample_needs_only_its_id(command):
-    code, printed = command("longcode", "show", "callers-8k-000", "--no-prompt")
+    code, printed = command("longcode", "show", "callers-8k-000", "--metadata", '{"context": "tools"}')
+    assert "search_code" in parts(printed)["Prompt"]
     assert code == 0 and "dataset: ladder1 (a6cd8673ccc221c2)" in printed and "Worker.bolime" in parts(printed)["Gold"]
