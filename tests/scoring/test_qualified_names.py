@@ -115,6 +115,10 @@ def test_a_list_that_the_budget_cut_off_keeps_its_whole_names(path):
         assert set(gold) <= set(map(str, answer_mentions(f"<answer>{reply[:end]}") or [])), reply[:end]
 
 
+def test_a_list_of_bare_names_that_is_cut_off_after_a_quote_keeps_them():
+    assert answer_names('<answer>["turn", "tally", "') == ["turn", "tally"]
+
+
 def test_tags_that_hold_nothing_are_no_answer():
     assert answer_names("<answer>\n\n<answer>\n\n<answer>\n") is None
     assert answer_names("<answer>\nanswer\n") == ["answer"]
