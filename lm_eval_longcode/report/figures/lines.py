@@ -71,20 +71,20 @@ def _draw(axes: Axes, lines: Sequence[Line], scale: Scale, unit: Unit) -> None:
     for label, style, points, has_bars in lines:
         shift = spread * ((with_bars.index(label) + 0.5) / len(with_bars) - 0.5) if has_bars else 0
         means = [unit.scale * found.mean for _, found in points]
-        joining = {} if scale.is_ordered else {"linestyle": "none"}
+        joining: Style = {} if scale.is_ordered else {"linestyle": "none"}
         axes.plot([x + shift for x, _ in points], means, label=label, **(style | joining))
         bars = [(x + shift, *found.interval(unit.lowest, unit.highest)) for x, found in points if found.has_interval]
         if has_bars and bars:
             places, lows, highs = zip(*bars, strict=True)
-            ends = ([unit.scale * end for end in side] for side in (lows, highs))
-            axes.vlines(places, *ends, color=style["color"], linewidth=0.7)
+            bottoms, tops = ([unit.scale * end for end in side] for side in (lows, highs))
+            axes.vlines(places, bottoms, tops, color=style["color"], linewidth=0.7)
 
 
 def _set_scale(axes: Axes, scale: Scale, width: float) -> None:
     if scale.ticks:
         axes.set_xlim(min(scale.ticks) - 0.4, max(scale.ticks) + 0.4)
         has_room = scale.is_ordered and width >= _TICK_WIDTH * len(scale.ticks)
-        slant = {} if has_room else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        slant: Style = {} if has_room else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(list(scale.ticks), list(scale.ticks.values()), **slant)
         return
     if scale.is_logarithmic:
