@@ -10,6 +10,8 @@ from lm_eval_longcode.releases.v1.agent import AGENT_RULES
 from tests.support.kinds import GRAPHCODE_KINDS
 from tests.support.model_server import SMALL_MODEL, ModelServer, chat, first_prompt, refusal, samples_of
 
+pytestmark = pytest.mark.network  # They run on release v1.
+
 LAST_TURN, REMINDER = AGENT_RULES.last_turn, AGENT_RULES.reminder
 TASK = "graphcode_upstream_1hop"
 
