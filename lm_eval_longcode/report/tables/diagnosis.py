@@ -67,8 +67,8 @@ def agents_table(section: Section) -> Table:
         if not run.settings.has_context:
             continue
         # Each draw is an episode of its own, which opened its own files.
-        all_opened = []
-        some_missed = []
+        all_opened: list[Point] = []
+        some_missed: list[Point] = []
         for outcome in run.scored.values():
             for draw in outcome.draws:
                 if "gold_files_opened" in draw.values:
