@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.syntax import text_of
@@ -148,7 +148,25 @@ def own_size(sample: Sample) -> int:
     return sum(len(SEPARATOR) + file.end - file.start for file in files if file.path.partition("/")[0] in folders)
 
 
-def check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
+def check_dataset(dataset: Dataset) -> Iterator[Fault | Tally]:
+    entries = [entry for kind in PROBE_KINDS if kind.name in dataset.kinds() for entry in dataset.entries(kind.name)]
+    entries.sort(key=lambda entry: -WINDOWS[str(entry.length)])
+    shortest = {entry.question_id: entry for entry in entries}
+    yield from shared_functions(map(dataset.load, shortest.values()))
+    yield from _check_names(dataset)
+
+
+def shared_functions(samples: Iterable[Sample]) -> Iterator[Fault]:
+    """Takes one sample of each group."""
+    users: dict[str, str] = {}
+    for sample in samples:
+        for probe in sample.probes:
+            user = users.setdefault(single_spaced(probe.definition.replace(probe.name, "")), sample.entry.id)
+            if user != sample.entry.id:
+                yield Fault(sample.entry.id, f"{probe.name} is also a function of {user}")
+
+
+def _check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
     """A context does not tell which name a fresh one replaced, so this reads the recipe."""
     if not isinstance(dataset, Recipe):
         yield Tally("check left out: only a recipe, and no export, tells which names were replaced")

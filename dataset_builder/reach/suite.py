@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from dataset_builder.core.columns import NUMBER, TEXT
-from dataset_builder.reach.audit import check_names, check_sample, own_size, question_of
+from dataset_builder.reach.audit import check_dataset, check_sample, own_size, question_of
 from dataset_builder.reach.build import build_reach
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
@@ -48,7 +48,7 @@ CODEREACH = BuilderSuite(
     check_sample=check_sample,
     question_of=question_of,
     own_size=own_size,
-    check_dataset=check_names,
+    check_dataset=check_dataset,
     export=ExportFormat(
         pa.schema(_COLUMNS),
         write_row,

@@ -8,10 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
-from dataset_builder.reach.audit import check_sample, question_of
+from dataset_builder.reach.audit import check_dataset, check_sample, question_of, shared_functions
 from dataset_builder.reach.reading import split_plain_files
+from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.data.recipe import Recipe
 from tests.support.model_server import SMALL_MODEL
 from tests.support.projects import write
 from tests.support.reach_projects import boat_files, reach_projects
@@ -54,6 +56,7 @@ def test_it_gives_the_lengths_that_it_can_fill_and_passes_the_audit(boats, sampl
     assert len(lengths) == 6
     for (language, _), found in lengths.items():
         assert found == (["2k", "4k", "8k", "16k"] if language == "python" else ["2k", "4k", "8k"])
+    assert "At 16k, 2 of 6 CodeReach groups have no context" in (boats.parent / "printed.txt").read_text()
     code, printed = command("longcode-builder", "audit", boats)
     assert code == 0 and " 0 faults" in printed, printed
 
@@ -99,6 +102,7 @@ def test_the_probes_do_not_follow_the_order_of_the_definitions(samples):
         assert places not in (sorted(places), sorted(places, reverse=True))
 
 
+@pytest.mark.slow
 def test_another_hash_seed_gives_the_same_bytes(boats, tmp_path):
     (tmp_path / "cache/builder").mkdir(parents=True)
     for stage in (*(boats.parent / "cache").iterdir(), *(boats.parent / "cache/builder").iterdir()):
@@ -208,3 +212,27 @@ def test_the_audit_finds_a_planted_defect(samples, kind, spoil, fault):
 def test_the_audit_holds_a_group_to_the_same_probes_at_every_length(samples):
     first, second = samples[:2]
     assert question_of(first) == question_of(second) != question_of(replace(second, probes=second.probes[::-1]))
+
+
+def test_the_audit_finds_a_function_that_two_groups_share(samples):
+    first, other = samples[0], samples[-1]
+    copy = first.probes[0].definition.replace(first.probes[0].name, other.probes[0].name)
+    assert list(shared_functions([first, other])) == []
+    (fault,) = shared_functions([first, with_first_probe(other, definition=copy)])
+    assert fault.sample_id == other.entry.id and first.entry.id in fault.message
+
+
+def test_the_audit_finds_a_replaced_name_of_a_module(boats):
+    dataset = Recipe(boats)
+    rows = dataset.table("reach")
+    group = next(
+        group for group in rows["groups"].values() if rows["projects"][group["project"]]["language"] == "python"
+    )
+    assert list(check_dataset(dataset)) == []
+    group["members"][0]["real_name"][1:] = [0, len("import "), len("import math")]
+    assert [fault.message.rpartition(": ")[2] for fault in check_dataset(dataset)] == ["math"]
+
+
+def test_a_lone_project_is_all_of_its_contexts(samples):
+    ladder = [s for s in samples if (s.entry.kind, s.entry.language) == ("signature", "typescript")]
+    assert [BUILDER_SUITES["codereach"].own_size(sample) for sample in ladder] == [len(s.context) + 2 for s in ladder]
