@@ -24,7 +24,7 @@ BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(BROWSER is None, reason="there is no Chromium on PATH")]
 
 STORED = Path(__file__).parents[1] / "stored"
-PATIENCE = 60_000  # milliseconds; only a failing test waits that long
+PATIENCE = 30_000  # milliseconds; only a failing test waits that long
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 HOSTILE = "</script><img src=x onerror=alert(1)>&of=#"
 LONG_NAME = "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8"
@@ -145,12 +145,12 @@ def test_the_first_screen_has_each_headline(visit):
     expect(page.locator(".card")).to_have_count(4)
     for card in page.locator(".card").all():
         expect(card).to_be_in_viewport(ratio=1)
-    expect(page.locator("#codeladder-headline h2")).to_contain_text("CodeLadder on made abc123")
+    expect(page.locator("#codeladder-headline h2")).to_contain_text("abc123, 6 questions of callers at 8k to 128k")
     cells = page.locator("#codeladder-headline tbody tr").first.locator("td")
     expect(cells).to_contain_text([LONG_NAME, "87.5 ± 2.9", "32k", "100.0%"])
     row = visit(folder="withheld").locator(".card tr", has_text="short")
     expect(row).to_be_in_viewport(ratio=1)
-    expect(row).to_contain_text("20.0% 24 samples at 16k to 128k did not fit the window")
+    expect(row.locator("td")).to_contain_text(["20.0%", "24 samples at 16k to 128k did not fit the window"])
 
 
 def test_a_suite_leads_with_one_figure_and_one_table_under_the_navigation(visit, width):
