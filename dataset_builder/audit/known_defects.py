@@ -21,5 +21,6 @@ KNOWN_DEFECTS = {
 
 SHRINKS = "the text of its own project shrinks"
 FOREIGN_NAME = "a name of a library, a module or a hook is replaced"
+COMMENT = "a file has a comment or a docstring"
 # Faults that a release has throughout, by how their messages start. They are counted, and not listed.
-KNOWN_LIMITS = {"a6cd8673ccc221c2": (SHRINKS, FOREIGN_NAME)}
+KNOWN_LIMITS = {"a6cd8673ccc221c2": (SHRINKS, FOREIGN_NAME, COMMENT)}

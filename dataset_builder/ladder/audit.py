@@ -6,8 +6,8 @@ import functools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.audit.known_defects import FOREIGN_NAME
-from dataset_builder.ladder.code.cleaning import syntax_of
+from dataset_builder.audit.known_defects import COMMENT, FOREIGN_NAME
+from dataset_builder.ladder.code.cleaning import cleaning_edits, syntax_of
 from dataset_builder.ladder.code.replaceable import foreign_names
 from dataset_builder.ladder.contexts.composing import LEAST_SHARE, MOST_SHARE
 from dataset_builder.ladder.contexts.depth import DEPTH_BINS
@@ -47,16 +47,20 @@ def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
 
 def check_context(context: str) -> Iterator[str]:
     for path, text in files_in(context).items():
-        if not _parses(path, text):
-            yield f"{path} does not parse"
+        if fault := _file_fault(path, text):
+            yield fault
     if len(files_in(context)) != len(split_files(context)):
         yield "two files have the same path"
 
 
 @functools.lru_cache(maxsize=4096)
-def _parses(path: str, text: str) -> bool:
+def _file_fault(path: str, text: str) -> str | None:
     language = builder_language_of(path)
-    return language is not None and syntax_of(language).is_valid(path, text, language.parse(path, text.encode()))
+    if language is None or not syntax_of(language).is_valid(path, text, language.parse(path, text.encode())):
+        return f"{path} does not parse"
+    if cleaning_edits(language, path, text.encode()):
+        return f"{COMMENT}: {path}"
+    return None
 
 
 def question_of(sample: Sample) -> Hashable:

@@ -18,7 +18,8 @@ def syntax_of(language: BuilderLanguage) -> LadderSyntax:
 def cleaning_edits(language: BuilderLanguage, path: str, data: bytes) -> list[Edit]:
     syntax = syntax_of(language)
     root = language.parse(path, data)
-    comments = [node for node in walk(root, syntax.comments) if node.type in syntax.comments]
+    # A comment right inside a TypeScript interface has the `type` of the interface's body.
+    comments = [node for node in walk(root, syntax.comments) if node.grammar_name in syntax.comments]
     edits = [_remove_comment(data, node.start_byte, node.end_byte) for node in comments]
     return list(_joined(ordered([*edits, *syntax.removals(path, data, root)])))
 

@@ -12,14 +12,12 @@ from rapidfuzz import fuzz, process
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.calls import Answer, Calls
-from dataset_builder.ladder.code.cleaning import cleaning_edits
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.code.replaceable import spelling
 from dataset_builder.ladder.contexts.depth import DEPTH_BINS
 from dataset_builder.ladder.kinds.kind import LadderKind
 from dataset_builder.ladder.question import LadderQuestion
-from dataset_builder.ladder.reading import Defined, files_in
-from dataset_builder.languages import builder_language_of
+from dataset_builder.ladder.reading import Defined
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.find import FIND
 from lm_eval_longcode.releases.ladder_format.rendering import OTHER_NAME, OWN_NAME, WORD, render_description
@@ -112,9 +110,6 @@ class Find(LadderKind):
     def audit(cls, sample: Sample, gold: Mapping[str, Defined]) -> Iterator[str]:
         for name, found in gold.items():
             path = found.function.path
-            language = builder_language_of(path)
-            if language and cleaning_edits(language, path, files_in(sample.context)[path].encode()):
-                yield f"{path} has a comment or a docstring"
             block = sample.context.index(f"File: {path}\n")
             depth = (sample.context.index(found.source, block) + len(found.source) / 2) / len(sample.context)
             if int(depth * DEPTH_BINS) != int((sample.entry.depth or 0) * DEPTH_BINS):

@@ -162,6 +162,7 @@ def pad_the_shortest(rows):
     ("config", "plant", "message"),
     [
         ("contexts", lambda rows: rows[0].update(text=rows[0]["text"][:-3] + "(:\n```"), "does not parse"),
+        ("contexts", lambda rows: rows[0].update(text=rows[0]["text"][:-3] + "# note\n```"), "has a comment"),
         ("contexts", pad_the_shortest, "the text of its own project shrinks"),
         ("codeladder_callers", lambda rows: rows[0]["gold"].append("mill/day.py::ghost"), "is not defined"),
         ("codeladder_callees", unlink_gold, "no call links"),

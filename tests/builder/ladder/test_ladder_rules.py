@@ -124,6 +124,12 @@ def test_comments_go_and_prose_in_strings_stays(shown):
     assert f"`to cool ${{{names['cool']}(heat)}} loaves`" in text
 
 
+def test_a_comment_in_an_interface_goes_too():
+    text = "interface Loaf {\n  /** in grams */\n  weight?: number // baked\n}\n"
+    corpus = LadderCorpus("toy", CodeTree(BUILDER_LANGUAGES["typescript"], {"loaf.ts": text}))
+    assert corpus.tree.texts == {"loaf.ts": "interface Loaf {\n  weight?: number\n}\n"}
+
+
 def test_any_excerpt_parses(shown):
     rng = random.Random(0)
     for project in shown.values():
