@@ -18,7 +18,7 @@ from lm_eval_longcode.run.counts import Counts, count
 from lm_eval_longcode.run.headline import Headline, headline
 from lm_eval_longcode.run.means import Point, average, distance_of, sorted_lengths
 from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.units import Unit, unit_of
+from lm_eval_longcode.run.units import ScoreUnit, unit_of
 
 AVERAGE = "average"  # stands where a kind's name does, for the plain mean of the tasks
 SampleKey = tuple[str, str]  # kind and id
@@ -151,7 +151,7 @@ class Section:
         return f"{self.suite.title} on {self.dataset}"
 
     @property
-    def unit(self) -> Unit:
+    def unit(self) -> ScoreUnit:
         return unit_of(self.suite)
 
     @cached_property

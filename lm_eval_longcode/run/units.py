@@ -10,7 +10,7 @@ from lm_eval_longcode.kinds import Suite
 MISSING = "–"
 
 
-class Unit(NamedTuple):
+class ScoreUnit(NamedTuple):
     name: str  # as in "in percent"
     difference_name: str  # as in "3.1 points"
     symbol: str
@@ -26,11 +26,11 @@ class Unit(NamedTuple):
         return f"{rounded:{sign}.{self.digits}f}"
 
 
-PERCENT = Unit("percent", "points", "%", scale=100, digits=1, lowest=0, highest=1)
-BITS = Unit("bits", "bits", "bits", scale=1, digits=2, lowest=-math.inf, highest=math.inf)
-BITS_PER_BYTE = Unit("bits per byte", "bits per byte", "", scale=1, digits=3, lowest=0, highest=math.inf)
-COUNT = Unit("", "", "", scale=1, digits=1, lowest=0, highest=math.inf)
+PERCENT = ScoreUnit("percent", "points", "%", scale=100, digits=1, lowest=0, highest=1)
+BITS = ScoreUnit("bits", "bits", "bits", scale=1, digits=2, lowest=-math.inf, highest=math.inf)
+BITS_PER_BYTE = ScoreUnit("bits per byte", "bits per byte", "", scale=1, digits=3, lowest=0, highest=math.inf)
+COUNT = ScoreUnit("", "", "", scale=1, digits=1, lowest=0, highest=math.inf)
 
 
-def unit_of(suite: Suite) -> Unit:
+def unit_of(suite: Suite) -> ScoreUnit:
     return BITS if suite.is_likelihood else PERCENT

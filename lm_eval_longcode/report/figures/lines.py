@@ -14,7 +14,7 @@ from lm_eval_longcode.report.figures.style import Style, add_legend, panel_grid,
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.terms import score_title
 from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.units import Unit
+from lm_eval_longcode.run.units import ScoreUnit
 
 _TICK_WIDTH = 0.36  # inches, for an upright label
 _SPREAD = 0.3  # of the step between ticks, over which the lines' points stand side by side
@@ -65,7 +65,7 @@ def line_figure(section: Section, panels: Mapping[str, Sequence[Line]], scale: S
     return figure
 
 
-def _draw(axes: Axes, lines: Sequence[Line], scale: Scale, unit: Unit) -> None:
+def _draw(axes: Axes, lines: Sequence[Line], scale: Scale, unit: ScoreUnit) -> None:
     with_bars = [line.label for line in lines if line.has_bars]
     spread = (_SPREAD if scale.is_ordered else 2 * _SPREAD) if scale.ticks else 0
     for label, style, points, has_bars in lines:
@@ -97,7 +97,7 @@ def _set_scale(axes: Axes, scale: Scale, width: float) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _set_score_axis(axes: Axes, unit: Unit, *, zooms: bool) -> None:
+def _set_score_axis(axes: Axes, unit: ScoreUnit, *, zooms: bool) -> None:
     """Shares run from 0 to 100, or in a single panel over the tens that hold all points. Bits always show their 0."""
     axes.grid(axis="y", alpha=0.25)
     if math.isinf(unit.highest):

@@ -14,7 +14,7 @@ from lm_eval_longcode.report.tables.terms import INTERVALS, Metric, average_defi
 from lm_eval_longcode.run.means import Point, group_by, observe
 from lm_eval_longcode.run.phrases import sentences
 from lm_eval_longcode.run.statistics import estimate
-from lm_eval_longcode.run.units import MISSING, PERCENT, Unit
+from lm_eval_longcode.run.units import MISSING, PERCENT, ScoreUnit
 
 _AXIS_DEFINITIONS = {
     "length": "A length is the window, in tokens, that a sample fits.",
@@ -33,7 +33,7 @@ def mark_best(rows: dict[Run, list[Score]], rivals: Collection[Run]) -> None:
                 cell.is_best = cell.value == best.value
 
 
-def _reading(unit: Unit) -> str:
+def _reading(unit: ScoreUnit) -> str:
     return f"In {unit.name}, on the samples that each run scored." if unit.name else ""
 
 

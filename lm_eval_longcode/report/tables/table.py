@@ -10,7 +10,7 @@ from functools import cached_property
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.runs import AVERAGE
 from lm_eval_longcode.run.statistics import ALPHA, Estimate
-from lm_eval_longcode.run.units import MISSING, PERCENT, Unit
+from lm_eval_longcode.run.units import MISSING, PERCENT, ScoreUnit
 
 ALL = "all"  # stands where a task's title does, for a count over all tasks
 TEST_HEADER = ["95% interval", "n", "p (Holm)", "verdict"]
@@ -33,7 +33,7 @@ class Score:
     """A cell that holds a mean."""
 
     estimate: Estimate
-    unit: Unit = PERCENT
+    unit: ScoreUnit = PERCENT
     is_best: bool = False
 
     @property
@@ -122,7 +122,7 @@ class Table:
         return [row[task] not in (AVERAGE, ALL) and tuple(row[:task]) in summed_up for row in self.text_rows]
 
 
-def number(value: float, unit: Unit = PERCENT) -> Numeral:
+def number(value: float, unit: ScoreUnit = PERCENT) -> Numeral:
     return Numeral(unit.write(value), value * unit.scale)
 
 
@@ -130,11 +130,11 @@ def whole(value: float) -> Numeral:
     return Numeral(MISSING if math.isnan(value) else f"{value:.0f}", value)
 
 
-def signed(value: float, unit: Unit) -> Numeral:
+def signed(value: float, unit: ScoreUnit) -> Numeral:
     return Numeral(unit.write(value, sign="+"), value * unit.scale)
 
 
-def signed_interval(difference: Estimate, unit: Unit) -> Numeral:
+def signed_interval(difference: Estimate, unit: ScoreUnit) -> Numeral:
     low, high = difference.interval(unit.lowest - unit.highest, unit.highest - unit.lowest)
     text = f"[{signed(low, unit)}, {signed(high, unit)}]" if difference.has_interval else MISSING
     return Numeral(text, low * unit.scale, high * unit.scale)
@@ -152,7 +152,9 @@ def is_blunted(found: Estimate, adjusted_p: float) -> bool:
     return found.has_interval and found.p < ALPHA <= adjusted_p
 
 
-def tested_cells(found: Estimate, adjusted_p: float, unit: Unit, *, below: str, above: str, neither: str) -> list[str]:
+def tested_cells(
+    found: Estimate, adjusted_p: float, unit: ScoreUnit, *, below: str, above: str, neither: str
+) -> list[str]:
     """Return a difference and the cells under `TEST_HEADER`. The verdicts are for its being below or above 0."""
     verdict = neither
     if adjusted_p < ALPHA:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.kinds.kind import AnswerForm
 from lm_eval_longcode.report.runs import Section
-from lm_eval_longcode.run.units import BITS_PER_BYTE, COUNT, PERCENT, Unit
+from lm_eval_longcode.run.units import BITS_PER_BYTE, COUNT, PERCENT, ScoreUnit
 
 
 class Metric(NamedTuple):
@@ -16,7 +16,7 @@ class Metric(NamedTuple):
     file_name: str
     title: str
     definition: str
-    unit: Unit = PERCENT
+    unit: ScoreUnit = PERCENT
 
 
 _SCORES: dict[AnswerForm, str] = {
