@@ -118,7 +118,7 @@ def _facts(run: Run) -> Iterator[str]:
     if served and served != [settings.model]:
         yield f"was named {listed(served)} by the server"
     if trained := sent.get("trained_window"):
-        text = f"was trained for a window of {trained} tokens"
+        text = f"used a model trained for a window of {trained} tokens"
         if extended := sent.get("extended_window"):
             text += f", which its rope scaling extends to {extended}"
         if past := sum(record.past_trained_window and record.status in SCORED for record in run.records):

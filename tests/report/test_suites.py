@@ -31,7 +31,7 @@ def test_codereach_is_reported_in_bits(command, tmp_path):
     assert by_distance["2k"].startswith("4.") and by_distance["8k"].startswith("0.00")
     assert read_table(out, "codereach-main")[0]["call"].startswith("'-0.50 ± ")
     methods = (out / "methods.txt").read_text()
-    assert "small was trained for a window of 8192 tokens, and was scored beyond that in 30 samples" in methods
+    assert "small used a model trained for a window of 8192 tokens, and was scored beyond that in 30 samples" in methods
     assert "reach is" in methods and not any(word in methods for word in ("greedy", "budget", "seed", "parsed"))
     assert not list(out.glob("tables/*failures*"))
 
