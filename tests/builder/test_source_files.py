@@ -52,6 +52,7 @@ def test_a_packages_own_folder_keeps_what_its_parent_would():
     assert [inside.fault(path) for path in paths] == [outside.fault(f"app/{path}") for path in paths]
 
 
+@pytest.mark.slow
 def test_the_server_sees_our_plugin_alike_from_its_own_folder_and_from_its_parent():
     root = Path(lm_eval_longcode.__file__).parent
     files = {path.relative_to(root).as_posix(): path.read_text() for path in root.rglob("*.py")}
