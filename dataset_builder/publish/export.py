@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
+from dataset_builder.core.messages import warn
 from dataset_builder.core.output import replacing
 from dataset_builder.publish.card import LICENCE_PAGE, card, licence_page
 from dataset_builder.suite import Row
@@ -46,16 +47,13 @@ def _name_uncommitted_files(info: DatasetInfo) -> None:
     for source in info.sources:
         is_local = not source.filename and ":" not in source.url
         if uncommitted is None and is_local:
-            print(
+            warn(
                 f"Note: the builder that packed {source.name} took git-ignored files too, if it was a folder. "
-                "Build the dataset again to leave them out.",
-                flush=True,
+                "Build the dataset again to leave them out."
             )
         elif uncommitted and source.name in uncommitted:
             paths = "".join(f"\n  {path}" for path in uncommitted[source.name])
-            print(
-                f"Note: no commit of {source.name} holds these files. Check that you may share them:{paths}", flush=True
-            )
+            warn(f"Note: no commit of {source.name} holds these files. Check that you may share them:{paths}")
 
 
 class _Table:

@@ -5,51 +5,44 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from dataset_builder.sources.working_copies import files_by_git
 from lm_eval_longcode.core.file_filter import FileFilter
+from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.data.folders import read_folder
 from lm_eval_longcode.data.git import git, mirror, read_commit
 from lm_eval_longcode.data.trees import decode
 from lm_eval_longcode.errors import LongcodeError
 
 
-@dataclass
-class Checkout:
-    name: str
-    url: str
-    files: dict[str, str]
+class Contents(NamedTuple):
+    source: Source
+    files: Mapping[str, str]
     skipped: Counter[str]
-    commit: str | None = None
-    first_release: str | None = None
-    date: str | None = None
-    uncommitted: list[str] = field(default_factory=list)  # the files that are new or changed since the last commit
+    uncommitted: Sequence[str] = ()  # the files that are new or changed since the last commit
 
 
-def read_working_copy(root: Path, wanted: FileFilter) -> Checkout:
+def read_working_copy(root: Path, wanted: FileFilter) -> Contents:
     """Read the folder as it is now: with uncommitted changes, and without the files that git ignores."""
-    files, skipped = read_folder(root, wanted)
+    found, skipped = read_folder(root, wanted)
     committed = files_by_git(root, wanted)
     if committed is None:
-        committed = dict.fromkeys(files)
-    checkout = Checkout(root.name, root.name, {}, skipped)
-    for path, raw in files.items():
-        if path not in committed:
-            skipped["ignored by git"] += 1
-            continue
-        checkout.files[path] = decode(path, raw)
-        last = committed[path]
-        if last is None or decode(path, last) != checkout.files[path]:
-            checkout.uncommitted.append(path)
+        committed = dict.fromkeys(found)
+    files = {path: decode(path, raw) for path, raw in found.items() if path in committed}
+    skipped["ignored by git"] = len(found) - len(files)
+    uncommitted = [path for path in files if (last := committed[path]) is None or decode(path, last) != files[path]]
+    source = Source(root.name, root.name, sha256="")
     if (root / ".git").exists():
         with contextlib.suppress(LongcodeError):  # There is no commit yet.
-            _add_history(checkout, root, "HEAD")
-    return checkout
+            source = _with_history(source, root, "HEAD")
+    return Contents(source, files, skipped, uncommitted)
 
 
-def read_git(location: str, wanted: FileFilter) -> Checkout:
+def read_git(location: str, wanted: FileFilter) -> Contents:
     """Read `URL`, `URL@REF` or `URL#REF`. Without a ref, that is the default branch."""
     address = location.removeprefix("git+")
     parts = re.fullmatch(r"(\w+://[^/]*/|[^:/]+:|)([^@#]+)(?:[@#](.+))?", address)
@@ -64,20 +57,18 @@ def read_git(location: str, wanted: FileFilter) -> Checkout:
     name = folders[-1] if local else "/".join(folders[-2:])
     # A dataset is shared, so it records neither a password nor a path of this machine.
     url = name if local else re.sub(r"://[^/]*@", "://", host) + path
-    checkout = Checkout(name, url, {}, Counter())
     try:
-        _add_history(checkout, repository, ref)
+        source = _with_history(Source(name, url, sha256=""), repository, ref)
     except LongcodeError:
         raise LongcodeError(f"{url} has no branch, tag or commit {ref!r}. Check the ref after the @.") from None
-    files, checkout.skipped = read_commit(repository, str(checkout.commit), wanted)
-    checkout.files = {path: decode(path, raw) for path, raw in files.items()}
-    return checkout
+    files, skipped = read_commit(repository, str(source.commit), wanted)
+    return Contents(source, {path: decode(path, raw) for path, raw in files.items()}, skipped)
 
 
-def _add_history(checkout: Checkout, repository: Path, ref: str) -> None:
+def _with_history(source: Source, repository: Path, ref: str) -> Source:
     commit = git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    checkout.commit = commit
-    checkout.date = git(repository, "log", "-1", "--format=%cs", commit).decode().strip()
-    if git(repository, "rev-parse", "--is-shallow-repository").strip() == b"false":
-        roots = git(repository, "log", "--max-parents=0", "--format=%as", commit)
-        checkout.first_release = min(roots.decode().split())
+    date = git(repository, "log", "-1", "--format=%cs", commit).decode().strip()
+    if git(repository, "rev-parse", "--is-shallow-repository").strip() != b"false":
+        return replace(source, commit=commit, date=date)
+    first_days = git(repository, "log", "--max-parents=0", "--format=%as", commit).decode().split()
+    return replace(source, commit=commit, date=date, first_release=min(first_days))

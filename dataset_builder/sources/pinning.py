@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from dataset_builder.core.messages import listed
 from dataset_builder.core.stages import cached
-from dataset_builder.sources.checkouts import read_git, read_working_copy
+from dataset_builder.sources.checkouts import Contents, read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
 from dataset_builder.sources.packages import parse_purl, pin_package
 from dataset_builder.sources.project import Project
@@ -22,13 +20,6 @@ from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.data.sources import open_source
-
-
-class _Contents(NamedTuple):
-    source: Source
-    files: Mapping[str, str]
-    skipped: Counter[str]
-    uncommitted: Sequence[str] = ()
 
 
 def pin(spec: Spec) -> Project:
@@ -49,15 +40,11 @@ def pin(spec: Spec) -> Project:
     return project
 
 
-def _read(spec: Spec, wanted: FileFilter) -> _Contents:
+def _read(spec: Spec, wanted: FileFilter) -> Contents:
     if spec.kind == "package":
         source = _pinned_package(spec.location)
-        return _Contents(source, open_source(source, wanted), Counter())
-    found = read_git(spec.location, wanted) if spec.kind == "git" else read_working_copy(Path(spec.location), wanted)
-    source = Source(
-        found.name, found.url, sha256="", commit=found.commit, first_release=found.first_release, date=found.date
-    )
-    return _Contents(source, found.files, found.skipped, found.uncommitted)
+        return Contents(source, open_source(source, wanted), Counter())
+    return read_git(spec.location, wanted) if spec.kind == "git" else read_working_copy(Path(spec.location), wanted)
 
 
 def _pinned_package(url: str) -> Source:

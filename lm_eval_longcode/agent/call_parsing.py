@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lm_eval_longcode.agent.call_forms import ARGUMENT_KEYS, MOST_CALLS, Found, find_calls, load_json
 from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.agent.tools import Call
-from lm_eval_longcode.scoring.replies import FENCE
+from lm_eval_longcode.scoring.replies import FENCE, without_fences
 
 MAX_REPLAYED_CALL = 1200  # characters: two arguments of the longest size, and the rest of a call
 MAX_REPLAYED_TEXT = 8000
@@ -52,7 +52,7 @@ def read_call(value: Any, rules: AgentRules) -> Call:
     arguments = next((value[key] for key in ARGUMENT_KEYS if key in value), None) or {}
     if isinstance(arguments, str):
         try:
-            arguments, _ = load_json(_without_fences(arguments))
+            arguments, _ = load_json(without_fences(arguments))
         except ValueError as error:
             return unreadable_call(str(error), rules, value["name"])
     return Call(value["name"], arguments)
@@ -60,10 +60,6 @@ def read_call(value: Any, rules: AgentRules) -> Call:
 
 def unreadable_call(cause: str, rules: AgentRules, name: str = "") -> Call:
     return Call(name, {}, error=rules.calls.not_json.format(cause=cause[:100]))
-
-
-def _without_fences(text: str) -> str:
-    return FENCE.sub("", text).strip()
 
 
 def _in_tags(call: Call) -> str:
@@ -114,7 +110,7 @@ def _json_block_calls(text: str, rules: AgentRules) -> list[Call]:
 
 def _json_calls(text: str, rules: AgentRules) -> list[Call]:
     """Return the calls of the JSON values that a text starts with. If there is none, one call holds the error."""
-    text = _without_fences(text)
+    text = without_fences(text)
     values: list[Any] = []
     position = 0
     while not values or text.startswith(("{", "["), position):

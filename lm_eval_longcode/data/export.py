@@ -35,9 +35,9 @@ class Export:
         self.rules = PROMPT_VERSIONS[self.info.prompt_version]
         self._places: dict[str, tuple[int, int]] = {}  # a sample's row group, and its row in it
         self._table = functools.cache(self._open_table)
-        self._entries = functools.cache(self._read_entries)
-        self._tree = functools.lru_cache(maxsize=32)(self._read_tree)
-        self._context = functools.lru_cache(maxsize=4)(self._read_context)
+        self.entries = functools.cache(self._read_entries)
+        self.tree = functools.lru_cache(maxsize=32)(self._read_tree)
+        self.context = functools.lru_cache(maxsize=4)(self._read_context)
 
     @contextmanager
     def _reading(self, config: str) -> Iterator[None]:
@@ -54,21 +54,22 @@ class Export:
             raise OSError("not the number of rows that the manifest gives")
         return table
 
+    def _index(self, config: str) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+        """Yield each row's place, and those of its columns that hold no long text."""
+        with self._reading(config):
+            table = self._table(config)
+            columns = [name for name in _INDEX if name in table.schema_arrow.names]
+            for group in range(table.num_row_groups):
+                for offset, row in enumerate(table.read_row_group(group, columns, use_threads=False).to_pylist()):
+                    yield (group, offset), row
+
     def _read_entries(self, kind: str) -> list[Entry]:
         config = task_name(kind)
         entries = []
-        if self._counts.get(config):
-            with self._reading(config):
-                table = self._table(config)
-                columns = [name for name in _INDEX if name in table.schema_arrow.names]
-                for group in range(table.num_row_groups):
-                    for offset, row in enumerate(table.read_row_group(group, columns, use_threads=False).to_pylist()):
-                        entries.append(Entry(row.pop("id", None) or row.pop("sample_id"), kind, **row))
-                        self._places[entries[-1].id] = (group, offset)
+        for place, row in self._index(config) if self._counts.get(config) else ():
+            entries.append(Entry(row.pop("id", None) or row.pop("sample_id"), kind, **row))
+            self._places[entries[-1].id] = place
         return entries
-
-    def entries(self, kind: str) -> list[Entry]:
-        return self._entries(kind)
 
     def kinds(self) -> list[str]:
         return [parse_task(name).kind.name for name in self._counts if name not in (FILES, CONTEXTS)]
@@ -86,20 +87,9 @@ class Export:
             row = self._table(config).read_row_group(group, use_threads=False).slice(offset, 1).to_pylist()[0]
         return self.rules.for_kind(entry.kind).read_export_row(entry, row, self)
 
-    def tree(self, context_id: str) -> dict[str, str]:
-        return self._tree(context_id)
-
-    def context(self, context_id: str) -> str:
-        return self._context(context_id)
-
     @functools.cached_property
     def _context_places(self) -> dict[str, tuple[int, int]]:
-        table = self._table(CONTEXTS)
-        return {
-            context_id: (group, offset)
-            for group in range(table.num_row_groups)
-            for offset, context_id in enumerate(table.read_row_group(group, ["context_id"]).column(0).to_pylist())
-        }
+        return {row["context_id"]: place for place, row in self._index(CONTEXTS)}
 
     def _read_context(self, context_id: str) -> str:
         with self._reading(CONTEXTS):

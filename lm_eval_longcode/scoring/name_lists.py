@@ -19,7 +19,7 @@ from lm_eval_longcode.scoring.name_items import (
 )
 from lm_eval_longcode.scoring.name_json import json_list
 from lm_eval_longcode.scoring.prose import announces_aside, announces_later_hop, announces_new_answer, states_intent
-from lm_eval_longcode.scoring.replies import FENCE
+from lm_eval_longcode.scoring.replies import FENCE, without_fences
 
 MOST_LISTS = 20  # the last ones are read
 _MOST_LINES = 5000  # of a loosely written list; no reply budget holds more
@@ -42,7 +42,7 @@ def explicit_list(text: str, is_tagged: bool = False) -> list[Mention] | None:
 
     Lists that stand side by side, such as one for each hop, are joined: in answer tags, or where a label says so.
     """
-    text = FENCE.sub("", text).strip()
+    text = without_fences(text)
     from_json = json_list(text)
     if from_json is not None:
         return from_json
@@ -69,7 +69,7 @@ def loose_list(text: str, is_tagged: bool = False) -> list[Mention] | None:
     explicit = explicit_list(text, is_tagged)
     if explicit is not None:
         return explicit
-    plain = FENCE.sub("", text).strip()
+    plain = without_fences(text)
     if not is_tagged and states_intent(plain):
         return None
     mentions = _bullet_list(plain) or [Mention("", (name,)) for name in _DEF.findall(plain)] or _line_list(text)

@@ -12,7 +12,7 @@ from lm_eval_longcode.scoring.answers import tagged_texts
 from lm_eval_longcode.scoring.attempts import MAX_ATTEMPTS, is_loop
 from lm_eval_longcode.scoring.echoes import without_echoes
 from lm_eval_longcode.scoring.prose import announces_new_answer
-from lm_eval_longcode.scoring.replies import FENCE
+from lm_eval_longcode.scoring.replies import FENCE, without_fences
 from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, with_fences_apart
 
 _TEXT_HEADING = re.compile(
@@ -101,10 +101,6 @@ def _inside_fence(before: str, page: str) -> str:
     # The page's own fences come in pairs. One more closes the outer block, and what follows it is talk.
     fences = [fence for fence in FENCE.finditer(page) if len(fence[1]) >= len(outer)]
     return page[: fences[-1].start()] if len(fences) % 2 else page
-
-
-def without_fences(text: str) -> str:
-    return FENCE.sub("", text).strip()
 
 
 @functools.cache

@@ -66,6 +66,10 @@ _LONGEST_LINE = 2000  # characters before a tag that are searched for quotes
 _MOST_TAGS = 50
 
 
+def without_fences(text: str) -> str:
+    return FENCE.sub("", text).strip()
+
+
 def opens_thought(prompt: str) -> bool:
     """Return whether a chat template ended by opening the reasoning block for the model."""
     end = prompt[-_LONGEST_TOKEN:].rstrip()
