@@ -53,7 +53,10 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
                     faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
     faults += _shrinking(own_sizes)
     for suite in suites_of(entry.kind for entry in entries):
-        findings = list(suite.check_dataset(dataset)) if suite.check_dataset else []
+        try:
+            findings = list(suite.check_dataset(dataset)) if suite.check_dataset else []
+        except LongcodeError as error:  # such as a source that is gone
+            findings = [Fault(dataset.info.name, str(error))]
         tallies.update(finding.label for finding in findings if isinstance(finding, Tally))
         faults += [finding for finding in findings if isinstance(finding, Fault)]
     for start in KNOWN_LIMITS.get(dataset.info.hash, ()):

@@ -16,7 +16,6 @@ from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.releases.ladder_format.rows import (
     DescriptionRow,
     FileRow,
-    LadderProjectRow,
     LadderRows,
     QuestionRow,
 )
@@ -71,7 +70,13 @@ class LadderRenderer:
 
     def _render_context(self, context_id: str) -> str:
         row = self._rows["contexts"][context_id]
-        text = render_context(row["excerpts"], self._rows["projects"], self._pieces)
+        blocks = []
+        for project_number, file_number, *runs in row["excerpts"]:
+            project = self._rows["projects"][project_number]
+            path = f"{project['folder']}/{project['files'][file_number]['path']}"
+            excerpt = render_excerpt(runs, self._pieces(project_number, file_number))
+            blocks.append(file_block(path, excerpt, project["language"]))
+        text = SEPARATOR.join(blocks)
         if text_hash(text) != row["hash"]:
             raise MismatchError(f"context {context_id}, which shows {', '.join(self._sources(context_id))}")
         return text
@@ -101,20 +106,6 @@ def render_excerpt(runs: Sequence[int], pieces: Sequence[str]) -> str:
     """Join the runs of pieces. `runs` holds the start and the end of each."""
     chosen = (piece for start, end in zip(runs[::2], runs[1::2], strict=True) for piece in pieces[start:end])
     return "".join(chosen).strip("\n")
-
-
-def render_context(
-    excerpts: Iterable[Sequence[int]],
-    projects: Sequence[LadderProjectRow],
-    pieces_of: Callable[[int, int], Sequence[str]],
-) -> str:
-    blocks = []
-    for project_number, file_number, *runs in excerpts:
-        project = projects[project_number]
-        path = f"{project['folder']}/{project['files'][file_number]['path']}"
-        text = render_excerpt(runs, pieces_of(project_number, file_number))
-        blocks.append(file_block(path, text, project["language"]))
-    return SEPARATOR.join(blocks)
 
 
 def render_description(row: DescriptionRow, source: str) -> str:
