@@ -7,8 +7,14 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks.overhead import make_cases, run
-from lm_eval_longcode.data import open_dataset
+from benchmarks.overhead import Case, make_cases, run
+from lm_eval_longcode.data import Sample, open_dataset
+
+
+def perfect_case(sample: Sample) -> Case:
+    # A question is never so dense that it has a token for every two characters, so this errs low.
+    shared = (sample.entry.prompt_tokens or 0) - len(sample.question) // 2
+    return Case(sample.entry, shared, sample.reference, sample.gold, sample.neutral)
 
 
 def group_scores(folder: Path) -> Mapping[str, float]:
@@ -18,7 +24,7 @@ def group_scores(folder: Path) -> Mapping[str, float]:
 
 
 def main() -> None:
-    cases = make_cases("ladder1", open_dataset("ladder1").kinds(), lambda sample: sample.reference)
+    cases = make_cases("ladder1", open_dataset("ladder1").kinds(), perfect_case)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         default = run("default lengths", folder, cases, "--tasks", "codeladder")

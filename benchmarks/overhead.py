@@ -36,7 +36,7 @@ PARTS = ("small", "scoring", "group")
 
 class Case(NamedTuple):
     entry: Entry
-    shared: int  # the context's tokens, by its share of the prompt's characters
+    shared: int  # an estimate of the context's tokens
     reply: str
     gold: Sequence[str]
     neutral: Sequence[str]
@@ -151,15 +151,16 @@ def measure_small_things() -> None:
     print(f"slowest of {len(LOOPS)} replies of 1 MB: {max(map(slowest_seconds, LOOPS)):.2f} s")
 
 
-def make_cases(name: str, kinds: Sequence[str], reply_to: Callable[[Sample], str]) -> Cases:
+def make_cases(name: str, kinds: Sequence[str], case_of: Callable[[Sample], Case]) -> Cases:
     dataset = open_dataset(name)
     entries = (entry for kind in kinds for entry in dataset.entries(kind))
-    cases = {}
-    for entry in sorted(entries, key=lambda entry: entry.context_id):
-        sample = dataset.load(entry)
-        shared = (entry.prompt_tokens or 0) * len(sample.context) // len(sample.prompt)
-        cases[key(sample.prompt)] = Case(entry, shared, reply_to(sample), sample.gold, sample.neutral)
-    return cases
+    samples = map(dataset.load, sorted(entries, key=lambda entry: entry.context_id))
+    return {key(sample.prompt): case_of(sample) for sample in samples}
+
+
+def realistic_case(sample: Sample, rng: random.Random) -> Case:
+    shared = (sample.entry.prompt_tokens or 0) * len(sample.context) // len(sample.prompt)
+    return Case(sample.entry, shared, realistic_reply(sample, rng), sample.gold, sample.neutral)
 
 
 def measure_scoring(cases: Sequence[Case]) -> None:
@@ -206,7 +207,7 @@ def main() -> None:
     if parts == {"small"}:
         return
     rng = random.Random(0)
-    cases = make_cases("v1", LONGCODEU_KINDS, lambda sample: realistic_reply(sample, rng))
+    cases = make_cases("v1", LONGCODEU_KINDS, lambda sample: realistic_case(sample, rng))
     if "scoring" in parts:
         measure_scoring(list(cases.values()))
     if "group" in parts:
