@@ -19,14 +19,14 @@ from lm_eval_longcode.data.trees import decode
 from lm_eval_longcode.errors import LongcodeError
 
 
-class Contents(NamedTuple):
+class SourceFiles(NamedTuple):
     source: Source
     files: Mapping[str, str]
     skipped: Counter[str]
     uncommitted: Sequence[str] = ()  # the files that are new or changed since the last commit
 
 
-def read_working_copy(root: Path, wanted: FileFilter) -> Contents:
+def read_working_copy(root: Path, wanted: FileFilter) -> SourceFiles:
     """Read the folder as it is now: with uncommitted changes, and without the files that git ignores."""
     found, skipped = read_folder(root, wanted)
     committed = files_by_git(root, wanted)
@@ -39,10 +39,10 @@ def read_working_copy(root: Path, wanted: FileFilter) -> Contents:
     if (root / ".git").exists():
         with contextlib.suppress(LongcodeError):  # There is no commit yet.
             source = _with_history(source, root, "HEAD")
-    return Contents(source, files, skipped, uncommitted)
+    return SourceFiles(source, files, skipped, uncommitted)
 
 
-def read_git(location: str, wanted: FileFilter) -> Contents:
+def read_git(location: str, wanted: FileFilter) -> SourceFiles:
     """Read `URL`, `URL@REF` or `URL#REF`. Without a ref, that is the default branch."""
     address = location.removeprefix("git+")
     parts = re.fullmatch(r"(\w+://[^/]*/|[^:/]+:|)([^@#]+)(?:[@#](.+))?", address)
@@ -62,7 +62,7 @@ def read_git(location: str, wanted: FileFilter) -> Contents:
     except LongcodeError:
         raise LongcodeError(f"{url} has no branch, tag or commit {ref!r}. Check the ref after the @.") from None
     files, skipped = read_commit(repository, str(source.commit), wanted)
-    return Contents(source, {path: decode(path, raw) for path, raw in files.items()}, skipped)
+    return SourceFiles(source, {path: decode(path, raw) for path, raw in files.items()}, skipped)
 
 
 def _with_history(source: Source, repository: Path, ref: str) -> Source:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dataset_builder.core.messages import listed
 from dataset_builder.core.stages import cached
-from dataset_builder.sources.checkouts import Contents, read_git, read_working_copy
+from dataset_builder.sources.checkouts import SourceFiles, read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
 from dataset_builder.sources.packages import parse_purl, pin_package
 from dataset_builder.sources.project import Project
@@ -40,10 +40,10 @@ def pin(spec: Spec) -> Project:
     return project
 
 
-def _read(spec: Spec, wanted: FileFilter) -> Contents:
+def _read(spec: Spec, wanted: FileFilter) -> SourceFiles:
     if spec.kind == "package":
         source = _pinned_package(spec.location)
-        return Contents(source, open_source(source, wanted), Counter())
+        return SourceFiles(source, open_source(source, wanted), Counter())
     return read_git(spec.location, wanted) if spec.kind == "git" else read_working_copy(Path(spec.location), wanted)
 
 
