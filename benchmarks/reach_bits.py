@@ -33,7 +33,7 @@ def run(folder: Path, arguments: Sequence[str]) -> None:
     start_job, tokenize, score = Job.start, HfBackend._tokenize, HfBackend._score_reading
     contexts: dict[str, str] = {}  # the id of each true context, by its text's hash
     plain: dict[str, list[tuple[float, int]]] = {}  # by context: the bits and bytes of each token but the first
-    current: list[str | None] = []
+    current = ""  # the context that is being scored
 
     def starting(job: Job) -> Any:
         episode = start_job(job)
@@ -42,15 +42,16 @@ def run(folder: Path, arguments: Sequence[str]) -> None:
         return episode
 
     def tokenizing(backend: HfBackend, request: Request) -> Reading:
-        current[:] = [contexts.get(text_hash(request.messages[-1]["content"] or ""))]
+        nonlocal current
+        current = request.messages[-1]["content"] or ""
         return tokenize(backend, request)
 
     def scoring(backend: HfBackend, reading: Reading) -> Reply:
         states: list[Any] = []
         with backend.lm.model.base_model.register_forward_hook(lambda _, __, output: states.append(output[0][0])):
             reply = score(backend, reading)
-        if context_id := current[0]:
-            plain[context_id] = plain_bits(backend.lm, states, reading.ids[1 : reading.continuation_start])
+        if context_id := contexts.get(text_hash(current)):
+            plain[context_id] = plain_bits(backend.lm, states, reading.ids[1 : len(backend.lm.tok_encode(current))])
         return reply
 
     sys.argv = ["lm_eval", *arguments, "--log_samples", "--output_path", str(folder)]

@@ -31,7 +31,6 @@ class Reading(NamedTuple):
     """A request's text as the model reads it."""
 
     ids: list[int]
-    continuation_start: int  # the first token that holds any of the continuation
     targets: list[TargetTokens]
 
     @property
@@ -80,19 +79,15 @@ def tokenize(request: Request, tokenizer: Any, add_special_tokens: bool) -> Read
     ids, offsets = list(encoded["input_ids"]), list(encoded["offset_mapping"])
     while not offsets[-1][1]:  # An end token that the tokenizer adds covers no text.
         del ids[-1], offsets[-1]
-
-    def first_token_after(character: int) -> int:
-        return bisect.bisect_right(offsets, len(head) + character, key=lambda span: span[1])
-
     targets = []
     for start, end in request.targets:
-        first = first_token_after(start)
+        first = bisect.bisect_right(offsets, len(head) + start, key=lambda span: span[1])
         stop = bisect.bisect_left(offsets, len(head) + end, key=lambda span: span[0])
         stop = max(stop, first + 1)
         # Some tokenizers leave a token's leading space out of its offsets, so it begins where the one before ends.
         covered = text[offsets[first - 1][1] : offsets[stop - 1][1]]
         targets.append(TargetTokens(range(first, stop), len(covered.encode())))
-    return Reading(ids, first_token_after(0), targets)
+    return Reading(ids, targets)
 
 
 def score_together(
