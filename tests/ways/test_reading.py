@@ -2,7 +2,8 @@
 
 import pytest
 
-from lm_eval_longcode.kinds.codeladder.linking import Linker, split_arguments
+from lm_eval_longcode.kinds.codeladder.calls import split_arguments
+from lm_eval_longcode.kinds.codeladder.linking import Linker
 from lm_eval_longcode.kinds.codeladder.reading import Index
 from lm_eval_longcode.releases.ways.excerpts import context_of
 

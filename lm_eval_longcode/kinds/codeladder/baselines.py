@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.sample import Sample
+from lm_eval_longcode.kinds.codeladder.calls import sites_with
 from lm_eval_longcode.kinds.codeladder.exploring import TreeReader
-from lm_eval_longcode.kinds.codeladder.linking import Linker, sites_with
+from lm_eval_longcode.kinds.codeladder.linking import Linker
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown, index_of
 from lm_eval_longcode.kinds.kind import Baseline, Script
 from lm_eval_longcode.scoring.names import format_answer

@@ -6,7 +6,8 @@ import re
 
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.kinds.codeladder.baselines import Reached, by_imports, following
-from lm_eval_longcode.kinds.codeladder.linking import Linker, is_passed, split_arguments
+from lm_eval_longcode.kinds.codeladder.calls import is_passed, split_arguments
+from lm_eval_longcode.kinds.codeladder.linking import Linker
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown
 from lm_eval_longcode.kinds.codeladder.suite import RULES, ladder_kind
 

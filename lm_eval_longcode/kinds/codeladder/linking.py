@@ -7,75 +7,23 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from lm_eval_longcode.kinds.codeladder.calls import WORD, CallSite, call_sites, sites_with
 from lm_eval_longcode.kinds.codeladder.reading import Index, Shown
 from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.words import content_words
 
 Route = tuple[str, ...]  # the words of an import, from the outermost module to the name
 
-_WORD = re.compile(r"[A-Za-z_$][\w$]*")
-_CALL = re.compile(r"(?<![\w$])(?<!def )(?<!fn )(?<!function )#?([\w$]+)(?:(?:::)?<[^()\n]*>)?(?:\?\.)?\(")
-_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|::<[^<>]*>")
-_RECEIVER = re.compile(r"(?:#?[\w$]*[?!]?\s*(?:(?<!\.\.)\.(?!\.)|::))*$")
 _BINDINGS = (  # each gives a name, and words that may tell its type
     re.compile(r"([\w$]+)[?!]?:(?!:) *((?:[^,=\n<\[]|[<\[][^>\]\n]*)*)"),
     re.compile(r"\b([\w$]+)[) ]*=(?![=>])(.*(?:\n\s*\..*)*)"),
     re.compile(r"\b([\w$]+)[) ]* (?:in|of) (.*)"),
     re.compile(r"\b([\w$]+)(?:<[^()\n]*>)?\((?:[^()]|\([^()]*\))*\)\s*(?:->|:)(.*)"),
 )
-_PUNCTUATION = re.compile(r"""[()\[\]{},]|(?<=[\w:])<|(?<=[^-= ])>|"(?:\\.|[^"\\])*"|'[^'\n]?'|`[^`]*`""")
 _SELF = ("self", "this", "Self", "cls")
 _HERE = ("crate", "self", "super", "", "index", "js", "ts")  # words of a route that name no module
 _MOST_STEPS = 3  # through files that pass a name on, or names that take their type from another
-
-
-class CallSite(NamedTuple):
-    receiver: tuple[str, ...]  # `a` and `b` of `a.b().name()`
-    name: str
-    end: int  # of its opening bracket, in the caller's source
-
-
-@functools.lru_cache(maxsize=4096)
-def call_sites(source: str) -> list[CallSite]:
-    sites = []
-    for call in _CALL.finditer(source):
-        receiver: list[str] = []
-        if source.endswith((".", "::"), 0, call.start()) and not source.endswith("..", 0, call.start()):
-            before, count = source[max(0, call.start() - 300) : call.start()], 1
-            while count:
-                before, count = _BRACKETS.subn("", before)
-            chain = _RECEIVER.search(before[-100:])
-            receiver = _WORD.findall(chain[0] if chain else "") or ["?"]
-        sites.append(CallSite(tuple(receiver), call[1], call.end()))
-    return sites
-
-
-def split_arguments(text: str, start: int) -> list[str]:
-    """Return the arguments, or the parameters, of the list that is opened just before `start`."""
-    arguments, depth = [], 0
-    for token in _PUNCTUATION.finditer(text, start):
-        if token[0] in ",)" and depth <= 0:
-            arguments.append(text[start : token.start()].strip())
-            start = token.end()
-            if token[0] == ")":
-                break
-        depth += (token[0] in "([{<") - (token[0] in ")]}>")
-    return arguments
-
-
-def sites_with(shown: Shown, variable: str) -> list[CallSite]:
-    """Return a function's calls; with a variable, those that have it as a whole argument."""
-    return [
-        site
-        for site in call_sites(shown.source)
-        if not variable or any(is_passed(variable, text) for text in split_arguments(shown.source, site.end))
-    ]
-
-
-def is_passed(variable: str, argument: str) -> bool:
-    return re.sub(r"^\w+ *=(?!=) *|^&(?:mut )?", "", argument) == variable
 
 
 def _routes(statement: str) -> Iterator[tuple[str, Route]]:
@@ -116,7 +64,7 @@ def _bindings(text: str) -> dict[str, list[str]]:
     words: defaultdict[str, list[str]] = defaultdict(list)
     for pattern in _BINDINGS:
         for name, value in pattern.findall(text):
-            words[name] += _WORD.findall(value)
+            words[name] += WORD.findall(value)
     return dict(words)
 
 
@@ -136,7 +84,7 @@ class Linker:
         self._bases: defaultdict[str, list[str]] = defaultdict(list)
         for code in self._code.values():
             for name, rest in re.findall(r"\b(?:class|type) +(\w+)([^:{\n]*)", code):
-                self._bases[name] += _WORD.findall(rest)
+                self._bases[name] += WORD.findall(rest)
         self._callee = functools.cache(self._find_callee)
 
     def callers(self, shown: Shown) -> list[Shown]:
@@ -169,8 +117,7 @@ class Linker:
         path = caller.function.path
         if not receiver:
             return self._in_file(path, name, _MOST_STEPS) or self._only_function(path, name)
-        is_module = receiver[0] in _imports(caller.file) or f"{receiver[-1]}::{name}" in caller.source
-        if is_module:
+        if receiver[0] in _imports(caller.file) or f"{receiver[-1]}::{name}" in caller.source:  # It may be a module.
             start = _imports(caller.file).get(receiver[0], [receiver[:1]])[0]
             if function := self._imported(path, (*start, *receiver[1:], name), _MOST_STEPS):
                 return function
@@ -191,7 +138,7 @@ class Linker:
         if module:
             paths = [path for path, words in self._modules.items() if words[-len(module) :] == module]
             paths.sort(key=lambda path: (-_shared_folders(path, importer), len(self._modules[path])))
-        else:
+        else:  # The route names a package around the importer: the nearest, or with `crate` the outermost.
             own = self._modules[importer]
             paths = [path for path, words in self._modules.items() if words == own[: len(words)] != own]
             paths.sort(key=lambda path: len(self._modules[path]), reverse="crate" not in route)
@@ -215,7 +162,7 @@ class Linker:
         path = caller.function.path
         methods = self._named(name, are_methods=True)
         methods.sort(key=lambda shown: (shown.function.path != path, -_shared_folders(path, shown.function.path)))
-        if not methods:
+        if not methods:  # Most calls are of a library's methods.
             return None
         for word in self._type_words(caller, receiver):
             for owner in self._lineage(word):
@@ -226,9 +173,8 @@ class Linker:
             return None
         # With no type to go by, take a class that is named like the receiver.
         words = set(content_words(receiver[-1]))
-        return next(
-            (method for method in methods if words.intersection(content_words(method.function.parts[-2]))), None
-        )
+        alike = (method for method in methods if words.intersection(content_words(method.function.parts[-2])))
+        return next(alike, None)
 
     def _type_words(self, caller: Shown, receiver: Route) -> Iterator[str]:
         """Yield words that may name the receiver's class, the likeliest first."""

@@ -35,9 +35,17 @@ class Shown:
     def source(self) -> str:
         return "\n".join(self.file.lines[number] for number in self.excerpt.lines)
 
-    @functools.cached_property
+    @property
     def called_names(self) -> list[str]:
-        return list(dict.fromkeys(name for name in _CALLED_NAME.findall(self.source) if name != self.name))
+        return [name for name in _called_names(self.source) if name != self.name]
+
+
+@functools.lru_cache(maxsize=16384)
+def _called_names(source: str) -> list[str]:
+    return list(dict.fromkeys(_CALLED_NAME.findall(source)))
+
+
+_outline = functools.lru_cache(maxsize=512)(FileOutline)  # The agents of one context read the same files.
 
 
 class Index:
@@ -55,7 +63,7 @@ class Index:
         language = language_of(path)
         if language is None:
             return
-        self.files[path] = file = FileOutline(text, language)
+        self.files[path] = file = _outline(text, language)
         for found in file.functions:
             shown = Shown(QualifiedName(path, (*found.classes, found.name)), file, found.excerpt)
             self.functions.append(shown)
