@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.report.estimates import comparable_points
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.headlines import extent_cell
@@ -31,10 +32,11 @@ def effective_length_table(section: Section) -> Table:
         if not run.settings.has_context:
             continue
         found = run.headline.effective_length
-        rows.append([run.label, extent_cell(found), *_cells(section, run, run.points()), found.interval or MISSING])
+        cells = _cells(section, run, run.points(), run.errors)
+        rows.append([run.label, extent_cell(found), *cells, found.interval or MISSING])
         if shared := _fewer_shared_points(section, run):
             label = f"{run.label}, on the questions of all its lengths"
-            rows.append([label, extent_cell(found), *_cells(section, run, shared), MISSING])
+            rows.append([label, extent_cell(found), *_cells(section, run, shared, errors=[]), MISSING])
     note = sentences(
         f"The longest length up to which the mean of a run's tasks keeps {trends.KEPT_SHARE:.0%} of its value at the "
         "run's shortest length.",
@@ -45,12 +47,12 @@ def effective_length_table(section: Section) -> Table:
     return Table("effective_length", "Effective length", note, header, rows, label_columns=2, groups_rows=False)
 
 
-def _cells(section: Section, run: Run, points: list[Point]) -> list[Score]:
+def _cells(section: Section, run: Run, points: list[Point], errors: list[Record]) -> list[Score]:
     by_length = group_by(points, length_of)
     cells = []
     for length in section.lengths:
-        errors = [record for record in run.errors if record.length == length]
-        cells.append(Score(average(by_length[length], run.headline.kinds, errors), section.unit))
+        failed = [record for record in errors if record.length == length]
+        cells.append(Score(average(by_length[length], run.headline.kinds, failed), section.unit))
     return cells
 
 
