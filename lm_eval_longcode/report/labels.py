@@ -36,12 +36,7 @@ class Labeller:
     def label(self, runs: Sequence[Run]) -> None:
         """Give each run its model's name and its condition, and as much more as it takes to tell the runs apart."""
         for run in runs:
-            label, step = self.given(run.replicates[0])
-            run.label = label or self._default_label(run)
-            run.name = label or self._model_name(run)
-            if not label and (version := run.settings.revision if step is None else f"step {step}"):
-                run.name += f" at {version}"
-            self._place_in_training(run)
+            self._name(run)
         distinctions: list[Callable[[Run], str]] = [
             lambda run: "" if run.step is None else f"step {run.step}",
             lambda run: self._default_label(run),
@@ -57,25 +52,23 @@ class Labeller:
                     for run in filter(distinction, alike):
                         run.label += f", {distinction(run)}"
 
-    def _place_in_training(self, run: Run) -> None:
+    def _name(self, run: Run) -> None:
         settings = run.settings
         label, step = self.given(run.replicates[0])
-        label = label or self._labels_by_model.get(settings.model)
-        name = f"{settings.model} {settings.revision}".strip()
-        found = read_checkpoint(name)
+        model = self._labels_by_model.get(settings.model, settings.model)
+        version = settings.revision if step is None else f"step {step}"
+        run.label = label or self._default_label(run)
+        run.name = f"{model} (baseline)" if settings.is_baseline else model
+        run.name = label or (f"{run.name} at {version}" if version else run.name)
+
+        found = read_checkpoint(f"{settings.model} {settings.revision}".strip())
         run.step = found.step if found and step is None else step
-        if label:
-            named = read_checkpoint(label)
-            run.family = named.family if named else label
-        else:
-            run.family = found.family if found else ""
-        run.family = run.family or "checkpoints"
+        family = label or self._labels_by_model.get(settings.model)
+        if family:
+            found = read_checkpoint(family)
+        run.family = (found.family if found else family) or "checkpoints"
         if settings.condition:
             run.family += f" ({settings.condition})"
-
-    def _model_name(self, run: Run) -> str:
-        name = self._labels_by_model.get(run.settings.model, run.settings.model)
-        return f"{name} (baseline)" if run.settings.is_baseline else name
 
     def _default_label(self, run: Run) -> str:
         settings = run.settings

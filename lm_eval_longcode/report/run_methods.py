@@ -42,7 +42,7 @@ def _settings_sentences(section: Section, runs: Sequence[Run]) -> Iterator[str]:
     settings = {run: _settings(section, run) for run in runs}
     shared = [phrase for phrase in settings[runs[0]] if all(phrase in settings[run] for run in runs)]
     if shared:
-        yield f"{runs[0].label if len(runs) == 1 else listed([run.label for run in runs])} ran with {listed(shared)}."
+        yield f"{listed([run.label for run in runs])} ran with {listed(shared)}."
     labels = defaultdict(list)
     for run in runs:
         if own := [phrase for phrase in settings[run] if phrase not in shared]:

@@ -6,11 +6,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lm_eval_longcode.kinds import KINDS, kinds_of
+from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.ranking import Comparison, Ranking
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import is_blunted, p_value, signed, signed_interval
-from lm_eval_longcode.run.phrases import counted, length_span, listed, sentences
+from lm_eval_longcode.run.phrases import counted, length_span, listed, sentences, tasks_and_lengths
 from lm_eval_longcode.run.statistics import ALPHA
 
 
@@ -20,9 +20,7 @@ def scope(section: Section, ranking: Ranking) -> str:
     text = counted(score.samples, "sample")
     if score.n != score.samples:
         text += f" ({counted(score.n, 'question')})"
-    if len(ranking.kinds) < len(kinds_of(section.suite)):
-        text += f" of {listed([KINDS[kind].title for kind in ranking.kinds])}"
-    return f"{text} at {length_span(ranking.lengths)}" if ranking.lengths else text
+    return text + tasks_and_lengths(section.suite, ranking.kinds, ranking.lengths)
 
 
 def lead(section: Section, rankings: Sequence[Ranking]) -> str:

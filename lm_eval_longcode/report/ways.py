@@ -28,10 +28,6 @@ class Way(NamedTuple):
         return {length: average(self.run.points_on(keys), self.kinds) for length, keys in self.samples.items()}
 
     @property
-    def tokens(self) -> dict[str, float]:
-        return {length: self.paid_on(keys) for length, keys in self.samples.items()}
-
-    @property
     def score(self) -> Estimate:
         return average(self.run.points_on(self.shared), self.kinds)
 

@@ -15,7 +15,7 @@ from lm_eval_longcode.run import cautions, trends
 from lm_eval_longcode.run.counts import is_repeated_output
 from lm_eval_longcode.run.facts import condition, subset
 from lm_eval_longcode.run.means import Point, average, sorted_lengths
-from lm_eval_longcode.run.phrases import counted, length_span, listed, sentences
+from lm_eval_longcode.run.phrases import counted, length_span, sentences, tasks_and_lengths
 from lm_eval_longcode.run.statistics import Estimate
 from lm_eval_longcode.run.trends import Extent
 from lm_eval_longcode.run.units import PERCENT, unit_of
@@ -39,11 +39,7 @@ class Headline:
     @property
     def scope(self) -> str:
         """What the score rests on, such as `300 questions of callers and flow at 8k to 32k`."""
-        text = counted(self.score.n, "question")
-        if 0 < len(self.kinds) < len(kinds_of(self.suite)):
-            text += f" of {listed([KINDS[kind].title for kind in self.kinds])}"
-        if self.lengths:
-            text += f" at {length_span(self.lengths)}"
+        text = counted(self.score.n, "question") + tasks_and_lengths(self.suite, self.kinds, self.lengths)
         return "; ".join(filter(None, [text, subset(self.facts)]))
 
     def sentence(self, model: str) -> str:

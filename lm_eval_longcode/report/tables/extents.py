@@ -84,15 +84,8 @@ def reach_table(section: Section) -> Table:
                 continue
             found = trends.reach(run.points(), kinds)
             at_base = average((point for point in run.points() if point.record.length == trends.REACH_BASE), kinds)
-            rows.append(
-                [
-                    run.label,
-                    heading(column),
-                    extent_cell(found),
-                    found.interval or MISSING,
-                    Score(at_base, section.unit),
-                ]
-            )
+            cells: list[Cell] = [extent_cell(found), found.interval or MISSING, Score(at_base, section.unit)]
+            rows.append([run.label, heading(column), *cells])
     note = sentences(
         f"The longest distance, in tokens, up to which the groups keep {trends.REACH_SHARE:.0%} of their own gain at "
         f"the length {trends.REACH_BASE}.",

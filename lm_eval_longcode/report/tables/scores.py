@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.estimates import Axis, own_means, series, steps_of, task_means
@@ -154,12 +154,9 @@ def numbers_table(section: Section) -> Table:
             for metric, estimates in zip(metrics, means, strict=True):
                 found = estimates[position]
                 if found.n:
-                    values = _plain([found.mean, *found.interval(metric.unit.lowest, metric.unit.highest)])
+                    exact = [found.mean, *found.interval(metric.unit.lowest, metric.unit.highest)]
+                    values = ["" if math.isnan(value) else f"{value:.6f}" for value in exact]
                     rows.append([run.label, column, metric.key, *values, str(found.n), str(found.clusters)])
     note = "For your own plots. Shares run from 0 to 1; low and high are the ends of the 95% interval."
     header = ["run", "task", "metric", "value", "low", "high", "n", "clusters"]
     return Table("numbers", "All estimates as plain numbers", note, header, rows, label_columns=2)
-
-
-def _plain(values: Sequence[float]) -> list[str]:
-    return ["" if math.isnan(value) else f"{value:.6f}" for value in values]
