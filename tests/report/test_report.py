@@ -65,6 +65,8 @@ def test_a_baseline_that_a_task_lacks_is_refused_or_blank(baseline, command, tmp
     assert section.kinds == ["cu_p"]
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_replies_that_the_budget_cut_off_are_blamed_on_it(lm_eval, command, tmp_path):
     samples = samples_of(["dra_t1"], 12)
     cut = {sample.prompt: sample.reference[: len(sample.reference) // 2] for sample in samples[::2]}
@@ -86,6 +88,8 @@ def test_replies_that_the_budget_cut_off_are_blamed_on_it(lm_eval, command, tmp_
     assert "a reply budget of 300 tokens" in (out / "methods.txt").read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_rescore_gives_the_same_numbers_also_from_a_predict_only_run(lm_eval, command, tmp_path):
     halves = {sample.prompt: sample.reference[:500] for sample in samples_of(KINDS, 2)}
     with ModelServer(lambda payload: halves[first_prompt(payload)]) as server:
@@ -101,6 +105,8 @@ def test_rescore_gives_the_same_numbers_also_from_a_predict_only_run(lm_eval, co
             assert row == pytest.approx({key: scored.results[task][key] for key in row}, nan_ok=True)
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, command, tmp_path):
     samples = {sample.prompt: sample for sample in samples_of(["cu_sa", "dra_t1"], 20)}
 
@@ -147,6 +153,8 @@ def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, com
     assert len(rows) == 160 and [row["score"] for row in rows if row["id"] == "cu_sa-8k-000"][:3] == ["0", "1", "0"]
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_the_results_of_simple_evaluate_become_a_run_folder(lm_eval, command, tmp_path):
     from lm_eval import simple_evaluate  # The fixture has made the harness's start quick.
 
@@ -174,6 +182,7 @@ def test_a_run_in_which_nothing_was_scored_still_gets_its_account(command, tmp_p
     assert (tmp_path / "figures/longcodeu-length.pdf").exists() and (tmp_path / "figures/graphcode-strata.png").exists()
 
 
+@pytest.mark.slow
 def test_options_and_a_reused_output_folder(command, tmp_path):
     kinds = ("upstream_1hop", "downstream_1hop", "cu_p")
     records = [make_record(kind, n, length="8k" if kind == "cu_p" else None) for kind in kinds for n in range(6)]
@@ -196,6 +205,8 @@ def test_options_and_a_reused_output_folder(command, tmp_path):
         assert code == 1 and message in printed and (out / "tables/graphcode-main.csv").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_several_runs_in_one_folder_and_runs_on_other_data(baseline, command, tmp_path):
     for kind in ("upstream_1hop", "downstream_1hop", "downstream_1hop"):
         folder = baseline("oracle", "--tasks", f"graphcode_{kind}", "--limit", 3, folder="many")
@@ -219,6 +230,7 @@ def test_several_runs_in_one_folder_and_runs_on_other_data(baseline, command, tm
     ],
 )
 @pytest.mark.parametrize("name", ["report", "rescore"])
+@pytest.mark.network
 def test_a_broken_run_folder_gets_a_clear_message(baseline, command, tmp_path, name, pattern, damage, message):
     folder = baseline("oracle", "--tasks", "longcodeu_cu_p", "--limit", 3)
     damage(next(folder.rglob(pattern)))

@@ -11,7 +11,7 @@ from lm_eval_longcode.report import contents
 from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.report.tables.latex import latex
 from tests.support.kinds import GRAPHCODE_KINDS, LONGCODEU_KINDS
-from tests.support.runs import LENGTHS, make_record, scripted_records, write_model_run
+from tests.support.runs import LENGTHS, make_record, probe_records, scripted_records, within_window, write_model_run
 
 NAMES = [
     "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8",
@@ -49,6 +49,7 @@ def ladder_records():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.slow
 def test_every_table_compiles_within_the_text_width(tmp_path):
     folders = [
         write_model_run(tmp_path / f"run{number}", name, all_tasks_records(29 - 4 * number) + ladder_records())
@@ -56,12 +57,23 @@ def test_every_table_compiles_within_the_text_width(tmp_path):
     ]
     folders.append(write_model_run(tmp_path / "seed", NAMES[1], all_tasks_records(22), seed=1))
     folders.append(write_model_run(tmp_path / "blind", NAMES[0], all_tasks_records(3), options={"context": "none"}))
+    troubled = [
+        replace(r, status="error") if r.id.endswith("1") else r for r in within_window(ladder_records(), "512k")
+    ]
+    folders.append(
+        write_model_run(tmp_path / "troubled", f"{NAMES[2]}-short", [replace(r, cut_off=1) for r in troubled])
+    )
+    folders.append(write_model_run(tmp_path / "tools", NAMES[0], ladder_records(), options={"context": "tools"}))
+    for step in (1, 2):
+        probes = probe_records(lambda kind, group, distance, step=step: step * group % 7 - 1)
+        folders.append(write_model_run(tmp_path / f"step{step}", NAMES[1], probes, revision=f"step{step}"))
     tables = {
         f"{section.name}-{table.name}": latex(table, f"{section.title}.", f"tab:{section.name}-{table.name}")
         for section in load_sections(folders)
         for table in contents.contents_of(section).tables
     }
     assert {"longcodeu-seeds", "longcodeu-memorisation", "codeladder-length_loss", "graphcode-agents"} <= tables.keys()
+    assert {"codeladder-ranking_apart", "codeladder-ways", "codereach-reach", "codereach-checkpoints"} <= tables.keys()
     preamble = r"\documentclass[11pt]{article}\usepackage{booktabs}\textwidth455pt\textheight650pt\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([preamble, "\\clearpage\n".join(tables.values()), r"\end{document}"]))
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]

@@ -75,6 +75,7 @@ def planted_reply(sample, cause):
 
 
 @pytest.mark.parametrize("kind", ["cu_p", "cu_dfa", "cu_sa", "dra_t1", "sre_t2", "ldu", "upstream_1hop"])
+@pytest.mark.network
 def test_planted_failures_come_out_in_their_own_column(kind):
     selection = select(Task(KINDS[kind]), Options(lengths=("8k",), max_turns=1))
     entry = next(entry for entry in selection.entries() if entry.language == "python")

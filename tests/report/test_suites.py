@@ -17,6 +17,7 @@ def gains(top, reach):
     return probe_records(gain)
 
 
+@pytest.mark.slow
 def test_codereach_is_reported_in_bits(command, tmp_path):
     past = [replace(record, past_trained_window=record.length == "16k") for record in gains(4, 4096)]
     small = write_model_run(tmp_path / "small", "small", past, trained_window=8192)

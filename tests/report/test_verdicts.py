@@ -130,6 +130,7 @@ def random_run(rng):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_adding_a_run_changes_no_headline_and_each_verdict_agrees_with_its_table(section_of, seed):
     rng = random.Random(seed)
     runs = [(name, random_run(rng)) for name in "abcd"]

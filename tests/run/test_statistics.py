@@ -108,6 +108,7 @@ def draw_scores(rng, design, true_slope, *, context_spread=0.0):
     ("layout", "context_spread"),
     [(other_questions_at_each_length, 0), (same_questions_at_each_length, 0), (same_questions_at_each_length, 0.15)],
 )
+@pytest.mark.slow
 def test_the_intervals_of_a_slope_and_of_a_difference_of_slopes_cover_the_truth(layout, context_spread):
     rng, design, trials = np.random.default_rng(0), layout(), 500
     by_question = design.records[0].question_id is not None
@@ -134,6 +135,7 @@ def test_a_question_that_is_missing_at_a_length_does_not_tilt_a_paired_slope():
     [("32k", [1, 0.96, 0.9, 0.8, 0.65]), ("16k", [1, 0.86, 0.84, 0.84, 0.84]), ("128k", [1, 0.9, 0.88, 0.87, 0.86])],
     ids=["a steady fall", "on the edge", "just kept"],
 )
+@pytest.mark.slow
 def test_a_planted_effective_length_lies_in_its_interval(planted, shares):
     rng, design, trials, covered, bounded = np.random.default_rng(0), other_questions_at_each_length(), 200, 0, 0
     for _ in range(trials):
