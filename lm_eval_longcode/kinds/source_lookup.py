@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lm_eval_longcode.core.layout import split_files
@@ -62,9 +62,7 @@ def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
         return []
     found = []
     patterns = (language.definition, language.method, _ASSIGNMENT if language.method else "")
-    starts = (text.rfind("\n", 0, word.start()) + 1 for word in re.finditer(rf"{re.escape(name)}\b", text))
-    for start in dict.fromkeys(starts):
-        line = text[start : start + _LONGEST_LINE].partition("\n")[0]
+    for start, line in _lines_with(name, text):
         pattern = next((pattern for pattern in patterns if _captured(pattern, line) == name), None)
         if pattern is None:
             continue
@@ -81,6 +79,15 @@ def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
         function = QualifiedName(path, (*(scope.name for scope in scopes), name))
         found.append(FunctionSource(function, dedent("\n".join(lines[head:end]))))
     return found
+
+
+def _lines_with(name: str, text: str) -> Iterator[tuple[int, str]]:
+    """Yield the position and the beginning of each line that holds the name."""
+    end = 0
+    while (position := text.find(name, end)) >= 0:
+        start = text.rfind("\n", 0, position) + 1
+        end = text.find("\n", position) + 1 or len(text)
+        yield start, text[start : min(end, start + _LONGEST_LINE)].rstrip("\n")
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.estimates import Axis, curve, kinds_along, series, steps_of
-from lm_eval_longcode.report.figures.lines import Line, Scale, line_figure, score_axis_title
+from lm_eval_longcode.report.figures.lines import DrawnLine, Scale, line_figure, score_axis_title
 from lm_eval_longcode.report.figures.style import Style, drawn_runs, panel_grid, too_few_samples, wrapped
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import heading
@@ -31,7 +31,7 @@ def curves(section: Section, columns: Sequence[str], axis: Axis, styles: Mapping
             "length (tokens)" if axis == "length" else "distance (tokens, up to)", steps_of(section, axis)
         )
 
-    def line(run: Run, column: str) -> Line:
+    def line(run: Run, column: str) -> DrawnLine:
         found = curve(section, run, column) if axis == "length" else series(section, run, column, axis)
         return _line(run, styles, list(zip(scale.ticks or (), found, strict=True)))
 
@@ -57,8 +57,8 @@ def strata(section: Section, styles: Mapping[str, Style], width: float) -> Figur
     return line_figure(section, panels, Scale("", ticks, is_ordered=False), width)
 
 
-def _line(run: Run, styles: Mapping[str, Style], points: Sequence[tuple[float, Estimate]]) -> Line:
-    return Line(run.label, styles[run.label], points, has_bars=not run.settings.is_baseline)
+def _line(run: Run, styles: Mapping[str, Style], points: Sequence[tuple[float, Estimate]]) -> DrawnLine:
+    return DrawnLine(run.label, styles[run.label], points, has_bars=not run.settings.is_baseline)
 
 
 def averages(section: Section, styles: Mapping[str, Style], width: float) -> Figure:

@@ -20,7 +20,7 @@ _TICK_WIDTH = 0.36  # inches, for an upright label
 _SPREAD = 0.3  # of the step between ticks, over which the lines' points stand side by side
 
 
-class Line(NamedTuple):
+class DrawnLine(NamedTuple):
     label: str
     style: Style
     points: Sequence[tuple[float, Estimate]]
@@ -40,7 +40,7 @@ def score_axis_title(section: Section) -> str:
     return f"{score_title(section)} ({section.unit.symbol})"
 
 
-def line_figure(section: Section, panels: Mapping[str, Sequence[Line]], scale: Scale, width: float) -> Figure:
+def line_figure(section: Section, panels: Mapping[str, Sequence[DrawnLine]], scale: Scale, width: float) -> Figure:
     """Draw each panel under its title. A point that rests on too few samples is left out."""
     kept = {
         title: [line._replace(points=[point for point in line.points if point[1].has_enough_samples]) for line in lines]
@@ -65,7 +65,7 @@ def line_figure(section: Section, panels: Mapping[str, Sequence[Line]], scale: S
     return figure
 
 
-def _draw(axes: Axes, lines: Sequence[Line], scale: Scale, unit: ScoreUnit) -> None:
+def _draw(axes: Axes, lines: Sequence[DrawnLine], scale: Scale, unit: ScoreUnit) -> None:
     with_bars = [line.label for line in lines if line.has_bars]
     spread = (_SPREAD if scale.is_ordered else 2 * _SPREAD) if scale.ticks else 0
     for label, style, points, has_bars in lines:

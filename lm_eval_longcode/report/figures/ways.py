@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.report.figures.curves import token_scale
-from lm_eval_longcode.report.figures.lines import Line, Scale, line_figure
+from lm_eval_longcode.report.figures.lines import DrawnLine, Scale, line_figure
 from lm_eval_longcode.report.figures.style import Style
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.ways import Way
@@ -41,15 +41,15 @@ def by_tokens(section: Section, models: Sequence[Sequence[Way]], styles: Mapping
 
 def _panels(
     models: Sequence[Sequence[Way]], styles: Mapping[str, Style], points: Callable[[Way], Points]
-) -> dict[str, list[Line]]:
+) -> dict[str, list[DrawnLine]]:
     """Return a panel for each model. In all of them, a way has the style of the first run that took it."""
     of_ways: dict[str, Style] = {}
-    panels: dict[str, list[Line]] = {}
+    panels: dict[str, list[DrawnLine]] = {}
     for ways in models:
         for way in ways:
             name = _name(way, ways)
             style = of_ways.setdefault(name, styles[way.run.label])
-            panels.setdefault(ways[0].run.label, []).append(Line(name, style, points(way)))
+            panels.setdefault(ways[0].run.label, []).append(DrawnLine(name, style, points(way)))
     return panels
 
 

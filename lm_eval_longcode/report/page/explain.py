@@ -11,7 +11,7 @@ from lm_eval_longcode.kinds.kind import AnswerForm
 from lm_eval_longcode.kinds.source_lookup import SourceLookup
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
 from lm_eval_longcode.report.outcomes import Draw, loss_key
-from lm_eval_longcode.report.page.items import Item, group_of, items_of
+from lm_eval_longcode.report.page.items import ListedItem, group_of, items_of
 from lm_eval_longcode.report.tables.table import number
 from lm_eval_longcode.report.transcripts import LoggedTurn, read_turns
 from lm_eval_longcode.run.counts import count
@@ -30,14 +30,14 @@ _MAX_DIFF_LINES = 400  # of a reply; more is a loop
 class Explanation(NamedTuple):
     summary: str  # the scores, and where the rest was lost
     remarks: list[str]
-    items: dict[str, list[Item]]  # by the groups of `sample.js`
+    items: dict[str, list[ListedItem]]  # by the groups of `sample.js`
     diff: str
     turns: list[LoggedTurn]
 
 
 def explain(draw: Draw, lookup: SourceLookup | None) -> Explanation:
     turns = read_turns(draw.record)
-    items: dict[str, list[Item]] = {}
+    items: dict[str, list[ListedItem]] = {}
     diffs = []
     for mark, item in zip(draw.grade.marks if draw.grade else [], items_of(draw, lookup), strict=True):
         items.setdefault(group_of(mark), []).append(item)

@@ -18,7 +18,7 @@ from lm_eval_longcode.report.tables.table import number
 from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.scoring.grades import Mark
 
-_MOST_LOOKED_UP = 25  # wrong names of a reply; for the others, the page gives the command
+_MOST_LOOKED_UP = 8  # wrong names of a reply; for the others, the page gives the command
 _MOST_COMPARED = 2000  # characters of a function
 _MOST_NAMESAKES = 8  # whose code is shown for one name
 
@@ -28,7 +28,7 @@ class Code(NamedTuple):
     source: str
 
 
-class Item(NamedTuple):
+class ListedItem(NamedTuple):
     label: str
     note: str = ""
     name: str = ""  # of a function whose code a reader may want; empty for any other item
@@ -49,7 +49,7 @@ def group_of(mark: Mark) -> str:
     return mark.verdict
 
 
-def items_of(draw: Draw, lookup: SourceLookup | None) -> list[Item]:
+def items_of(draw: Draw, lookup: SourceLookup | None) -> list[ListedItem]:
     """Return an item for each of the grade's marks."""
     if not draw.grade:
         return []
@@ -61,7 +61,7 @@ def items_of(draw: Draw, lookup: SourceLookup | None) -> list[Item]:
             notes.append(f"credit {number(min(mark.credit, 0.999))}")
         if cause and cause not in ("not_found", "unclassified"):
             notes.append(CAUSE_TITLES[cause])
-        item = Item(one_line(mark.item), ", ".join(notes))
+        item = ListedItem(one_line(mark.item), ", ".join(notes))
         wrong += group == "extra"
         found = lookup if group != "extra" or wrong <= _MOST_LOOKED_UP else None
         if form == "functions" and (group not in ("matched", "neutral") or mark.item in repeated):
@@ -83,7 +83,7 @@ def _repeated(marks: Sequence[Mark]) -> set[str]:
     return {item for item, times in Counter(mark.item for mark in marks).items() if times > 1}
 
 
-def _named_function(item: Item, lookup: SourceLookup | None, gold_files: Sequence[str]) -> Item:
+def _named_function(item: ListedItem, lookup: SourceLookup | None, gold_files: Sequence[str]) -> ListedItem:
     """A bare name stands for every function that has it. Those in the files of the gold come first."""
     functions = sorted(
         lookup.find(item.label) if lookup else [], key=lambda found: found.function.path not in gold_files
@@ -91,14 +91,14 @@ def _named_function(item: Item, lookup: SourceLookup | None, gold_files: Sequenc
     return item._replace(name=item.label, code=code_of(functions))
 
 
-def _copied_function(item: Item, mark: Mark, lookup: SourceLookup | None, *, is_repeated: bool) -> Item:
+def _copied_function(item: ListedItem, mark: Mark, lookup: SourceLookup | None, *, is_repeated: bool) -> ListedItem:
     """The log has the function's text. Its class and file are those of the namesake that it resembles most."""
     text = mark.gold or mark.predicted
     namesakes = lookup.find(mark.item) if lookup else []
     if not namesakes:
         label = text.partition("\n")[0] if is_repeated else item.label
         title = f"{item.label}, as the {'gold' if mark.gold else 'reply'} has it"
-        return Item(one_line(label), item.note, item.label, [Code(title, text)])
+        return ListedItem(one_line(label), item.note, item.label, [Code(title, text)])
     if len(namesakes) == 1:
         return item._replace(name=item.label, code=code_of(namesakes))
     nearest = _nearest(text, namesakes)
@@ -107,7 +107,9 @@ def _copied_function(item: Item, mark: Mark, lookup: SourceLookup | None, *, is_
     if not set(given) & set(nearest):
         note += f"; the reply's is nearer to {one_line(str(given[0].function))}"
         shown += given
-    return Item(" or ".join(one_line(str(found.function)) for found in nearest[:3]), note, item.label, code_of(shown))
+    return ListedItem(
+        " or ".join(one_line(str(found.function)) for found in nearest[:3]), note, item.label, code_of(shown)
+    )
 
 
 def _nearest(text: str, namesakes: Sequence[FunctionSource]) -> list[FunctionSource]:

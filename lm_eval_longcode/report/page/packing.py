@@ -9,7 +9,7 @@ from lm_eval_longcode.core.record import ProbeRecord, Record
 from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.outcomes import Draw
 from lm_eval_longcode.report.page.explain import Explanation
-from lm_eval_longcode.report.page.items import Code, Item
+from lm_eval_longcode.report.page.items import Code, ListedItem
 from lm_eval_longcode.report.page.texts import LinePool, PackedText, shortened
 from lm_eval_longcode.report.transcripts import LoggedTurn, opening
 
@@ -37,7 +37,6 @@ class ShownSample(NamedTuple):
     record: Record
     replies: list[ShownReply]
     anchor: Sequence[Code]  # the function that the question is about
-    has_lookup: bool  # whether its items were looked up in the dataset
     command: str
     is_withheld: bool  # whether the texts that may hold its code are left out
 
@@ -76,7 +75,6 @@ class _PackedProbe(TypedDict):
 
 class PackedSample(TypedDict):
     command: str
-    hasLookup: bool
     code: list[tuple[str, PackedText]]
     anchor: list[int]  # positions in `code`
     probes: list[_PackedProbe]
@@ -106,7 +104,6 @@ class SamplePacker:
         probes = next((reply.draw.record.probes for reply in sample.replies if reply.draw.record.probes), [])
         return {
             "command": sample.command,
-            "hasLookup": sample.has_lookup,
             "anchor": self._positions(sample.anchor),
             "code": [(title, self._source(source, limits.tool_result)) for title, source in self._code],
             "probes": [self._probe(probe) for probe in probes],
@@ -180,7 +177,7 @@ class SamplePacker:
     def _positions(self, code: Sequence[Code]) -> list[int]:
         return [] if self._sample.is_withheld else [self._code.setdefault(part, len(self._code)) for part in code]
 
-    def _first_items(self, items: Sequence[Item], limit: int | None) -> PackedText:
+    def _first_items(self, items: Sequence[ListedItem], limit: int | None) -> PackedText:
         """Pack the first items, up to the one that passes `limit` characters."""
         if self._sample.is_withheld and self._form == "lines":
             return []

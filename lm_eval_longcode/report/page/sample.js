@@ -76,8 +76,7 @@ function addCode(parent, positions, { texts, read }) {
 
 function showFunction(panel, name, positions, data) {
   if (positions.length) return addCode(panel, positions, data);
-  const reason = data.texts.hasLookup ? "This page has no code of that name." : "This page does not hold the code.";
-  add(panel, "p", `${reason} This command looks for it in the sample's files:`, "note");
+  add(panel, "p", "This page holds no code for that name. This command looks for it in the sample's files:", "note");
   addText(panel, `${data.texts.command} --function=${shellWord(name)}`, "Command").className = "command";
 }
 

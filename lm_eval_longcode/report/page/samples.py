@@ -105,7 +105,6 @@ def _explained(sample: _Sample, code: SectionCode) -> ShownSample:
         record=record,
         replies=[ShownReply(draw, explain(draw, lookup)) for _, draw in sample.draws],
         anchor=code_of(lookup.find(named[1])) if lookup and named else [],
-        has_lookup=lookup is not None,
         command=code.command(record),
         is_withheld=code.is_withheld,
     )
