@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from lm_eval_longcode.kinds.tasks import all_groups
+from lm_eval_longcode.legacy.reports import is_unlisted_report_file
 
 _LISTING = ".report-files"  # names the files that the last report wrote
 _FOLDERS = ("tables", "numbers", "figures", "samples")
-# What a report could write before there was a listing.
-_UNLISTED = (
-    "main|ranking|paired|memorisation|effective_length|recall|precision|exact_match|pass|turns|by_length|by_depth|"
-    "by_language|statuses|numbers|length|heat_map|depth|strata"
-)
 
 
 def write_files(out: Path, files: Mapping[str, bytes]) -> None:
@@ -33,6 +27,4 @@ def _earlier_files(out: Path) -> list[Path]:
     if (out / _LISTING).exists():
         listed = (out / _LISTING).read_text(encoding="utf-8", errors="replace").splitlines()
         return [path for name, path in present.items() if name in listed]
-    groups = "|".join(map(re.escape, all_groups()))
-    pattern = re.compile(rf"({groups})(_\d+)?-({_UNLISTED})\.(md|csv|tex|png|pdf)")
-    return [path for path in present.values() if pattern.fullmatch(path.name)]
+    return [path for path in present.values() if is_unlisted_report_file(path.name)]
