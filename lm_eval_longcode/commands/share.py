@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.run.folders import read_runs
+    from lm_eval_longcode.run.phrases import counted
     from lm_eval_longcode.run.shared import write_shared
 
     if args.out.is_dir() or (args.out.exists() and not any(map(args.out.samefile, filter(Path.exists, args.runs)))):
@@ -30,5 +31,5 @@ def run(args: argparse.Namespace) -> None:
     write_shared(args.out, runs)
     for saved in runs:
         samples = sum(map(len, saved.records.values()))
-        print(f"{saved.results.get('model_name')}: {samples:,} samples of {', '.join(saved.records)}")
+        print(f"{saved.results.get('model_name')}: {counted(samples, 'sample')} of {', '.join(saved.records)}")
     print(f"To compare them with a run, use: longcode report {shlex.quote(str(args.out))} RUN --out report")

@@ -5,12 +5,15 @@ import shutil
 
 import pytest
 
+from lm_eval_longcode.run.folders import read_runs
 from tests.support import STORED
 from tests.support.kinds import KINDS
 from tests.support.model_server import samples_of
 from tests.support.runs import Run
 
-FIRST, LADDER = STORED / "format_1", STORED / "format_2"
+FIRST = STORED / "format_1"
+LADDER = STORED / "format_2"
+REACH = STORED / "format_3"
 
 
 def test_a_recipe_and_its_export_open_whole():
@@ -51,3 +54,30 @@ def test_a_reply_cache_answers_without_its_server(folder, lm_eval, tmp_path, mon
         *("--metadata", json.dumps({"dataset": str(folder / "recipe")}), "--use_cache", tmp_path / "cache"),
     )
     assert run.outcomes() == stored.outcomes()
+
+
+def test_a_run_of_version_3_and_its_file_of_scores_keep_their_numbers(command, tmp_path):
+    assert command("longcode", "rescore", REACH / "run", "--out", tmp_path)[0] == 0
+    stored = Run(REACH / "run")
+    (doc,) = stored.docs.values()
+    assert doc["record_version"] == 3 and doc["scores"]["score"] == pytest.approx(0.1915, abs=1e-4)
+    assert Run(tmp_path).outcomes() == stored.outcomes()
+    (shared,) = read_runs(REACH / "scores.json")
+    (record,) = shared.records["codereach_call"]
+    assert (record.id, record.scores) == (doc["id"], doc["scores"])
+    assert [probe["distance"] for probe in record.probes] == [probe["distance"] for probe in doc["probes"]]
+    (sample,) = samples_of(["call"], 1, REACH / "recipe", "2k")
+    assert [probe.definition for probe in sample.probes] == [probe["definition"] for probe in doc["probes"]]
+
+
+@pytest.mark.slow
+@pytest.mark.network
+def test_a_cache_of_likelihoods_answers_without_a_forward_pass(lm_eval, tmp_path, monkeypatch):
+    monkeypatch.delattr("lm_eval_longcode.harness.backends.hf.score_tokens")
+    shutil.copy(REACH / "cache_rank0.db", tmp_path)
+    run = lm_eval(
+        *("--tasks", "codereach_call", "--limit", 1, "--use_cache", tmp_path / "cache", "--device", "cpu"),
+        *("--model", "hf", "--model_args", "pretrained=HuggingFaceTB/SmolLM2-135M,dtype=float32"),
+        *("--metadata", json.dumps({"dataset": str(REACH / "recipe"), "lengths": "2k"})),
+    )
+    assert run.outcomes() == Run(REACH / "run").outcomes()
