@@ -47,8 +47,8 @@ class HfBackend(Engine):
         self._end_tokens = {lm.eot_token_id, *(configured if isinstance(configured, list) else [configured])}
         self._obstacle = obstacle_to_reuse(lm) or ("--batch_size is above 1" if self.batch_size > 1 else None)
         self._kv_cache = None if self._obstacle else KvCache(lm.model)
-        if self._kv_cache:  # One cache is kept, so one episode runs at a time.
-            self.wave_size = WaveSize(episodes=1)
+        if self._kv_cache:  # One cache is kept, so one context or episode runs at a time.
+            self.wave_size = WaveSize(requests=1, episodes=1)
         # `generate_until` returns only text, so these are noted on the way: by prompt, the tokens made and reused.
         self._made: dict[tuple[int, ...], tuple[list[int], int]] = {}
         compat.wrap_hf_generate(self.engine, self._watch_generate)
