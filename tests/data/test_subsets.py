@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from lm_eval_longcode.data import open_dataset, select
 from lm_eval_longcode.data.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.kinds.tasks import expand_tasks, parse_task
+from lm_eval_longcode.run.folders import read_runs
 from lm_eval_longcode.run.means import Point, average
 
 
@@ -93,3 +95,20 @@ def test_a_simulated_models_full_score_lies_in_its_quick_interval(group):
         part = average([point for point in points if point.record.id in quick], kinds)
         held += abs(full - part.mean) <= part.margin < 0.25
     assert held >= 18
+
+
+@pytest.mark.slow
+def test_each_baselines_full_score_lies_in_its_quick_interval():
+    quick = {entry.id for entry in entries("codeladder,longcodeu,graphcode", subset="quick")}
+    held = []
+    for name in ("imports", "lexical", "same_file", "leftovers", "everything"):
+        suites = defaultdict(list)
+        for run in read_runs(Path(f"published:{name}")):
+            for task, records in run.records.items():
+                usual = [record for record in records if record.length in (None, *DEFAULT_LENGTHS)]
+                suites[parse_task(task).group] += [Point(record, record.scores["score"]) for record in usual]
+        for points in suites.values():
+            kinds = sorted({point.record.kind for point in points})
+            part = average([point for point in points if point.record.id in quick], kinds)
+            held.append(abs(average(points, kinds).mean - part.mean) <= part.margin)
+    assert len(held) == 11 and all(held)

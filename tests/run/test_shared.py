@@ -10,7 +10,7 @@ from lm_eval_longcode import save_run
 from lm_eval_longcode.run.folders import read_runs
 from lm_eval_longcode.run.headline import headlines
 from tests.support.model_server import ModelServer
-from tests.support.runs import scripted_records, write_model_run
+from tests.support.runs import Run, scripted_records, write_model_run
 
 STORED = Path(__file__).parent.parent / "stored"
 
@@ -114,3 +114,19 @@ def test_a_key_is_not_saved_again(command, tmp_path):
     save_run(results | {"samples": samples}, tmp_path / "saved/python")
     saved = [file.read_text() for file in (tmp_path / "saved").rglob("results_*.json")]
     assert len(saved) == 2 and all("api_key=" in text and "sk-mine" not in text for text in saved)
+
+
+@pytest.mark.slow
+@pytest.mark.network
+@pytest.mark.parametrize(("name", "tasks"), [("imports", "codeladder"), ("lexical", "codeladder,longcodeu")])
+def test_a_published_baseline_has_the_scores_that_it_gets_today(command, tmp_path, name, tasks):
+    command("longcode", "baseline", name, "--tasks", tasks, "--lengths", "8k", "--limit", 3, "--out", tmp_path)
+    today = {key: doc["scores"] for key, doc in Run(tmp_path).docs.items()}
+    runs = read_runs(Path(f"published:{name}"))
+    published = {record.id: record.scores for run in runs for records in run.records.values() for record in records}
+    assert len(today) >= 12 and all(published[key] == pytest.approx(scores) for key, scores in today.items())
+
+
+def test_an_unknown_published_name_lists_the_others(command, tmp_path):
+    code, printed = command("longcode", "share", "published:gpt", "--out", tmp_path / "scores.json")
+    assert code == 1 and "imports, leftovers" in printed
