@@ -19,7 +19,6 @@ from lm_eval_longcode.run.summary import Finished, reply_notes, task_facts
 from lm_eval_longcode.scoring.symptoms import has_byte_marks
 
 log = logging.getLogger("lm_eval.longcode")
-IMPORTED = "imported"
 
 
 def imported_run(
@@ -42,7 +41,7 @@ def imported_run(
     for note in _notes(list(judged.values()), served):
         log.warning("%s", note)
 
-    results = results_without_harness(chosen, model or " and ".join(served) or IMPORTED, IMPORTED, limit)
+    results = results_without_harness(chosen, model or " and ".join(served) or "unnamed", "imported", limit)
     results["system_instruction"] = chosen[0].setup.system
     for name, _, _, setup, _ in chosen:
         facts = results["configs"][name]["metadata"]["longcode"]

@@ -80,3 +80,18 @@ def test_inspect_leaves_out_a_prompt_that_is_too_long_and_takes_the_users_budget
     result = log["results"]["scores"][0]
     assert "codeladder_flow" not in result["metrics"] and "codeladder_find" in result["metrics"]
     assert {body["max_tokens"] for body in server.payloads} == {77}
+
+
+@pytest.mark.slow
+def test_inspect_splits_a_prompt_only_for_the_providers_that_take_a_breakpoint():
+    from inspect_ai.model import ModelName
+
+    from lm_eval_longcode.batch.api import pending_samples
+    from lm_eval_longcode.inspect_tasks import _content
+
+    first, second = (pending.request() for pending in pending_samples("codeladder", 1, {"dataset": LADDER})[:2])
+    for name in ("anthropic/claude-x", "openai/gpt-5.6"):
+        (context, question), (again, _) = (_content(request, ModelName(name), True) for request in (first, second))
+        assert context == again and context.cache_breakpoint and context.text + question.text == text_of(vars(first))
+    for name in ("openai/gpt-4.1", "vllm/org/model"):
+        assert _content(first, ModelName(name), True) == text_of(vars(first))

@@ -155,3 +155,12 @@ def test_a_file_as_people_save_it(prompts, score, answer, command, tmp_path):
     for number, (cause, data) in enumerate(faults.items()):
         code, printed = scored(str(number), data)
         assert code == 1 and cause in printed
+
+
+@pytest.mark.slow
+def test_the_methods_say_that_the_replies_were_imported(prompts, score, answer, command, tmp_path):
+    run = score([result_of(line, answer) for line in prompts()])
+    assert command("longcode", "report", run.folder, "--out", tmp_path / "report")[0] == 0
+    methods = next((tmp_path / "report").rglob("methods.*")).read_text().lower()
+    assert "made elsewhere and imported" in methods
+    assert not [word for word in ("greedy", "temperature 0", "seed 1234", "not truncated") if word in methods]
