@@ -12,7 +12,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
 from lm_eval_longcode.core.lengths import parse_tokens
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
 def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> list[ChosenTask]:
     """Return the tasks with the user's system instruction, reply budget and decoding settings."""
     budget = args.max_gen_toks
-    decoding = {}
+    decoding: dict[str, Any] = {}
     if args.gen_kwargs:
         from lm_eval_longcode.harness.offline import read_gen_kwargs
 
