@@ -45,7 +45,8 @@ def held(runs, request=None):
     packed = (samples.chunk(number, TextLimits()) for number in range(samples.chunk_count))
     chunks = (json.loads(gzip.decompress(base64.b64decode(chunk))) for chunk in packed)
     text = "\n".join(chunk["lines"] + json.dumps(chunk["samples"]) for chunk in chunks)
-    return text, " ".join(code.note for code in samples.code.values())
+    code = (gzip.decompress(base64.b64decode(samples.code_chunk(number))) for number in range(samples.chunk_count))
+    return text + b"".join(code).decode(), " ".join(code.note for code in samples.code.values())
 
 
 def test_the_code_of_a_users_dataset_is_held_only_on_request(command, tmp_path):

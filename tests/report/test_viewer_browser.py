@@ -102,6 +102,8 @@ def report(tmp_path_factory):
     shutil.copy(root / "report/index.html", root / "sent")
     short = [record if record.length == "8k" else replace(record, status="too_long") for record in ladder]
     write_report([ladder_run(root / "c", "model")], root / "code", ReportOptions(include_code=True))
+    write_report([root / "c"], root / "small", ReportOptions(megabytes_a_run=0.01, include_code=True))
+    shutil.copytree(root / "small", root / "small_sent", ignore=shutil.ignore_patterns("samples"))
     write_report([root / "c", write_model_run(root / "d", "short", short)], root / "withheld")
     return root
 
@@ -198,7 +200,14 @@ def test_a_missed_or_wrong_function_opens_its_code_or_gives_the_command(visit, c
     expect(page.locator(".missed .code pre")).to_be_in_viewport()
     page.locator(".extra button", has_text="day.py::liropi").click()
     expect(page.locator(".extra .code h5")).to_have_text("mill/mill/day.py::liropi")
+    page.locator(".anchor summary").click()
     expect(page.locator(".anchor pre")).to_contain_text("def ")
+
+    visit("sample=callees-8k-000", folder="small").locator(".missed button").click()
+    expect(page.locator("#samples")).to_contain_text("lacks the code of some functions")
+    expect(page.locator(".missed .code pre")).to_contain_text("def liropi(self")
+    visit("sample=callees-8k-000", folder="small_sent").locator(".missed button").click()
+    expect(page.locator(".missed .command")).to_contain_text("longcode show callees-8k-000")
 
     visit("sample=callees-8k-000", folder="withheld").locator(".missed button").click()
     expect(page.locator("#samples")).to_contain_text("--include-code puts them in")

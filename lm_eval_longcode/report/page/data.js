@@ -16,6 +16,7 @@ function unpack(element) {
 }
 
 const chunks = document.getElementsByClassName("chunk");
+const codeChunks = document.getElementsByClassName("code-chunk");
 const wholeChunks = new Set();
 
 // A side file calls this with a chunk's whole texts, which then stand in for the shortened ones.
@@ -24,16 +25,29 @@ function receiveChunk(number, base64) {
   wholeChunks.add(number);
 }
 
+function receiveCode(number, base64) {
+  codeChunks[number].textContent = base64;
+}
+
 // Resolves to whether the side file was there. A page that was opened from disk can load scripts, but cannot fetch.
-function loadWholeTexts(number) {
-  if (wholeChunks.has(number)) return true;
+function loadSideFile(name) {
   return new Promise((resolve) => {
     const script = document.createElement("script");
-    script.src = `${document.getElementById("sample").dataset.sideFiles}${number}.js`;
+    script.src = `${document.getElementById("sample").dataset.sideFiles}${name}.js`;
     script.onload = () => resolve(true);
     script.onerror = () => resolve(false);
     document.head.append(script);
   });
+}
+
+function loadWholeTexts(number) {
+  return wholeChunks.has(number) || loadSideFile(number);
+}
+
+// Returns the title and the source of each of a chunk's functions, or null if they are in a side file that is missing.
+async function loadCode(number) {
+  const isThere = codeChunks[number].textContent || await loadSideFile(`code-${number}`);
+  return isThere ? unpack(codeChunks[number]) : null;
 }
 
 // Returns the samples, and one result for each reply to each of them.
@@ -66,7 +80,7 @@ async function loadTexts(sample) {
     }
     return lines.join("\n");
   }
-  return { texts: chunk.samples[sample.position], read };
+  return { texts: chunk.samples[sample.position], read, chunk: sample.chunk };
 }
 
 // Gives each result the text of its reply to search in. An episode's is all that the model wrote.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 from lm_eval_longcode.core.record import ProbeRecord, Record
@@ -21,7 +21,7 @@ class TextLimits(NamedTuple):
 
     text: int | None = None  # of the question, the gold, and a reply that lost points, with its diff and its items
     minor: int | None = None  # of a perfect reply, of reasoning, and of a sample that has only perfect replies
-    tool_result: int | None = None  # of each call and result of an episode that lost points, and of a function's code
+    tool_result: int | None = None  # of each call and result of an episode that lost points
 
 
 class ShownReply(NamedTuple):
@@ -40,6 +40,12 @@ class ShownSample(NamedTuple):
     command: str
     is_withheld: bool  # whether the texts that may hold its code are left out
 
+    @property
+    def code(self) -> list[Code]:
+        """The functions that a reader can open."""
+        items = (item for reply in self.replies for group in reply.explanation.items.values() for item in group)
+        return [] if self.is_withheld else [*self.anchor, *(part for item in items for part in item.code)]
+
 
 class _PackedTurn(TypedDict):
     reply: PackedText
@@ -51,7 +57,7 @@ class _PackedTurn(TypedDict):
 class _PackedReply(TypedDict, total=False):
     summary: str
     remarks: list[str]
-    items: dict[str, PackedText]  # a line holds an item's label, note, name and positions in `code`, between tabs
+    items: dict[str, PackedText]  # a line holds an item's label, note, name and positions of its code, between tabs
     counts: dict[str, int]
     diff: PackedText
     reasoning: PackedText
@@ -75,8 +81,8 @@ class _PackedProbe(TypedDict):
 
 class PackedSample(TypedDict):
     command: str
-    code: list[tuple[str, PackedText]]
-    anchor: list[int]  # positions in `code`
+    anchor: list[int]  # positions in the chunk's code
+    anchorName: str
     probes: list[_PackedProbe]
     question: PackedText
     gold: PackedText
@@ -87,10 +93,10 @@ class PackedSample(TypedDict):
 
 
 class SamplePacker:
-    def __init__(self, pool: LinePool, limits: TextLimits, sample: ShownSample) -> None:
+    def __init__(self, pool: LinePool, limits: TextLimits, sample: ShownSample, code: Mapping[Code, int]) -> None:
         self._pool, self._limits, self._sample = pool, limits, sample
         self._form = KINDS[sample.record.kind].answer
-        self._code: dict[Code, int] = {}  # each with its position
+        self._code = code  # the functions of its chunk, each with its position
         self._has_shortened = False  # any text of the part that is being packed
 
     def pack(self) -> PackedSample:
@@ -105,7 +111,7 @@ class SamplePacker:
         return {
             "command": sample.command,
             "anchor": self._positions(sample.anchor),
-            "code": [(title, self._source(source, limits.tool_result)) for title, source in self._code],
+            "anchorName": sample.anchor[0].title if sample.anchor else "",
             "probes": [self._probe(probe) for probe in probes],
             "question": self._source(record.question, limit),
             "gold": self._answer(gold, limit),
@@ -175,7 +181,7 @@ class SamplePacker:
         return self._text(text, limit) if self._form == "names" else self._source(text, limit)
 
     def _positions(self, code: Sequence[Code]) -> list[int]:
-        return [] if self._sample.is_withheld else [self._code.setdefault(part, len(self._code)) for part in code]
+        return [self._code[part] for part in code if part in self._code]
 
     def _first_items(self, items: Sequence[ListedItem], limit: int | None) -> PackedText:
         """Pack the first items, up to the one that passes `limit` characters."""

@@ -22,6 +22,8 @@ from lm_eval_longcode.run.units import PERCENT
 
 MEGABYTES_A_RUN = 3.0
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks
+_TINY = 100  # characters of a chunk that holds next to nothing
+_BESIDE = "on request while the folder samples/ lies beside it, or always if it is made with --page-size all."
 _TRIAL_STEP = 10  # chunks
 # Where the whole texts do not fit the budget, the first of these that does is used.
 _LIMITS = (
@@ -77,21 +79,31 @@ def render_page(
         "percent": PERCENT,
     }
     template = environment.get_template("index.html")
-    frame = template.render(values, chunks=[], page_notes=page_notes, side_prefix="")
+    frame = template.render(values, chunks=[], code=[], page_notes=page_notes, side_prefix="")
     room = options.megabytes_a_run * 1e6 * _count_runs(parts) - len(frame.encode(errors="replace")) - _SLACK
     chunks = whole = [samples.chunk(number, TextLimits()) for number in range(samples.chunk_count)]
-    prefix, side_files = "", {}
+    code = [samples.code_chunk(number) for number in range(samples.chunk_count)]
+    # The hash keeps a page from loading the texts of another report.
+    prefix = f"samples/{text_hash(''.join(whole + code))[:8]}-"
+    side_files = {}
     if sum(map(len, whole)) > room:
         limits, chunks = _shorten(samples, whole, room)
         page_notes.append(
             f"To keep its size down, index.html shortens texts to about {limits.text} characters, and those of perfect "
-            f"replies to {limits.minor}. It shows them whole on request while the folder samples/ lies beside it, or "
-            "always if it is made with --page-size all."
+            f"replies to {limits.minor}. It shows them whole {_BESIDE}"
         )
-        # The hash keeps a page from loading the texts of another report.
-        prefix = f"samples/{text_hash(''.join(whole))[:8]}-"
         side_files = {f"{prefix}{n}.js": f'receiveChunk({n}, "{chunk}");\n' for n, chunk in enumerate(whole)}
-    html = template.render(values, chunks=chunks, page_notes=page_notes, side_prefix=prefix)
+    # The functions get the room that the texts leave, so they never cost a reply its end.
+    room -= sum(map(len, chunks))
+    for number, chunk in enumerate(code):
+        if len(chunk) <= max(room, _TINY):
+            room -= len(chunk)
+        else:
+            side_files[f"{prefix}code-{number}.js"] = f'receiveCode({number}, "{chunk}");\n'
+            code[number] = ""
+    if not all(code):
+        page_notes.append(f"To keep its size down, index.html lacks the code of some functions. It shows it {_BESIDE}")
+    html = template.render(values, chunks=chunks, code=code, page_notes=page_notes, side_prefix=prefix)
     return RenderedPage(html, side_files, page_notes)
 
 

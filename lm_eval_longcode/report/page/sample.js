@@ -66,18 +66,18 @@ function shellWord(word) {
   return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-function addCode(parent, positions, { texts, read }) {
-  for (const position of positions) {
-    const [title, source] = texts.code[position];
-    add(add(parent, "h5"), "code", title);
-    addText(parent, read(source), title);
+async function showFunction(panel, name, positions, { texts, chunk }) {
+  const code = positions.length ? await loadCode(chunk) : null;
+  panel.replaceChildren();
+  if (!code) {
+    add(panel, "p", "This page holds no code for that name. This command looks for it in the sample's files:", "note");
+    addText(panel, `${texts.command} --function=${shellWord(name)}`, "Command").className = "command";
+    return;
   }
-}
-
-function showFunction(panel, name, positions, data) {
-  if (positions.length) return addCode(panel, positions, data);
-  add(panel, "p", "This page holds no code for that name. This command looks for it in the sample's files:", "note");
-  addText(panel, `${data.texts.command} --function=${shellWord(name)}`, "Command").className = "command";
+  for (const [title, source] of positions.map((position) => code[position])) {
+    add(add(panel, "h5"), "code", title);
+    addText(panel, source, title);
+  }
 }
 
 function addItems(parent, reply, data) {
@@ -97,11 +97,11 @@ function addItems(parent, reply, data) {
       if (note) add(holder, "span", ` ${note}`, "note");
       if (!name) continue;
       holder.ariaExpanded = "false";
-      holder.addEventListener("click", () => {
+      holder.addEventListener("click", async () => {
         const opens = holder.ariaExpanded === "false";
         for (const button of list.querySelectorAll("button")) button.ariaExpanded = String(opens && button === holder);
         panel.replaceChildren();
-        if (opens) showFunction(panel, name, positions.split(",").filter(Boolean), data);
+        if (opens) await showFunction(panel, name, positions.split(",").filter(Boolean), data);
         panel.scrollIntoView({ block: "nearest" });
       });
     }
@@ -189,7 +189,8 @@ function addReply(view, reply, data) {
   if (texts.anchor.length) {
     const details = add(view, "details", undefined, "anchor");
     add(details, "summary", "The function that it asks about");
-    addCode(details, texts.anchor, data);
+    const panel = add(details, "div");
+    details.addEventListener("toggle", () => showFunction(panel, texts.anchorName, texts.anchor, data), { once: true });
   }
   if (reply.reasoning.length) addFolded(view, "Reasoning", read(reply.reasoning), false);
   const panes = add(view, "div", undefined, "panes");

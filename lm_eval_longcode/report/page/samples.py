@@ -54,6 +54,10 @@ class SampleData:
         for positions in by_repo.values():
             size = max(1, _RESULTS_A_CHUNK // len(self._samples[positions[0]].draws))
             self._chunks += [positions[start : start + size] for start in range(0, len(positions), size)]
+        self._functions = [
+            list(dict.fromkeys(part for position in positions for part in self._shown[position].code))
+            for positions in self._chunks
+        ]
 
     def index(self) -> str:
         """Return what the list of samples shows and filters by."""
@@ -76,9 +80,17 @@ class SampleData:
         return len(self._chunks)
 
     def chunk(self, number: int, limits: TextLimits) -> str:
-        pool, positions = LinePool(), self._chunks[number]
-        samples = {position: SamplePacker(pool, limits, self._shown[position]).pack() for position in positions}
+        pool = LinePool()
+        code = {part: position for position, part in enumerate(self._functions[number])}
+        samples = {
+            position: SamplePacker(pool, limits, self._shown[position], code).pack()
+            for position in self._chunks[number]
+        }
         return packed({"lines": "\n".join(pool.lines), "samples": samples})
+
+    def code_chunk(self, number: int) -> str:
+        """Return the functions that the items of a chunk open."""
+        return packed(self._functions[number])
 
 
 def _samples_of(section: Section) -> list[_Sample]:
