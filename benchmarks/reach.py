@@ -43,7 +43,8 @@ def speed(args: argparse.Namespace) -> None:
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
-    lm, requests = HFLM(args.model, dtype=args.dtype, device="cpu"), first_context("8k", args.dataset)
+    layers = {"num_hidden_layers": args.layers} if args.layers else {}
+    lm, requests = HFLM(args.model, dtype=args.dtype, device="cpu", **layers), first_context("8k", args.dataset)
     context, probes = requests[0].messages[0]["content"] or "", requests[0].continuation
     list(open_backend(lm).generate([replace(requests[0], messages=[{"role": "user", "content": "# Warm up."}])]))
     ours, replies = cpu_seconds(lambda: dict(open_backend(lm).generate(requests)))
@@ -78,6 +79,7 @@ def main() -> None:
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--model", default=BASE_MODEL)
     parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--layers", type=int, help="keep only the first so many, to save time")
     parser.add_argument("--dataset")
     parser.add_argument("--probes", type=int, default=2, help="on which stock `loglikelihood` is timed")
     args = parser.parse_args()
