@@ -12,6 +12,7 @@ from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.languages.language import Language
+from lm_eval_longcode.languages.outline import captured, indent_of
 from lm_eval_longcode.scoring.mentions import QualifiedName
 from lm_eval_longcode.scoring.name_grammar import read_mention
 
@@ -63,7 +64,7 @@ def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
     found = []
     patterns = (language.definition, language.method, _ASSIGNMENT if language.method else "")
     for start, line in _lines_with(name, text):
-        pattern = next((pattern for pattern in patterns if _captured(pattern, line) == name), None)
+        pattern = next((pattern for pattern in patterns if captured(pattern, line) == name), None)
         if pattern is None:
             continue
         lines, code = _read_lines(text, language.string)
@@ -98,10 +99,10 @@ def _read_lines(text: str, string: str) -> tuple[list[str], list[str]]:
 
 
 def _end_of(code: Sequence[str], head: int) -> int:
-    end, margin = head + 1, _indent(code[head])
+    end, margin = head + 1, indent_of(code[head])
     for number in range(head + 1, len(code)):
         if code[number].strip():
-            indent = _indent(code[number])
+            indent = indent_of(code[number])
             if indent < margin or (indent == margin and not _CONTINUATION.match(code[number])):
                 break
             end = number + 1
@@ -110,14 +111,14 @@ def _end_of(code: Sequence[str], head: int) -> int:
 
 def _scopes_of(code: Sequence[str], head: int, language: Language) -> list[_Scope]:
     """Return the classes and the functions around a line, the outermost first."""
-    scopes, margin = [], _indent(code[head])
+    scopes, margin = [], indent_of(code[head])
     for line in reversed(code[:head]):
         if margin == 0:
             break
-        if line.strip() and _indent(line) < margin and not _CONTINUATION.match(line):
-            margin = _indent(line)
-            container = _captured(language.container, line)
-            if name := container or _captured(language.definition, line):
+        if line.strip() and indent_of(line) < margin and not _CONTINUATION.match(line):
+            margin = indent_of(line)
+            container = captured(language.container, line)
+            if name := container or captured(language.definition, line):
                 scopes.append(_Scope(name, is_class=bool(container)))
     return scopes[::-1]
 
@@ -125,12 +126,3 @@ def _scopes_of(code: Sequence[str], head: int, language: Language) -> list[_Scop
 def _is_call(name: str, statement: Sequence[str]) -> bool:
     """A call begins as a method's header does, and has no body."""
     return statement[0].lstrip().startswith(f"{name}(") and not statement[-1].rstrip(" ,").endswith("}")
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _captured(pattern: str, line: str) -> str:
-    match = re.search(pattern, line) if pattern else None
-    return match[match.lastindex or 0] if match else ""

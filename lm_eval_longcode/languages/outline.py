@@ -52,8 +52,8 @@ class FileOutline:
         for statement in self._statements(start, end):
             line = self.code[statement.head]
             excerpt = Excerpt(range(statement.start, statement.end), frame)
-            container = _captured(language.container, line)
-            name = _captured(language.definition, line) or (classes and _captured(language.method, line))
+            container = captured(language.container, line)
+            name = captured(language.definition, line) or (classes and captured(language.method, line))
             if re.match(language.imports, line):
                 self.imports.append(excerpt)
             elif name and not container:
@@ -82,11 +82,11 @@ class FileOutline:
     def end_of(self, head: int, limit: int) -> int:
         """Return the line after the statement that begins at `head`."""
         end = head + 1
-        indent = _indent(self.code[head])
+        indent = indent_of(self.code[head])
         for number in range(head + 1, limit):
             line = self.code[number]
             if line.strip():
-                if _indent(line) <= indent and not _CONTINUATION.match(line):
+                if indent_of(line) <= indent and not _CONTINUATION.match(line):
                     break
                 end = number + 1
         return end
@@ -109,10 +109,10 @@ def _emptied(string: re.Match[str]) -> str:
     return "(" + "\n" * line_breaks + ")" if line_breaks else '""'
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _captured(pattern: str, line: str) -> str:
+def captured(pattern: str, line: str) -> str:
     match = re.search(pattern, line) if pattern else None
     return match[match.lastindex or 0] if match else ""

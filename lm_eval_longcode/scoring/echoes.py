@@ -17,6 +17,7 @@ _FORM_LINES = (
     "Function_names = [",
     "<answer>",
 )
+_CUT_OFF_LINES = tuple(f"\n{piece[:length]}" for piece in _FORM_LINES for length in range(len(piece), 0, -1))
 
 _WORD = re.compile(r"[^\s,\[\]\"'`\\]+")
 _NAME_PLACEHOLDER = re.compile(
@@ -33,11 +34,9 @@ def without_echoes(text: str) -> str:
 
 def without_cut_off_form(text: str) -> str:
     """Return the text without a piece of the form in which it breaks off."""
-    for piece in _FORM_LINES:
-        for length in range(len(piece), 0, -1):
-            is_last_line = text.endswith(f"\n{piece[:length]}") or text == piece[:length]
-            if is_last_line:
-                return text[:-length]
+    lines = f"\n{text}"
+    if lines.endswith(_CUT_OFF_LINES):
+        return text[: 1 - len(next(filter(lines.endswith, _CUT_OFF_LINES)))]
     before, bracket, after = text.rpartition("]")
     return before + bracket if bracket and "</answer>".startswith(after) else text
 

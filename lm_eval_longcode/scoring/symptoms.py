@@ -20,7 +20,7 @@ def is_repeated(text: str) -> bool:
     """Return whether the second half of a text is one character or token, over and over."""
     half = text[len(text) // 2 :]
     for period in range(1, min(_LONGEST_TOKEN, len(half) // _MIN_REPEATS) + 1):
-        if half.startswith(half[period:]):
+        if half[0] == half[period] and half.startswith(half[period:]):
             return len(set(_TOKEN.findall(half[-4 * period :])[1:-1])) <= 1
     return False
 

@@ -32,6 +32,7 @@ _LABEL_BEFORE_CODE = re.compile(rf"^(?!  )({'|'.join(_LABELS)})[ \t]*(?={_CODE_S
 # A whole function in one pair of backticks, or in the angle brackets of the form's placeholder.
 _QUOTED_FUNCTION = re.compile(r"^[<`]((?:async )?def \w.*(?:\n(?:[ \t)].*)?){1,200}?)(?<!-)[>`]$", re.MULTILINE)
 _FENCE_AFTER_CODE = re.compile(r"^([ \t]*[^`\s](?:(?!```).)*)(`{3,})[ \t]*$", re.MULTILINE)
+_FENCE_IN_LINE = re.compile(r"```(?<=[^`\n]```)")  # a quick test before that slow pattern
 _PREFIXED_DEF = re.compile(rf"^{_LINE_PREFIX}[ \t]*(?:async )?def \w+[(\[]", re.MULTILINE)
 _PREFIXED_LINE = re.compile(rf"({_LINE_PREFIX})[ \t]?")
 
@@ -86,7 +87,7 @@ def unwrap_functions(text: str) -> str:
 
 def with_fences_apart(text: str) -> str:
     """Move a fence that ends a line of code to a line of its own. One in a string or a comment is code."""
-    if not _FENCE_AFTER_CODE.search(text):
+    if not _FENCE_IN_LINE.search(text):
         return text
     lines = []
     open_quote = ""
