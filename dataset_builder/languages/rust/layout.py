@@ -20,7 +20,7 @@ class CrateRow(TypedDict):
     dependencies: dict[str, int]  # by name, the index of another row
 
 
-class Settings(TypedDict):
+class CrateSettings(TypedDict):
     crates: list[CrateRow]
     libraries: dict[str, str]  # by name, the text of each stand-in
 
@@ -36,7 +36,7 @@ def lay_out(tree: CodeTree) -> Layout:
         for crate in crates
     ]
     edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
-    return Layout(edits=edits, settings=Settings(crates=rows, libraries=LIBRARIES))
+    return Layout(edits=edits, settings=CrateSettings(crates=rows, libraries=LIBRARIES))
 
 
 @functools.lru_cache(maxsize=1024)

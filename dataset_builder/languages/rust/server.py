@@ -14,7 +14,7 @@ from typing import Any
 
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
 from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.languages.rust.layout import Settings, lay_out
+from dataset_builder.languages.rust.layout import CrateSettings, lay_out
 from dataset_builder.languages.rust.toolchain import Toolchain, find_toolchain, isolated_environment
 
 _INSIDE_STD = "hashbrown"
@@ -80,7 +80,7 @@ class RustServer(Server):
                 libraries[name] = len(crates)
                 crates.append(_crate(file, "2021", {}))
         for placed in trees:
-            settings: Settings = placed.layout.settings
+            settings: CrateSettings = placed.layout.settings
             first, folder = len(crates), root / placed.folder
             for row in settings["crates"]:
                 own = {name: first + index for name, index in row["dependencies"].items()}
