@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from lm_eval_longcode.commands.common import add_selection, chosen_tasks
+from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
@@ -42,6 +46,17 @@ def run(args: argparse.Namespace) -> None:
     print(summary(write_run(args.out, file)))
     for found in headlines((file.facts(name), records[name]) for name in records):
         print(found.sentence(f"{args.name} (baseline)"), *found.warnings)
+    for name, of_task in records.items():
+        if line := _recall_by_length(of_task):
+            print(f"Evidence recall of {name}: {line}")
+
+
+def _recall_by_length(records: Sequence[Record]) -> str:
+    recalls = defaultdict(list)
+    for record in records:
+        if record.evidence_recall is not None:
+            recalls[record.length].append(record.evidence_recall)
+    return ", ".join(f"{fmean(values):.2f} at {length}" for length, values in recalls.items())
 
 
 def _tasks_that_have_it(args: argparse.Namespace) -> list[ChosenTask]:

@@ -27,7 +27,7 @@ _CHOICES = {
     "sanity_checks": ("stop", "warn"),
 }
 PRICE_OPTIONS = ("price", "cached_price", "cache_write_price", "output_price", "long_price", "long_output_price")
-LADDER_TURNS = 30  # the default of `max_turns` under `context=tools`
+LADDER_TURNS = 40  # the default of `max_turns` under `context=tools`
 _MIN_SIMILARITY = 0.8  # of a key that is taken for a misspelt option
 # Arguments of the harness's models, which arrive among the options and resemble one.
 _MODEL_ARGUMENTS = {"revision", "max_length", "max_tokens", "chat_template_args"}

@@ -90,7 +90,7 @@ def test_64_episodes_of_a_million_tokens_share_their_trees():
 
 @pytest.mark.parametrize(
     ("context", "wanted"),
-    [("tools", "84060a68617b7c60"), ("retrieved", "e00291dcb4ae47ea"), ("evidence", "d27d5abf66c0581f")],
+    [("tools", "f6ad4c3b174a7805"), ("retrieved", "e00291dcb4ae47ea"), ("evidence", "d27d5abf66c0581f")],
 )
 def test_the_prompts_of_version_4_do_not_change(context, wanted):
     jobs = [job for job in jobs_of("32k", context=context) if job.entry.question_id[-3:] < "009"]

@@ -172,3 +172,10 @@ def test_a_retrieved_prompt_that_does_not_fit_names_its_budget(lm_eval):
         pytest.raises(LongcodeError, match="A lower `retrieved_tokens`"),
     ):
         lm_eval("--tasks", TASK, *metadata(context="retrieved"), *server.args())
+
+
+def test_a_retriever_is_judged_with_no_model(command, retriever, tmp_path):
+    name = retriever("[n for n, chunk in enumerate(chunks) if chunk.startswith('mill/mill/day.py::')]")
+    options = metadata(context="retrieved", retriever=name)
+    code, printed = command("longcode", "baseline", "empty", "--tasks", TASK, *options, "--out", tmp_path / "run")
+    assert code == 0 and f"Evidence recall of {TASK}: 0.50 at 8k" in printed
