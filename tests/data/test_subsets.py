@@ -30,6 +30,7 @@ def entries(group, **options):
     [
         ("codeladder", 505, "004b3d51687940fe"),
         ("longcodeu", 565, "1b5fb0c9d9a1c05e"),
+        ("codereach", 339, "29d001f60d7d43d9"),
         ("graphcode", 71, "5ca5f067f8b161b8"),
     ],
 )
