@@ -22,7 +22,7 @@ def groups_of(kind):
 def test_it_is_the_released_data_and_is_small():
     assert REACH.info.hash == "9ba0ac8e1113aeee"
     assert sum(path.stat().st_size for path in RELEASES["reach1"].folder.glob("*.*")) < 8_000_000
-    assert {source.sha256 for source in REACH.info.sources} <= {s.sha256 for s in open_dataset("ladder1").info.sources}
+    assert {s.licence for s in REACH.info.sources} <= {"MIT", "Apache-2.0", "BSD-3-Clause", "MIT OR Apache-2.0"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
