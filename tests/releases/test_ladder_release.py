@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from dataset_builder.audit.checks import audit
+from dataset_builder.audit.known_defects import KNOWN_LIMITS
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.releases import RELEASES
@@ -76,7 +77,9 @@ def test_the_depth_bins_are_equally_filled(length):
 @pytest.mark.network
 def test_the_first_ladders_pass_the_audit_and_are_rebuilt_at_every_length():
     entries = [entry for kind in KINDS for entry in LADDER.entries(kind) if entry.question_id.endswith("-000")]
-    assert len(entries) == 32 and audit(LADDER, entries).faults == []
+    findings = audit(LADDER, entries)
+    assert len(entries) == 32 and findings.faults == []
+    assert findings.tallies.keys() == {f"KNOWN LIMIT: {limit}" for limit in KNOWN_LIMITS[LADDER.info.hash]}
 
 
 @pytest.mark.slow
