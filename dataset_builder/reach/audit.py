@@ -18,7 +18,6 @@ from dataset_builder.reach.reading import (
     LEAST_SHARE,
     MOST_SHARE,
     PlainFile,
-    ProjectText,
     is_at_depth,
     parameter_key,
     parameter_list,
@@ -27,6 +26,7 @@ from dataset_builder.reach.reading import (
 )
 from dataset_builder.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.sample import Probe, Sample
 from lm_eval_longcode.data import Dataset
@@ -145,9 +145,7 @@ def own_size(sample: Sample) -> int:
     """Return how many characters of the context are of the group's own project."""
     files, at = _read(sample.context).files, sample.context.find(sample.probes[0].definition)
     folders = {file.path.partition("/")[0] for file in files if file.start <= at < file.end}
-    text = ProjectText()
-    text.add(file for file in files if file.path.partition("/")[0] in folders)
-    return text.size
+    return sum(len(SEPARATOR) + file.end - file.start for file in files if file.path.partition("/")[0] in folders)
 
 
 def check_dataset(dataset: Dataset) -> Iterator[Fault | Tally]:

@@ -64,7 +64,7 @@ class ReachComposer:
             context = self._measure(parts, groups, texts)
             if LEAST_SHARE <= context.tokens / window <= MOST_SHARE:
                 for named in groups:
-                    self._own_text[named] = filler.own_texts[named.group.project].size
+                    self._own_text[named] = filler.shown[named.group.project]
                 return context
             size += int(AIMED_SHARE * window) - context.tokens
         return None

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dataset_builder.ladder.code.pieces import Piece, SplitFile
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.reach.naming import NamedGroup
-from dataset_builder.reach.reading import FILE_HEADER, ProjectText, split_plain_files
+from dataset_builder.reach.reading import FILE_HEADER
+from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.releases.reach1.wording import plain_file
 
 SMALLEST_EXCERPT = 45  # tokens
@@ -39,17 +40,17 @@ class GapFiller:
         rng: random.Random,
     ) -> None:
         self._floors, self._rng = floors, rng
-        self.own_texts = {named.group.project: ProjectText() for named in groups}
+        self.shown: Counter[ShownProject] = Counter()  # characters
         self._real_names: defaultdict[ShownProject, set[str]] = defaultdict(set)
         for named in groups:
-            self.own_texts[named.group.project].add(split_plain_files(named.texts.definitions))
+            self.shown[named.group.project] += len(SEPARATOR + named.texts.definitions)
             self._real_names[named.group.project] |= {m.definition.function.name for m in named.group.members}
-        self._projects = sorted(rng.sample(projects, len(projects)), key=lambda project: project in self.own_texts)
+        self._projects = sorted(rng.sample(projects, len(projects)), key=lambda project: project in self.shown)
         self._unused: dict[ShownProject, dict[SplitFile, list[Piece]]] = {}
 
     @property
     def meets_floors(self) -> bool:
-        return all(self.own_texts[project].size >= floor for project, floor in self._floors.items())
+        return all(self.shown[project] >= floor for project, floor in self._floors.items())
 
     def fill(self, room: int) -> tuple[list[FillerFile], int]:
         """Return files for a gap of so many tokens, and the room that they leave."""
@@ -61,16 +62,14 @@ class GapFiller:
             if pieces:
                 text = plain_file(project.shown_path(file.path), project.excerpt(file, pieces), project.dialect)
                 files.append(FillerFile(project, file, pieces, text))
-                if project in self.own_texts:
-                    self.own_texts[project].add(split_plain_files(text))
+                self.shown[project] += len(SEPARATOR + text)
                 room -= tokens
         return files, room
 
     def _next_files(self) -> Iterator[tuple[ShownProject, SplitFile]]:
         for project, floor in self._floors.items():
-            own = self.own_texts[project]
-            if own.size < floor:
-                yield from ((project, file) for file in self._statements(project) if own.size < floor)
+            if self.shown[project] < floor:
+                yield from ((project, file) for file in self._statements(project) if self.shown[project] < floor)
         for project in self._projects:
             yield from ((project, file) for file in self._statements(project))
 

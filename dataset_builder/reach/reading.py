@@ -1,9 +1,8 @@
-"""What the builder and the audit both read from text: files, parameter lists, depth and a project's size."""
+"""What the builder and the audit both read from text: files, parameter lists and depth."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -49,16 +48,3 @@ def is_at_depth(before: int, after: int, depth: float) -> bool:
     """Whether a group with so many characters before and after it stands in the same depth bin as `depth`."""
     depth_bin, share = int(depth * DEPTH_BINS), (before + after) / DEPTH_BINS
     return depth_bin * share - DEPTH_SLACK <= before <= (depth_bin + 1) * share + DEPTH_SLACK
-
-
-class ProjectText:
-    """How much of a project is shown. A line counts once a file, since excerpts repeat imports and class headers."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._lines: set[tuple[str, str]] = set()
-
-    def add(self, files: Iterable[PlainFile]) -> None:
-        new = {(file.path, line) for file in files for line in file.text.split("\n")} - self._lines
-        self._lines |= new
-        self.size += sum(len(line) for _, line in new)

@@ -233,9 +233,6 @@ def test_the_audit_finds_a_replaced_name_of_a_module(boats):
     assert [fault.message.rpartition(": ")[2] for fault in check_dataset(dataset)] == ["math"]
 
 
-def test_the_own_projects_size_leaves_out_other_projects_and_repeated_lines(samples):
-    own_size, sample = BUILDER_SUITES["codereach"].own_size, samples[0]
-    own = next(file for file in split_plain_files(sample.context) if sample.probes[0].definition in file.text)
-    repeated = replace(sample, context=f"{sample.context}\n\n# File: {own.path}\n{own.text}")
-    longer = replace(repeated, context=f"{repeated.context}\nspare = 1")
-    assert own_size(with_file(sample, "spare = 1")) == own_size(repeated) == own_size(sample) == own_size(longer) - 9
+def test_a_lone_project_is_all_of_its_contexts(samples):
+    ladder = [s for s in samples if (s.entry.kind, s.entry.language) == ("signature", "typescript")]
+    assert [BUILDER_SUITES["codereach"].own_size(sample) for sample in ladder] == [len(s.context) + 2 for s in ladder]
