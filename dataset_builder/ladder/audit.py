@@ -6,7 +6,7 @@ import functools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.audit.known_defects import COMMENT, FOREIGN_NAME
+from dataset_builder.known_defects import COMMENT, FOREIGN_NAME
 from dataset_builder.ladder.code.cleaning import cleaning_edits, syntax_of
 from dataset_builder.ladder.code.replaceable import foreign_names
 from dataset_builder.ladder.contexts.composing import LEAST_SHARE, MOST_SHARE

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.syntax import text_of
-from dataset_builder.audit.known_defects import FOREIGN_NAME
+from dataset_builder.known_defects import FOREIGN_NAME
 from dataset_builder.ladder.audit import replaced_foreign_names
 from dataset_builder.ladder.code.cleaning import syntax_of
 from dataset_builder.languages import builder_language_of

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from lm_eval_longcode.core.sample import DatasetInfo, Entry, Sample
 from lm_eval_longcode.releases import Rules
 
 
-class Dataset(Protocol):
+class Dataset(Hashable, Protocol):
     info: DatasetInfo
     rules: Rules
 

@@ -14,7 +14,7 @@ _DIFFERENT_SIZE = 24  # tokens
 
 class Counted(NamedTuple):
     size: int  # our figure for a prompt's tokens
-    count: int  # the server's
+    counted: int  # the server's
     budget: int
 
 
@@ -23,8 +23,8 @@ def find_ceilings(prompts: Sequence[Counted], window: int | None) -> Iterator[in
     by_count = defaultdict(list)
     highest_by_budget: Counter[int] = Counter()
     for prompt in prompts:
-        by_count[prompt.count].append(prompt)
-        highest_by_budget[prompt.budget] = max(highest_by_budget[prompt.budget], prompt.count)
+        by_count[prompt.counted].append(prompt)
+        highest_by_budget[prompt.budget] = max(highest_by_budget[prompt.budget], prompt.counted)
     for count, alike in by_count.items():
         sizes = {prompt.size for prompt in alike}
         if count < MIN_WINDOW or sizes == {count}:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from dataset_builder.audit.checks import audit
-from dataset_builder.audit.known_defects import KNOWN_LIMITS
+from dataset_builder.known_defects import KNOWN_LIMITS
 from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
 from lm_eval_longcode.data import open_dataset
 from lm_eval_longcode.releases import RELEASES
