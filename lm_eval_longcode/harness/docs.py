@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from lm_eval_longcode.agent.prompts import TEXT_FIELDS
@@ -33,13 +33,13 @@ class Docs:
         return self.estimate or sum(1 for _ in iter(self))
 
 
-def whole_contexts(docs: Iterable[tuple[int, Any]], rank: int, world_size: int) -> Iterator[tuple[int, Any]]:
-    """Yield one process's share of the numbered documents. The contexts of each length are dealt out in turn."""
-    numbers: dict[str, dict[str, int]] = {}
-    for index, doc in docs:
-        of_length = numbers.setdefault(doc["length"], {})
-        if of_length.setdefault(doc["context_id"], len(of_length)) % world_size == rank:
-            yield index, doc
+def context_ranks(entries: Iterable[Entry], world_size: int) -> dict[str, int]:
+    """Deal the contexts out to the processes, length by length."""
+    ranks: dict[str, int] = {}
+    contexts = sorted({(str(entry.length), entry.context_id) for entry in entries})
+    for _, of_length in groupby(contexts, key=lambda context: context[0]):
+        ranks |= {context_id: number % world_size for number, (_, context_id) in enumerate(of_length)}
+    return ranks
 
 
 def processed_docs(task: str, entries: Iterable[Entry], process_docs: Callable[[Any], Any]) -> Docs:

@@ -19,9 +19,10 @@ from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, saving, settings
 from lm_eval_longcode.harness.backends import open_backend
-from lm_eval_longcode.harness.docs import Docs, processed_docs, whole_contexts
+from lm_eval_longcode.harness.docs import Docs, context_ranks, processed_docs
 from lm_eval_longcode.harness.registration import EMPTY_TASKS
 from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun
+from lm_eval_longcode.kinds import kinds_of
 from lm_eval_longcode.kinds.results import LOWER_IS_BETTER, result_values
 from lm_eval_longcode.kinds.tasks import parse_task
 from lm_eval_longcode.run.aggregation import mean, stderr
@@ -166,7 +167,10 @@ class LongcodeTask(ConfigurableTask):
     def doc_iterator(self, *, rank: int = 0, world_size: int = 1, **chosen: Any) -> Iterator[tuple[int, Any]]:
         if not self.task.kind.suite.is_likelihood:
             return iter(super().doc_iterator(rank=rank, world_size=world_size, **chosen))
-        return whole_contexts(super().doc_iterator(**chosen), rank, world_size)
+        # The suite's tasks share their contexts, so each deals out all of them.
+        kinds = [kind.name for kind in kinds_of(self.task.kind.suite) if kind.name in self.source.kinds()]
+        ranks = context_ranks((entry for kind in kinds for entry in self.source.entries(kind)), world_size)
+        return ((index, doc) for index, doc in super().doc_iterator(**chosen) if ranks[doc["context_id"]] == rank)
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         task_name, doc_id, repeats = metadata

@@ -146,5 +146,5 @@ def test_each_context_goes_to_one_process_for_both_tasks():
     tasks = manager.load(["codereach"])["tasks"].values()
     shares = [[doc for task in tasks for _, doc in task.doc_iterator(rank=rank, world_size=2)] for rank in (0, 1)]
     assert sorted(doc["id"] for share in shares for doc in share) == sorted(d["id"] for t in tasks for d in t.eval_docs)
-    first, second = ({doc["context_id"] for doc in share if doc["length"] != "2k"} for share in shares)
+    first, second = ({doc["context_id"] for doc in share} for share in shares)
     assert not first & second and len(first) == pytest.approx(len(second), rel=0.3)
