@@ -124,8 +124,8 @@ def test_a_dataset_folder_with_a_releases_name_is_reported(tmp_path, monkeypatch
 
 
 def test_a_new_file_suffix_gets_a_cache_key_of_its_own():
-    tags = [rules.files.cache_tag for rules in (*PROMPT_VERSIONS, second_version())]
-    assert tags[0] == "" and len(set(tags)) == len(tags)
+    tags = list({rules.files: rules.files.cache_tag for rules in (*PROMPT_VERSIONS, second_version())}.values())
+    assert tags[0] == "" and len(set(tags)) == len(tags) == 3
     assert not v1.RULES.files.accepts("src/lib.rs")
 
 

@@ -62,6 +62,7 @@ class LadderSyntax(ABC):
     unparsed: frozenset[str] = frozenset()  # the grammar does not see the calls inside
     own_module: re.Pattern[str]  # matches the start of a module's name that can only be the project's
     hooks: re.Pattern[str]  # matches the names by which the platform or a well-known framework calls a function
+    inherits_methods = True  # so that a library may call a method through a subclass of its class
     export_lists: frozenset[str] = frozenset()  # the variables whose strings are names of functions
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:

@@ -221,7 +221,7 @@ def test_without_context_only_the_question_is_sent(lm_eval):
         ({"context": "some"}, "full, none"),
         ({"tool_protocol": "xml"}, "text, native"),
         ({"max_turns": 0}, "1 or more"),
-        ({"dataset": "v0"}, r"a release \(v1, ladder1\)"),
+        ({"dataset": "v0"}, r"a release \(v1, ladder1, reach1\)"),
         ({"chat_template": "off"}, "local-completions"),
     ],
 )

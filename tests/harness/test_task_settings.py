@@ -187,7 +187,8 @@ def test_a_task_without_samples_is_skipped_and_the_run_ends_with_a_grid(lm_eval,
     printed = [" ".join(line.split()) for line in run.printed.split("\n")]
     header = printed.index("| longcodeu: score | 8k | all | coverage |")
     assert printed[header + 2] == "| longcodeu_cu_p | 1.000 | 1.000 | 1.000 |"
-    assert printed[header + 4].endswith(f"longcode report {run.folder} --out report")
+    assert printed[header + 4].startswith("On LongCodeU (dataset v1, hash 20b1123a5c04c92a; 2 questions")
+    assert any(line.endswith(f"longcode report {run.folder} --out report") for line in printed[header + 5 :])
 
 
 def test_results_and_logs_are_of_use_to_the_harnesss_loggers():

@@ -21,14 +21,14 @@ from lm_eval_longcode.run.jobs import Job
 pytestmark = [pytest.mark.slow, pytest.mark.network]
 
 LIVE_EPISODES = """
-import resource
 from lm_eval_longcode.core.exchange import Reply
 from tests.ways.test_ladder1 import jobs_of
 
 episodes = [job.start() for job in jobs_of("1m", context="tools")[::3][:64]]
 for episode in episodes:
     episode.receive(Reply('<tool_call>{"name": "search_code", "arguments": {"pattern": "."}}</tool_call>' * 8))
-print(sum(episode.record.tool_calls for episode in episodes), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(sum(episode.record.tool_calls for episode in episodes), peak)
 """
 
 
@@ -80,7 +80,9 @@ def test_a_search_of_a_million_tokens_is_quick():
     assert slowest < 0.2
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="The unit of ru_maxrss is Linux's.")
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="It reads Linux's figure for the peak, since ru_maxrss includes the parent's."
+)
 def test_64_episodes_of_a_million_tokens_share_their_trees():
     printed = subprocess.run([sys.executable, "-c", LIVE_EPISODES], capture_output=True, text=True, check=True).stdout
     calls, kilobytes = map(int, printed.split())

@@ -56,6 +56,8 @@ def _called_from_outside(corpus: LadderCorpus) -> Iterator[str]:
     graph = corpus.calls.graph
     for function in corpus.tree.functions:
         subclasses = graph.hierarchy.descendants[function.owner] if function.owner else []
+        if not corpus.syntax.inherits_methods:
+            subclasses = [found for found in subclasses if found is function.owner]
         foreign_bases = {base for subclass in subclasses for base in graph.hierarchy.foreign_bases(subclass)}
         if function.role in ("constructor", "special") or foreign_bases - graph.rules.empty_bases:
             yield spelling(function.name)

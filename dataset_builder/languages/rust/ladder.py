@@ -92,6 +92,7 @@ class RustLadder(LadderSyntax):
     unparsed = frozenset({"token_tree"})
     own_module = re.compile(r"(crate|self|super)\b")
     hooks = re.compile(r"__\w+__|main")  # PyO3 gives the first to Python
+    inherits_methods = False
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         """Remove tests, `#[doc]`, and the macros that define functions, which no answer could name with certainty."""

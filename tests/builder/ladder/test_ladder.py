@@ -228,4 +228,4 @@ def test_the_evaluate_module(rungs):
     found = evaluate.load(metric.PATH).compute(
         predictions=[first.reference, ""], references=[first.gold, second.gold], task="codeladder_callers"
     )
-    assert found["scores"] == [1, 0] and open_dataset(str(rungs)).info.prompt_version == "2"
+    assert found["scores"] == [1, 0] and open_dataset(str(rungs)).info.prompt_version == "3"
