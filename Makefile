@@ -7,7 +7,7 @@ MODEL := HuggingFaceTB/SmolLM2-135M
 # The installs compile nothing, so without this every start of Python would compile torch and the harness anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint bench bench-vllm
+.PHONY: demo check test lint pytest bench bench-vllm
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -34,7 +34,10 @@ lint: $(VENV)/.dev
 check: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m "not slow and not network"
 
-test: lint
+test: $(VENV)/.dev
+	$(MAKE) -j2 lint pytest
+
+pytest: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 bench: $(VENV)/.dev
