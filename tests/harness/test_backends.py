@@ -231,6 +231,7 @@ def test_a_wrong_option_lists_the_right_values(lm_eval, options, message):
     assert server.payloads == []
 
 
+@pytest.mark.slow
 def test_renamed_tasks_in_a_users_group_leave_a_few_shot_task_alone(lm_eval, command, tmp_path):
     folder = command("longcode", "path")[1].strip()
     (tmp_path / "sums.jsonl").write_text(

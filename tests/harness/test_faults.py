@@ -155,6 +155,7 @@ def test_the_cache_is_of_one_model_and_one_setting_and_keeps_no_error(lm_eval, t
     assert b"sk-secret" not in (tmp_path / "cache_rank0.db").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_killed_run_asks_only_for_what_is_missing(lm_eval, tmp_path):
     count, reached = itertools.count(1), threading.Event()
 

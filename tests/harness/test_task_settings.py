@@ -64,6 +64,7 @@ def evaluate(server, tasks, **more):
     return simple_evaluate("local-chat-completions", model_args, tasks=tasks, limit=1, **more)
 
 
+@pytest.mark.slow
 def test_every_setting_of_the_harness_takes_effect_is_refused_or_is_harmless(tmp_path):
     covered = [*REFUSED, *HARMLESS, *EFFECTIVE, "tag", "unsafe_code"]
     assert sorted(covered) == sorted(field.name for field in dataclasses.fields(TaskConfig))
@@ -121,6 +122,7 @@ def test_decoding_that_would_be_ignored_is_refused():
     assert read_decoding({"n": 1, "max_new_tokens": 9, "max_tokens": None}) == (9, {"n": 1, "max_tokens": None})
 
 
+@pytest.mark.slow
 def test_changed_prompts_are_sent_fitted_cached_and_recorded_as_conditions(lm_eval, tmp_path):
     variants = {
         "plain": "",
