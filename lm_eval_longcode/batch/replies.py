@@ -18,6 +18,7 @@ from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.run.api.responses import Response, Sent, classify
+from lm_eval_longcode.run.api.transport import Attempt, failure_of
 from lm_eval_longcode.run.hidden_reasoning import open_hidden_reasoning
 from lm_eval_longcode.run.jobs import Job
 from lm_eval_longcode.run.review import RequestLog, Review
@@ -114,9 +115,4 @@ def _reply_of(pending: Pending, lines: Sequence[ResultLine]) -> Reply:
 
 def _classified(response: Response, sent: Sent) -> Reply:
     verdict = classify(response, sent)
-    detail = masked(response.text[:400])
-    if verdict.action == "accept":
-        return verdict.reply
-    if verdict.action == "filtered":
-        return Reply(failure="error", detail=f"The content filter withheld the reply. {detail}", filtered=True)
-    return Reply(failure="too_long" if verdict.action == "too_long" else "error", detail=detail)
+    return verdict.reply if verdict.action == "accept" else failure_of(Attempt(verdict, masked(response.text[:400])))

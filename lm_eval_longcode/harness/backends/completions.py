@@ -22,10 +22,10 @@ from lm_eval_longcode.harness.backends.prompts import (
     plain_text,
     template_arguments,
 )
-from lm_eval_longcode.harness.backends.server import ApiBackend, ApiPrompt, failure_of
+from lm_eval_longcode.harness.backends.server import ApiBackend, ApiPrompt
 from lm_eval_longcode.run.api.bodies import read_reply
 from lm_eval_longcode.run.api.responses import Response, Sent, Verdict, classify
-from lm_eval_longcode.run.api.transport import Attempt
+from lm_eval_longcode.run.api.transport import Attempt, failure_of
 
 
 class CompletionsBackend(ApiBackend):

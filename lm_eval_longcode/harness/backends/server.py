@@ -23,7 +23,7 @@ from lm_eval_longcode.run.api import fields
 from lm_eval_longcode.run.api.bodies import ModelCard, read_model_card
 from lm_eval_longcode.run.api.http import Client, HttpClient
 from lm_eval_longcode.run.api.responses import BUDGET_FIELDS, Sent
-from lm_eval_longcode.run.api.transport import Attempt, Transport
+from lm_eval_longcode.run.api.transport import Attempt, Transport, failure_of
 from lm_eval_longcode.run.decoding import draw_seed, temperature_of
 from lm_eval_longcode.run.dispatch import dispatch
 from lm_eval_longcode.run.prices import SpendingCap
@@ -214,9 +214,3 @@ class ApiBackend(Backend):
         # A server may refuse breakpoints without naming them.
         is_refusal = action == "error" and outcome.detail.startswith(("HTTP 400", "HTTP 422"))
         return BREAKPOINTS if is_refusal and set(CACHE_FIELDS) <= set(doubtful) else None
-
-
-def failure_of(outcome: Attempt) -> Reply:
-    if outcome.verdict.action == "filtered":
-        return Reply(failure="error", detail=f"The content filter withheld the reply. {outcome.detail}", filtered=True)
-    return Reply(failure="too_long" if outcome.verdict.action == "too_long" else "error", detail=outcome.detail)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.run.api.http import Client, ConnectionBroke, NeverConnected
 from lm_eval_longcode.run.api.limits import Gate, Outage
@@ -35,6 +36,12 @@ class Unavailable(LongcodeError):
 class Attempt(NamedTuple):
     verdict: Verdict
     detail: str  # for the user, if the verdict is not `accept`
+
+
+def failure_of(attempt: Attempt) -> Reply:
+    if attempt.verdict.action == "filtered":
+        return Reply(failure="error", detail=f"The content filter withheld the reply. {attempt.detail}", filtered=True)
+    return Reply(failure="too_long" if attempt.verdict.action == "too_long" else "error", detail=attempt.detail)
 
 
 class Transport:
