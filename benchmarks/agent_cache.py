@@ -14,11 +14,11 @@ from typing import Any
 
 from benchmarks.random_models import TINY_LAYER, save_random_model
 from benchmarks.scripted import AGENT_TASKS, jobs_of, lexical_replies
+from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.harness.backends import open_backend
-from lm_eval_longcode.run.counts import count
-from lm_eval_longcode.run.runner import run_jobs
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.results.diagnosis import count
+from lm_eval_longcode.runner.scheduling import run_jobs
 
 WINDOW = WINDOWS["128k"]
 ENGINES: dict[str, dict[str, Any]] = {

@@ -12,11 +12,10 @@ from benchmarks.billing_server import BillingServer, Block
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.kinds.tasks import parse_task
-from lm_eval_longcode.run.chosen import choose
-from lm_eval_longcode.run.planning import PROMPT_PARTS, Cell, Limits, plan
-from lm_eval_longcode.run.prices import Prices
-from lm_eval_longcode.run.prompt_sizes import stored_sizes
+from lm_eval_longcode.runner.bill import Prices
+from lm_eval_longcode.runner.choosing import choose
+from lm_eval_longcode.runner.planning import PROMPT_PARTS, Cell, Limits, plan, stored_sizes
+from lm_eval_longcode.suites.tasks import parse_task
 
 TASKS = [*SHARING_TASKS, "longcodeu_ldu"]
 PROVIDERS = {

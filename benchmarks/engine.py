@@ -20,10 +20,10 @@ from benchmarks.agent_cache import ScriptedAgent
 from benchmarks.plain import write_tasks
 from benchmarks.random_models import WIDE_LAYER, save_random_model
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.data.export import table_name
-from lm_eval_longcode.kinds.tasks import parse_task
-from lm_eval_longcode.run.runner import run_jobs
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.datasets.export import table_name
+from lm_eval_longcode.runner.scheduling import run_jobs
+from lm_eval_longcode.suites.tasks import parse_task
 
 OPTIONS = {"lengths": "8k"}
 PLUGIN = "plugin"

@@ -39,7 +39,7 @@ class Cost:
 def main() -> None:
     from lm_eval.models.huggingface import HFLM
 
-    from lm_eval_longcode.harness.backends import open_backend
+    from lm_eval_longcode.backends import open_backend
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)

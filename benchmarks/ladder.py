@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.overhead import Case, make_cases, run
-from lm_eval_longcode.data import Sample, open_dataset
+from lm_eval_longcode.datasets import Sample, open_dataset
 
 
 def perfect_case(sample: Sample) -> Case:

@@ -12,11 +12,11 @@ import tree_sitter_python
 from codebleu import calc_codebleu
 
 from lm_eval_longcode.core.grammars import load_grammar
-from lm_eval_longcode.data.export import table_name
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.datasets.export import table_name
 from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import task_name
 
 # The package cannot load a grammar of version 0.23 or later by itself.
 codebleu.codebleu.get_tree_sitter_language = lambda lang: load_grammar(tree_sitter_python.language())

@@ -11,8 +11,8 @@ from typing import Any
 
 from benchmarks.random_models import TINY_LAYER
 from benchmarks.scripted import jobs_of
+from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.exchange import Request
-from lm_eval_longcode.harness.backends import open_backend
 
 BASE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 TASKS = ["codereach_signature", "codereach_call"]

@@ -16,12 +16,12 @@ from statistics import fmean
 from typing import Any
 from unittest import mock
 
+from lm_eval_longcode.backends.hf import HfBackend
+from lm_eval_longcode.backends.likelihood import Reading
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.harness.backends.hf import HfBackend
-from lm_eval_longcode.harness.backends.likelihood import Reading
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.runner.jobs import Job
 
 PLAIN_FILE = "plain_bits.json"
 ROWS = 512  # of logits at once

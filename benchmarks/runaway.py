@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 
 from lm_eval_longcode.agent.call_parsing import find_written_calls
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases.v1.agent import AGENT_RULES
+from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.suites import KINDS
 
 ADD = "def add(a, b):\n    total = a + b\n    return total"
 GOLD = {

@@ -6,10 +6,10 @@ from typing import Any
 
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.harness.registration import yaml_folder
-from lm_eval_longcode.kinds.tasks import parse_task
-from lm_eval_longcode.run.baselines import play
-from lm_eval_longcode.run.chosen import choose
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.runner.baselines import play
+from lm_eval_longcode.runner.choosing import choose
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites.tasks import parse_task
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # LDU has contexts of its own. These seven share theirs.

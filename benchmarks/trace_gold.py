@@ -22,7 +22,7 @@ from dataset_builder.graphcode.filters import first_fault
 from dataset_builder.graphcode.questions import ask
 from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import read_specs
-from lm_eval_longcode.data.sources import download
+from lm_eval_longcode.datasets.sources import download
 
 TARGET = 0.97
 Calls = list[tuple[Function, Function]]  # a caller and a callee

@@ -14,7 +14,7 @@ from dataset_builder.sources.gathering import ImportCounts
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part
 from dataset_builder.suites import suite_of, suites_of
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.suites.tasks import task_name
 
 
 class Account(TypedDict):

@@ -28,9 +28,9 @@ from dataset_builder.suite import BuilderSuite, Part
 from dataset_builder.suites import suites_of
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import DatasetInfo
-from lm_eval_longcode.data import recipe
-from lm_eval_longcode.data.manifest import RECIPE, write_manifest
-from lm_eval_longcode.data.trees import write_tree
+from lm_eval_longcode.datasets import recipe
+from lm_eval_longcode.datasets.dataset import RECIPE, write_manifest
+from lm_eval_longcode.datasets.trees import write_tree
 from lm_eval_longcode.errors import LongcodeError
 
 _OWN = (RECIPE.manifest, recipe.ROWS, recipe.SNAPSHOTS)

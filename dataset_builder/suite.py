@@ -12,9 +12,9 @@ from dataset_builder.core.rules import RULES
 from dataset_builder.core.settings import Settings
 from dataset_builder.sources.project import Project
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
-from lm_eval_longcode.data import Dataset
+from lm_eval_longcode.datasets import Dataset
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS, Suite
+from lm_eval_longcode.suites import KINDS, Suite
 
 Row = Mapping[str, Any]  # the prompt version's rows.py has the types
 

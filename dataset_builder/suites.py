@@ -10,7 +10,7 @@ from dataset_builder.longcodeu.suite import LONGCODEU
 from dataset_builder.reach.suite import CODEREACH
 from dataset_builder.suite import BuilderSuite
 from lm_eval_longcode.core.registry import Registry
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.suites import KINDS
 
 BUILDER_SUITES = Registry("suite", [LONGCODEU, GRAPHCODE, CODELADDER, CODEREACH])
 

@@ -41,8 +41,8 @@ def score(
     `gold` and `neutral` are lists as in an export row; for GraphCode they are names. `anchor_name` is the bare name
     of the function that the question is about, which is neutral too.
     """
-    from lm_eval_longcode.kinds.tasks import parse_task
     from lm_eval_longcode.scoring.grades import Gold
+    from lm_eval_longcode.suites.tasks import parse_task
 
     scores = parse_task(task).kind.grade(reply, Gold(gold, neutral, anchor_name=anchor_name)).scores
     return {key: scores[key] for key in ("score", "recall", "precision")}
@@ -50,6 +50,6 @@ def score(
 
 def save_run(results: Mapping[str, Any], out: str | os.PathLike[str], model_name: str | None = None) -> None:
     """Write what `lm_eval.simple_evaluate` returned as a run folder, which `longcode report` and `rescore` read."""
-    from lm_eval_longcode.run import folders
+    from lm_eval_longcode.results import folders
 
     folders.save_run(results, out, model_name)

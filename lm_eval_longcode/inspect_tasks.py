@@ -13,8 +13,8 @@ from inspect_ai import dataset, model, scorer, solver
 from lm_eval_longcode import score_reply
 from lm_eval_longcode.batch.api import pending_samples
 from lm_eval_longcode.core.exchange import Request
-from lm_eval_longcode.kinds.tasks import all_tasks
-from lm_eval_longcode.run.prompt_cache import is_new_gpt
+from lm_eval_longcode.runner.prompt_cache import is_new_gpt
+from lm_eval_longcode.suites.tasks import all_tasks
 
 _UNSCORED = ("model_length", "content_filter")  # As in a run of lm_eval, these are not the model's faults.
 

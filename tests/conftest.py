@@ -53,7 +53,7 @@ def lm_eval(tmp_path, monkeypatch, capsys, caplog):
     from lm_eval.__main__ import cli_evaluate
     from lm_eval.tasks._index import TaskIndex
 
-    from lm_eval_longcode.run.api import transport
+    from lm_eval_longcode.backends.api import transport
 
     build = TaskIndex.build
 

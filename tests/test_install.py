@@ -11,8 +11,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lm_eval_longcode import score
-from lm_eval_longcode.kinds.tasks import all_groups, all_tasks
-from lm_eval_longcode.releases import RELEASES
+from lm_eval_longcode.suites.releases import RELEASES
+from lm_eval_longcode.suites.tasks import all_groups, all_tasks
 from tests.support.model_server import SMALL_MODEL, ModelServer, samples_of
 
 ROOT = Path(__file__).parent.parent
@@ -24,7 +24,7 @@ import lm_eval, lm_eval.tasks, lm_eval_longcode
 assert lm_eval_longcode.__file__.startswith(sys.prefix), lm_eval_longcode.__file__
 manager = lm_eval.tasks.TaskManager()
 print(*manager.all_tasks)
-assert not os.path.exists(os.environ["LONGCODE_CACHE"]) and "lm_eval_longcode.data" not in sys.modules
+assert not os.path.exists(os.environ["LONGCODE_CACHE"]) and "lm_eval_longcode.datasets" not in sys.modules
 run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], ["longcodeu_dra_t2"], limit=1,
                               task_manager=manager, torch_random_seed=None)
 print("score", round(run["results"]["longcodeu_dra_t2"]["score,none"], 6))

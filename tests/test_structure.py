@@ -15,15 +15,16 @@ import pytest
 from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Sample
-from lm_eval_longcode.data import open_dataset
-from lm_eval_longcode.data.manifest import RECIPE, write_manifest
-from lm_eval_longcode.data.recipe import dataset_hash
+from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.datasets.dataset import RECIPE, write_manifest
+from lm_eval_longcode.datasets.recipe import dataset_hash
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS, Kind, Suite
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.releases import PROMPT_VERSIONS, Rules, SuiteRules, v1
 from lm_eval_longcode.scoring.grading import grade_name_set
 from lm_eval_longcode.scoring.names import format_answer
+from lm_eval_longcode.suites import KINDS, Kind, Suite
+from lm_eval_longcode.suites import version1 as v1
+from lm_eval_longcode.suites.releases import PROMPT_VERSIONS, Rules, SuiteRules
 from tests.support.golden import RECIPE as STORED_RECIPE
 from tests.support.model_server import ModelServer, first_prompt, samples_of
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.harness.registration import yaml_folder
-from lm_eval_longcode.kinds import kinds_of, suites
-from lm_eval_longcode.kinds.tasks import all_groups, all_tasks, expand_tasks
+from lm_eval_longcode.suites import kinds_of, suites
+from lm_eval_longcode.suites.tasks import all_groups, all_tasks, expand_tasks
 
 
 def test_each_groups_file_lists_the_tasks_of_its_suite():

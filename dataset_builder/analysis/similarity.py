@@ -11,7 +11,7 @@ import numpy as np
 
 from dataset_builder.core.fingerprint import model_hash
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.data.cache import cache_dir
+from lm_eval_longcode.datasets.cache import cache_dir
 from lm_eval_longcode.errors import LongcodeError
 
 

@@ -12,8 +12,8 @@ from dataset_builder.core.reference import reference_fault, score_of
 from dataset_builder.known_defects import KNOWN_DEFECTS, KNOWN_LIMITS, SHRINKS
 from dataset_builder.suite import Fault, Tally
 from dataset_builder.suites import suite_of, suites_of
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.data import Dataset, Entry, Sample
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.datasets import Dataset, Entry, Sample
 from lm_eval_longcode.errors import LongcodeError
 
 

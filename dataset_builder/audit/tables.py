@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Entry
+from lm_eval_longcode.core.sample import WINDOWS, Entry
 from lm_eval_longcode.core.tables import markdown
 
 _DEPTHS = ("0-0.2", "0.2-0.4", "0.4-0.6", "0.6-0.8", "0.8-1")

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from dataset_builder.audit.checks import audit
     from dataset_builder.audit.tables import count_tables
-    from lm_eval_longcode.data import open_dataset
+    from lm_eval_longcode.datasets import open_dataset
 
     dataset = open_dataset(args.dataset, args.revision)
     entries = [entry for kind in dataset.kinds() for entry in dataset.entries(kind)]

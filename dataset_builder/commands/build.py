@@ -13,10 +13,10 @@ from dataset_builder.core.settings import EMBEDDERS, Settings
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.commands.common import needs_extra, positive
-from lm_eval_longcode.core.lengths import WINDOWS, parse_lengths
+from lm_eval_longcode.core.sample import WINDOWS, parse_lengths
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import expand_tasks, parse_task, task_name
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import expand_tasks, parse_task, task_name
 
 
 def _date(text: str) -> str:

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from dataset_builder.publish.export import export
-    from lm_eval_longcode.data import open_dataset
+    from lm_eval_longcode.datasets import open_dataset
 
     for config, count in export(open_dataset(args.dataset, args.revision), args.out).items():
         print(f"{config}: {count} rows")

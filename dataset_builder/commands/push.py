@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from dataset_builder.publish.push import push
-    from lm_eval_longcode.data import open_dataset
+    from lm_eval_longcode.datasets import open_dataset
 
     push(open_dataset(args.dataset, args.revision), args.repo, args.public, args.dry_run)

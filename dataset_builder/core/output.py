@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.data.cache import cache_dir
+from lm_eval_longcode.datasets.cache import cache_dir
 from lm_eval_longcode.errors import LongcodeError
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites import KINDS
 
 UNSCORABLE = "the reference reply does not score 1"
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from lm_eval_longcode.data.cache import atomic_file, cache_dir
+from lm_eval_longcode.datasets.cache import atomic_file, cache_dir
 
 
 class Stage:

@@ -8,7 +8,7 @@ import sqlite3
 from dataset_builder.core.fingerprint import model_hash
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.tokens import Encode, load_tokenizer, seam
-from lm_eval_longcode.data.cache import cache_dir
+from lm_eval_longcode.datasets.cache import cache_dir
 
 _WORTH_STORING = 1000  # characters
 

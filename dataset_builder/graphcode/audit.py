@@ -11,8 +11,8 @@ from dataset_builder.analysis.outline import Function
 from dataset_builder.graphcode.reach import Destination, SyntaxIndex
 from dataset_builder.languages import builder_language_of
 from dataset_builder.suite import Tally
-from lm_eval_longcode.data import Sample
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.datasets import Sample
+from lm_eval_longcode.suites import KINDS
 
 _last_index: list[SyntaxIndex] = []  # The samples of one tree are audited together.
 

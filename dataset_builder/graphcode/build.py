@@ -17,13 +17,13 @@ from dataset_builder.graphcode.filters import DUPLICATE, FILTERS, first_fault
 from dataset_builder.graphcode.questions import GraphQuestion, ask
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part, Row
+from lm_eval_longcode.agent.wording import TURN_BUDGET
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.sample import Entry, Source
-from lm_eval_longcode.kinds import KINDS, Kind
-from lm_eval_longcode.releases.v1.agent import TURN_BUDGET
-from lm_eval_longcode.releases.v1.graphcode import render_sample
-from lm_eval_longcode.releases.v1.rows import AnchorRow, GraphCodeRow, HopsRow, TreeRow, sample_hash
 from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites import KINDS, Kind
+from lm_eval_longcode.suites.graphcode.rendering import render_sample
+from lm_eval_longcode.suites.rows import AnchorRow, GraphCodeRow, HopsRow, TreeRow, sample_hash
 
 MAX_SHARE = 0.2
 LOCAL_EVERY = 6  # one question in so many may be answerable from the anchor's file, while others last

@@ -11,9 +11,9 @@ from dataset_builder.graphcode.audit import check_sample
 from dataset_builder.graphcode.build import build_graphcode
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.data.export import FILES
-from lm_eval_longcode.kinds.graphcode import suite
-from lm_eval_longcode.releases.v1.export_rows import write_graphcode_row
+from lm_eval_longcode.datasets.export import FILES
+from lm_eval_longcode.suites.export_rows import write_graphcode_row
+from lm_eval_longcode.suites.graphcode import suite
 
 _METADATA = ("anchor", "anchor_qualname", "anchor_file", "anchor_source", "created_at", "file_content")
 _COLUMNS = {

@@ -17,12 +17,11 @@ from dataset_builder.languages import builder_language_of
 from dataset_builder.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import split_files
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Sample
+from lm_eval_longcode.core.sample import WINDOWS, Sample
 from lm_eval_longcode.core.splice import edited
-from lm_eval_longcode.data import Dataset
-from lm_eval_longcode.data.recipe import Recipe
-from lm_eval_longcode.releases.ladder_format.rows import LadderProjectRow
+from lm_eval_longcode.datasets import Dataset
+from lm_eval_longcode.datasets.recipe import Recipe
+from lm_eval_longcode.suites.codeladder.rendering import LadderProjectRow
 
 
 def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:

@@ -23,11 +23,9 @@ from dataset_builder.ladder.rows import ContextWriter
 from dataset_builder.ladder.shortfalls import short_length, short_tasks
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
-from lm_eval_longcode.core.sample import Entry
-from lm_eval_longcode.releases.ladder1 import PROMPT
-from lm_eval_longcode.releases.ladder_format.rendering import question_hash, render_sample
-from lm_eval_longcode.releases.ladder_format.rows import LadderRows, QuestionRow
+from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, Entry
+from lm_eval_longcode.suites.codeladder.rendering import LadderRows, QuestionRow, question_hash, render_sample
+from lm_eval_longcode.suites.version2 import PROMPT
 
 LONG_SHARE = 1 / 3  # of the questions also stand at the lengths past the default ones
 ATTEMPTS = 5  # to compose a context whose files can be put in order

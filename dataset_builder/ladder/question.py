@@ -9,8 +9,7 @@ from dataset_builder.analysis.outline import Function
 from dataset_builder.ladder.code.pieces import Piece
 from dataset_builder.ladder.code.project import ShownProject
 from lm_eval_longcode.core.sample import Anchor
-from lm_eval_longcode.releases.ladder_format.rendering import render_anchor
-from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow, QuestionRow
+from lm_eval_longcode.suites.codeladder.rendering import DescriptionRow, QuestionRow, render_anchor
 
 
 @dataclass(eq=False)

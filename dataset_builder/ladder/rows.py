@@ -8,7 +8,7 @@ from dataset_builder.ladder.code.pieces import SplitFile, runs_of
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.contexts.excerpts import Excerpts
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.releases.ladder_format.rows import LadderContextRow, LadderProjectRow
+from lm_eval_longcode.suites.codeladder.rendering import LadderContextRow, LadderProjectRow
 
 
 class ContextWriter:

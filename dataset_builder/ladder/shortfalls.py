@@ -10,7 +10,7 @@ from dataset_builder.ladder.choosing import SHORTEST, UNFILLED, Chooser
 from dataset_builder.ladder.contexts.composing import LadderComposer, LadderContext
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.ladder.question import LadderQuestion
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.suites.tasks import task_name
 
 SHOWN_REASONS = 3
 

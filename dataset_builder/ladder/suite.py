@@ -13,11 +13,10 @@ from dataset_builder.ladder.audit import check_names, check_sample, own_size, qu
 from dataset_builder.ladder.build import build_ladder, wanted_samples
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
-from lm_eval_longcode.core.lengths import DEFAULT_LENGTHS
-from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Sample
-from lm_eval_longcode.data.export import CONTEXTS
-from lm_eval_longcode.kinds.codeladder import suite
-from lm_eval_longcode.releases.ladder_format.export_rows import write_row
+from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, Anchor, DatasetInfo, Sample
+from lm_eval_longcode.datasets.export import CONTEXTS
+from lm_eval_longcode.suites.codeladder import suite
+from lm_eval_longcode.suites.codeladder.rendering import write_row
 
 _COLUMNS = {
     **dict.fromkeys(("id", "question_id", "length", "context_id", "question", "reference"), TEXT),

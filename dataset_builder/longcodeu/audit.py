@@ -21,8 +21,8 @@ from dataset_builder.longcodeu.context import MIN_FUNCTIONS
 from dataset_builder.longcodeu.placing import DRA, FAMILIES
 from dataset_builder.longcodeu.writer import WINDOW_SHARE
 from lm_eval_longcode.core.layout import split_files, split_pages
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.data import Sample
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.datasets import Sample
 
 _DEF_NAME = re.compile(r"def\s+(\w+)")
 

@@ -16,7 +16,7 @@ from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question
 from dataset_builder.longcodeu.placing import DRA, FAMILIES, SRE, Demand, place
 from dataset_builder.longcodeu.writer import BUDGETS, REPLY_SHARE, Writer, context_range
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
 
 

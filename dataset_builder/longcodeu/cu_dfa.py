@@ -12,8 +12,8 @@ from dataset_builder.languages.python.units import Unit
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.cutting import tree
 from dataset_builder.longcodeu.ledger import Ledger, Question
-from lm_eval_longcode.releases.v1.rows import AnchorRow
 from lm_eval_longcode.scoring.lines import normal_line
+from lm_eval_longcode.suites.rows import AnchorRow
 
 LONG_FUNCTION = 15  # statements
 TRIED = 60

@@ -14,8 +14,8 @@ from dataset_builder.languages.python.units import Unit
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.ledger import Ledger, Question
 from lm_eval_longcode.core.splice import clean_doc, mask
-from lm_eval_longcode.releases.v1.rows import AnchorRow
 from lm_eval_longcode.scoring.words import BM25, content_words
+from lm_eval_longcode.suites.rows import AnchorRow
 
 MIN_WORDS, MAX_WORDS = 10, 150
 MIN_CONTENT_WORDS = 5

@@ -9,8 +9,7 @@ from dataset_builder.longcodeu.callees import AnchorCalls
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.corpus import Corpus
 from dataset_builder.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
-from lm_eval_longcode.scoring.unused import unused
-from lm_eval_longcode.scoring.words import content_words
+from lm_eval_longcode.scoring.words import content_words, unused
 
 MIN_GOLD = 2
 MAX_POINTED = 5  # words that more names of the context hold point to none of them

@@ -14,11 +14,10 @@ from dataset_builder.longcodeu.ledger import Ledger, Question
 from dataset_builder.longcodeu.pages import DocPage
 from dataset_builder.longcodeu.writer import Measured, UnusableQuestionError, Writer, context_range
 from lm_eval_longcode.core.layout import page_spans
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Anchor
-from lm_eval_longcode.releases.v1.longcodeu import render_context
-from lm_eval_longcode.releases.v1.rows import AnchorRow, ContextRow, LongCodeURow, PageRow, ProjectRow
+from lm_eval_longcode.core.sample import WINDOWS, Anchor
 from lm_eval_longcode.scoring.words import IDENTIFIER
+from lm_eval_longcode.suites.longcodeu.rendering import render_context
+from lm_eval_longcode.suites.rows import AnchorRow, ContextRow, LongCodeURow, PageRow, ProjectRow
 
 MIN_QUESTIONS, MAX_QUESTIONS = 4, 5  # on one context
 MIN_WORDS = 25

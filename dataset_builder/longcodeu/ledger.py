@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from dataset_builder.languages.python.units import Unit
 from dataset_builder.longcodeu.context import Span
-from lm_eval_longcode.releases.v1.rows import AnchorRow
+from lm_eval_longcode.suites.rows import AnchorRow
 
 DEPTH_BINS = 10
 MAX_IMBALANCE = 4  # between the hard and the easy questions of a task

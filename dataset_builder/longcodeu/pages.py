@@ -12,8 +12,8 @@ from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.languages.python.layout import module_names
 from dataset_builder.longcodeu.corpus import Corpus
 from lm_eval_longcode.core.layout import SEPARATOR
-from lm_eval_longcode.releases.v1.longcodeu import page_text, render_page
-from lm_eval_longcode.releases.v1.rows import PageRow
+from lm_eval_longcode.suites.longcodeu.rendering import page_text, render_page
+from lm_eval_longcode.suites.rows import PageRow
 
 MIN_PROSE = 600  # bytes
 MAX_PAGE = 12_000  # bytes

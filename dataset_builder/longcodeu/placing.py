@@ -9,8 +9,8 @@ from dataset_builder.longcodeu.context import Context
 from dataset_builder.longcodeu.ledger import Ledger, Question
 from dataset_builder.longcodeu.writer import Measured, UnusableQuestionError, Writer
 from lm_eval_longcode.core.layout import file_spans
-from lm_eval_longcode.releases.v1.longcodeu import render_anchor, render_context
-from lm_eval_longcode.releases.v1.rows import ContextRow, LongCodeURow, ProjectRow
+from lm_eval_longcode.suites.longcodeu.rendering import render_anchor, render_context
+from lm_eval_longcode.suites.rows import ContextRow, LongCodeURow, ProjectRow
 
 # The tasks of a family are asked together or not at all. It goes by the name of its first.
 DRA, SRE = "dra_t1", "sre_t1"

@@ -12,7 +12,7 @@ from dataset_builder.analysis.similarity import Embedder
 from dataset_builder.languages.python.units import Unit
 from dataset_builder.longcodeu.context import Context, Span
 from dataset_builder.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
-from lm_eval_longcode.releases.v1.rows import AnchorRow
+from lm_eval_longcode.suites.rows import AnchorRow
 
 TOP = 5
 RERANKED = 20

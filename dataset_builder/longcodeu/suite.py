@@ -11,8 +11,8 @@ from dataset_builder.longcodeu.build import build_longcodeu
 from dataset_builder.longcodeu.writer import BUDGETS
 from dataset_builder.suite import BuilderSuite, ExportFormat
 from lm_eval_longcode.core.sample import DatasetInfo
-from lm_eval_longcode.kinds.longcodeu import suite
-from lm_eval_longcode.releases.v1.export_rows import write_longcodeu_row
+from lm_eval_longcode.suites.export_rows import write_longcodeu_row
+from lm_eval_longcode.suites.longcodeu import suite
 
 _COLUMNS = {
     "id": TEXT,

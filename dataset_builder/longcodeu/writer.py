@@ -14,11 +14,10 @@ from dataset_builder.core.rules import RULES
 from dataset_builder.core.tokens import TokenCounter
 from dataset_builder.suite import Row
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Anchor, Entry
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases.v1.longcodeu import render_sample
-from lm_eval_longcode.releases.v1.rows import ContextRow, LongCodeURow, ProjectRow, sample_hash
+from lm_eval_longcode.core.sample import WINDOWS, Anchor, Entry
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.longcodeu.rendering import render_sample
+from lm_eval_longcode.suites.rows import ContextRow, LongCodeURow, ProjectRow, sample_hash
 
 BUDGETS = RULES.suites["longcodeu"].budgets
 WINDOW_SHARE = 0.97

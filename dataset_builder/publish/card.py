@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from dataset_builder.core.markdown import escape
 from dataset_builder.suites import suites_of
-from lm_eval_longcode.data import DatasetInfo
+from lm_eval_longcode.datasets import DatasetInfo
 
 LICENCE_PAGE = "LICENSE.md"  # The Hub takes only this name, or LICENSE, as a `license_link` inside the repository.
 _LICENCES = """\

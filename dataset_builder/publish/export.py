@@ -15,12 +15,12 @@ from dataset_builder.core.output import replacing
 from dataset_builder.publish.card import LICENCE_PAGE, card, licence_page
 from dataset_builder.suite import Row
 from dataset_builder.suites import BUILDER_SUITES, suite_of
-from lm_eval_longcode.data import Dataset, DatasetInfo
-from lm_eval_longcode.data.export import LICENCES, table_name
-from lm_eval_longcode.data.manifest import EXPORT, write_manifest
+from lm_eval_longcode.datasets import Dataset, DatasetInfo
+from lm_eval_longcode.datasets.dataset import EXPORT, write_manifest
+from lm_eval_longcode.datasets.export import LICENCES, table_name
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import task_name
 
 
 def own_names() -> list[str]:

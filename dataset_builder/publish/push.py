@@ -9,9 +9,9 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ge
 
 from dataset_builder.publish.export import export, own_names
 from dataset_builder.sources.licences import is_permissive
-from lm_eval_longcode.data import Dataset
-from lm_eval_longcode.data.manifest import EXPORT
-from lm_eval_longcode.data.stores import HUB_ID, FolderStore
+from lm_eval_longcode.datasets import Dataset
+from lm_eval_longcode.datasets.dataset import EXPORT
+from lm_eval_longcode.datasets.stores import HUB_ID, FolderStore
 from lm_eval_longcode.errors import LongcodeError
 
 

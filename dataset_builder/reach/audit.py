@@ -27,12 +27,11 @@ from dataset_builder.reach.reading import (
 from dataset_builder.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.core.sample import Probe, Sample
-from lm_eval_longcode.data import Dataset
-from lm_eval_longcode.data.recipe import Recipe
-from lm_eval_longcode.releases.ladder_format.rendering import WORD, render_pieces
-from lm_eval_longcode.releases.reach1.rows import ReachRows
+from lm_eval_longcode.core.sample import WINDOWS, Probe, Sample
+from lm_eval_longcode.datasets import Dataset
+from lm_eval_longcode.datasets.recipe import Recipe
+from lm_eval_longcode.suites.codeladder.rendering import WORD, render_pieces
+from lm_eval_longcode.suites.codereach.rendering import ReachRows
 
 GROUP_SIZES = range(12, 17)
 CHARACTERS_PER_TOKEN = (1.5, 8)  # The audit has no tokenizer, so it holds a distance only to these bounds.

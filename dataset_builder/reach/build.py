@@ -25,8 +25,8 @@ from dataset_builder.reach.reading import DEPTH_BINS
 from dataset_builder.sources.project import Project
 from dataset_builder.suite import Part, Row
 from lm_eval_longcode.core.sample import Entry
-from lm_eval_longcode.kinds.tasks import task_name
-from lm_eval_longcode.releases.reach1.rows import ReachContextRow, ReachRows
+from lm_eval_longcode.suites.codereach.rendering import ReachContextRow, ReachRows
+from lm_eval_longcode.suites.tasks import task_name
 
 # How many groups share a context. More would leave no room to place each at its depth.
 GROUPS_OF_A_SHORT_CONTEXT, GROUPS_OF_A_LONG_CONTEXT = {"2k": 1, "4k": 2, "8k": 4, "16k": 6}, 12

@@ -13,9 +13,9 @@ from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.reach.filling import FillerFile, GapFiller
 from dataset_builder.reach.naming import NamedGroup
 from dataset_builder.reach.reading import LEAST_SHARE, MOST_SHARE, is_at_depth
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import OVERLAP
-from lm_eval_longcode.releases.reach1.rendering import ContextTexts, join_parts
+from lm_eval_longcode.suites.codereach.rendering import ContextTexts, join_parts
 
 AIMED_SHARE = 0.9  # of the window, that a context and its probes take
 ATTEMPTS = 8

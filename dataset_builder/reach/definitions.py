@@ -12,7 +12,7 @@ from dataset_builder.ladder.code.pieces import Piece
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.code.replaceable import replaceable_names
 from dataset_builder.reach.reading import parameter_key, parameter_list
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
+from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 MAX_DEFINITION_TOKENS = 160
 

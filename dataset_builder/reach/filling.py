@@ -12,7 +12,7 @@ from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.reach.naming import NamedGroup
 from dataset_builder.reach.reading import FILE_HEADER
 from lm_eval_longcode.core.layout import SEPARATOR
-from lm_eval_longcode.releases.reach1.wording import plain_file
+from lm_eval_longcode.suites.codereach.wording import plain_file
 
 SMALLEST_EXCERPT = 45  # tokens
 TOLERANCE = 0.002  # of a gap, that may stay empty

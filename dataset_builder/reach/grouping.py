@@ -16,8 +16,8 @@ from dataset_builder.reach.definitions import CodeSpan, GroupFunction, find_defi
 from dataset_builder.reach.kinds.kind import ProbeKind
 from dataset_builder.reach.reading import FILE_HEADER, single_spaced
 from lm_eval_longcode.core.layout import SEPARATOR
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
-from lm_eval_longcode.releases.reach1.wording import PROBES, SPELLINGS, plain_file
+from lm_eval_longcode.suites.codeladder.rendering import WORD
+from lm_eval_longcode.suites.codereach.wording import PROBES, SPELLINGS, plain_file
 
 GROUP_SIZE = 12
 MOST_OF_A_FILE = 8  # functions in one group

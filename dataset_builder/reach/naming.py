@@ -13,8 +13,7 @@ from dataset_builder.ladder.rows import ContextWriter
 from dataset_builder.reach.definitions import CodeSpan
 from dataset_builder.reach.grouping import Group
 from lm_eval_longcode.core.layout import SEPARATOR
-from lm_eval_longcode.releases.reach1.rendering import GroupTexts, render_group
-from lm_eval_longcode.releases.reach1.rows import GroupRow, MemberRow, Stretch
+from lm_eval_longcode.suites.codereach.rendering import GroupRow, GroupTexts, MemberRow, Stretch, render_group
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from dataset_builder.reach.audit import check_dataset, check_sample, own_size, q
 from dataset_builder.reach.build import build_reach
 from dataset_builder.suite import BuilderSuite, ExportFormat, Row, SharedTable
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
-from lm_eval_longcode.data.export import CONTEXTS
-from lm_eval_longcode.kinds.codereach import suite
-from lm_eval_longcode.releases.reach1.export_rows import twin_id, write_row
+from lm_eval_longcode.datasets.export import CONTEXTS
+from lm_eval_longcode.suites.codereach import suite
+from lm_eval_longcode.suites.codereach.rendering import twin_id, write_row
 
 _PROBE = {"name": TEXT, "start": NUMBER, "end": NUMBER, "lead": TEXT, "definition": TEXT, "distance": NUMBER}
 _COLUMNS = {

@@ -13,9 +13,8 @@ from typing import NamedTuple
 from dataset_builder.sources.working_copies import files_by_git
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
-from lm_eval_longcode.data.folders import read_folder
-from lm_eval_longcode.data.git import git, mirror, read_commit
-from lm_eval_longcode.data.trees import decode
+from lm_eval_longcode.datasets.git import git, mirror, read_commit
+from lm_eval_longcode.datasets.trees import decode, read_folder
 from lm_eval_longcode.errors import LongcodeError
 
 

@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 from dataset_builder.core.rules import RULES
 from dataset_builder.sources.wanted import wanted_files
 from lm_eval_longcode.core.sample import Source
-from lm_eval_longcode.data import sources
+from lm_eval_longcode.datasets import sources
 from lm_eval_longcode.errors import LongcodeError
 
 

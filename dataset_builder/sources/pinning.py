@@ -19,7 +19,7 @@ from dataset_builder.sources.wanted import wanted_files
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Source
-from lm_eval_longcode.data.sources import open_source
+from lm_eval_longcode.datasets.sources import open_source
 
 
 def pin(spec: Spec) -> Project:

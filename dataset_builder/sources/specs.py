@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from dataset_builder.languages import BUILDER_LANGUAGES
-from lm_eval_longcode.data.trees import decode
+from lm_eval_longcode.datasets.trees import decode
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import suites
+from lm_eval_longcode.suites import suites
 
 _ATTRIBUTE = re.compile(r"""[\s,;]+(name|only|language|licen[cs]e)\s*=\s*("[^"]*"|[^\s,;"]+)""", re.IGNORECASE)
 _GIT = re.compile(r"(git\+)?(https?|ssh|git|file)://|git\+|[\w.-]+@[\w.-]+:", re.IGNORECASE)

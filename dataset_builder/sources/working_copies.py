@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from lm_eval_longcode.core.file_filter import FileFilter
-from lm_eval_longcode.data.git import git, read_commit
+from lm_eval_longcode.datasets.git import git, read_commit
 from lm_eval_longcode.errors import LongcodeError
 
 _LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")

@@ -1,18 +1,212 @@
-"""Reads tool calls out of a reply's text, and out of an API's own fields."""
+"""Reads tool calls out of a reply: from its text, in the forms that models are trained on, or an API's fields."""
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import itertools
 import json
 import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.agent.call_forms import ARGUMENT_KEYS, MOST_CALLS, Found, find_calls, load_json
 from lm_eval_longcode.agent.setup import AgentRules
-from lm_eval_longcode.agent.tools import Call
+from lm_eval_longcode.agent.tools import Call, Tool
+from lm_eval_longcode.scoring.names import has_answer
 from lm_eval_longcode.scoring.replies import FENCE, without_fences
+
+MOST_CALLS = 200  # places that are tried for each form
+_LONGEST_CALL = 4000  # characters
+_NAME_KEYS = ("name", "tool_name", "tool", "action", "function")
+ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
+
+_BACKSLASH = re.compile(r'\\(?:(["\\/nrt]|u[0-9a-fA-F]{4})|)')
+_SPECIAL_TOKEN = r"<[|｜][^<>\n]{1,50}>"
+_MARKED = re.compile(rf"{_SPECIAL_TOKEN}|\[TOOL_CALLS\]|<\w*:?(?:tool|function)_calls?>|\bto=functions\.")
+
+_XML_CALL = re.compile(
+    r"""<(?:function=|(?:function|[^<>=/\n]{0,12}invoke) name=|\|open\|>call tool=)"""
+    r"""["']?([\w.-]+)[^<>\n]*(?:<\|sep\|)?>"""
+)
+_XML_END = re.compile(r"</function>|</[^<>\n]{0,12}invoke>|<\|close\|>call|</tool_call>")
+_XML_ARGUMENT = re.compile(
+    r"""<(?:parameter ?= ?|[^<>=/\n]{0,12}param(?:eter)? name=|\|open\|>argument key=)"""
+    r"""["']?(\w+)[^<>\n]*(?:<\|sep\|)?>"""
+    r"\n?(.*?)\n?(?:</[^<>\n]{0,12}param(?:eter)?>|<\|close\|>argument|(?=<parameter[= ])|\Z)",
+    re.DOTALL,
+)
+_XML_ELEMENT = re.compile(r"<(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
+_KEY_AND_VALUE = re.compile(
+    r"\s*<[\w|]*arg_key[:\w]*>(\w+)</[^<>]+>\s*(?:<[\w|]*arg_type>\w*</[^<>]+>\s*)?"
+    r"<[\w|]*arg_value[:\w]*>(.{0,1000}?)</[\w|]*arg_value[:\w]*>",
+    re.DOTALL,
+)
+_GEMMA_CALL = re.compile(r"\bcall:(\w+)\{")
+_GEMMA_ARGUMENT = re.compile(
+    r'\s*(\w+):\s*(?:(<\|"\|>|<escape>|")(.*?)\2|(.*?))\s*(?:,(?=\s*\w+:)|(\})(?=\s*(?:<|call:|\Z)|\n))', re.DOTALL
+)
+_BEFORE_NAME = r"(?:\[TOOL_CALLS\]\s?|\bto=(?:\w+\.)?|<\|tool_call_begin\|>\s?(?:functions\.)?)"
+_NAME_AFTER_MARK = rf"{_BEFORE_NAME}(?!tool_call\b)(\w+)"  # Harmony may address the protocol's tag, which is no tool.
+_BEFORE_ARGUMENTS = (
+    rf"(?::\d+)?(?:{_SPECIAL_TOKEN}|\[ARGS\]|\[CALL_ID\]\w+(?=\[)|Action Input:|commentary|json|code|[\s`(]){{0,12}}"
+)
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    name: str
+    arguments: Any
+    error: str = ""  # why its JSON could not be read
+
+
+def load_json(text: str, start: int = 0) -> tuple[Any, int]:
+    """Return the JSON value at `start` and its end, or raise ValueError.
+
+    A backslash that starts no escape which a path or a pattern can mean, as in `\\bname\\(`, is taken literally.
+    """
+    decoder = json.JSONDecoder(strict=False)
+    try:
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except ValueError:
+            if "\\" not in text[start : start + _LONGEST_CALL]:
+                raise
+            end = min(len(text), start + _LONGEST_CALL)
+        else:
+            if not re.search(r"\\[bf]", text[start:end]):
+                return value, end
+        escaped = _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else r"\u005c", text[start:end])
+        value, end = decoder.raw_decode(escaped)
+        return value, start + end - (len(r"\u005c") - 1) * escaped.count(r"\u005c", 0, end)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def find_calls(text: str, tools: Sequence[Tool]) -> list[Found]:
+    """Return the calls in any family's form, in order."""
+    by_name = {tool.name: tool for tool in tools}
+    finders = [_xml_calls, _key_value_calls, _gemma_calls]
+    # Beside an answer, what merely looks like a call is the model's account of what it did.
+    if _MARKED.search(text) or not has_answer(text):
+        finders += [_json_calls, _name_and_json_calls, _python_calls, _element_calls]
+    text = text.replace("]<]minimax[>[", " " * len("]<]minimax[>["))
+    calls: list[Found] = []
+    for found in sorted(
+        (found for finder in finders for found in finder(text, by_name)), key=lambda found: found.start
+    ):
+        if not calls or found.start >= calls[-1].end:
+            calls.append(found)
+    return calls
+
+
+def _matches(pattern: str | re.Pattern[str], text: str) -> list[re.Match[str]]:
+    return list(itertools.islice(re.finditer(pattern, text), MOST_CALLS))
+
+
+def _any_of(tools: Mapping[str, Tool]) -> str:
+    return "|".join(map(re.escape, tools))
+
+
+def _with_json_arguments(text: str, start: int, name: str, position: int) -> Found:
+    try:
+        arguments, end = load_json(text, position)
+    except ValueError as error:
+        return Found(start, position, name, {}, str(error))
+    return Found(start, end, name, arguments)
+
+
+def _xml_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """`<function=name>` of Qwen and Llama 3.1, and `<invoke name="name">` of DeepSeek, MiniMax, Claude and others."""
+    heads = _matches(_XML_CALL, text)
+    for head, following in itertools.zip_longest(heads, heads[1:]):
+        name = head[1].rpartition(".")[2]
+        limit = following.start() if following else len(text)
+        body = _XML_END.split(text[head.end() : min(limit, head.end() + _LONGEST_CALL)], maxsplit=1)[0]
+        if body.lstrip().startswith("{"):
+            yield _with_json_arguments(text, head.start(), name, text.index("{", head.end()))
+            continue
+        pairs = _XML_ARGUMENT.findall(body) or [(key, value.strip()) for key, value in _XML_ELEMENT.findall(body)]
+        arguments = {key: value.removeprefix("<![CDATA[").removesuffix("]]>") for key, value in pairs}
+        yield Found(head.start(), head.end() + len(body), name, arguments)
+
+
+def _element_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """`<name><key>value</key></name>`."""
+    for call in _matches(rf"(?s)<({_any_of(tools)})>(.{{0,{_LONGEST_CALL}}}?)</\1>", text):
+        yield Found(call.start(), call.end(), call[1], dict(_XML_ELEMENT.findall(call[2])))
+
+
+def _key_value_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """`name<arg_key>key</arg_key><arg_value>value</arg_value>` of GLM and Hunyuan."""
+    for head in _matches(r"(?:^|(?<=[>\n]))(\w{1,64})\s{0,9}(?:<tool_sep[:\w]*>\s*)?(?=<[\w|]*arg_key)", text):
+        arguments = {}
+        end = head.end()
+        while pair := _KEY_AND_VALUE.match(text, end):
+            arguments[pair[1]] = pair[2]
+            end = pair.end()
+        yield Found(head.start(), end, head[1], arguments)
+
+
+def _gemma_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """`call:name{key:<|"|>value<|"|>,number:3}`."""
+    for head in _matches(_GEMMA_CALL, text):
+        arguments = {}
+        end = head.end()
+        while not text.startswith("}", end) and (pair := _GEMMA_ARGUMENT.match(text, end, head.end() + _LONGEST_CALL)):
+            arguments[pair[1]] = pair[3] if pair[2] else pair[4]
+            end = pair.end()
+            if pair[5]:
+                break
+        yield Found(head.start(), end, head[1], arguments)
+
+
+def _name_and_json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """A name, perhaps some tokens, and the arguments as JSON: Mistral, Harmony, DeepSeek V3 and Kimi."""
+    for head in _matches(rf"(?:{_NAME_AFTER_MARK}|({_any_of(tools)})){_BEFORE_ARGUMENTS}(?=\{{\s*[\"}}])", text):
+        yield _with_json_arguments(text, head.start(), head[1] or head[2], head.end())
+
+
+def _json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """A JSON object with the name and the arguments: Llama, Cohere, Granite and Phi. Apertus's key is the name."""
+    for start in _matches(r'\{\s{0,40}"', text):
+        try:
+            value, end = load_json(text, start.start())
+        except ValueError:
+            continue
+        names = [value[key] for key in _NAME_KEYS if isinstance(value.get(key), str) and value[key] in tools]
+        arguments = [value[key] for key in ARGUMENT_KEYS if key in value]
+        if names and arguments:
+            yield Found(start.start(), end, names[0], arguments[0])
+        elif len(value) == 1 and next(iter(value)) in tools:
+            yield Found(start.start(), end, *value.popitem())
+
+
+def _python_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+    """`name(key="value")` of Llama 4, Gemma 3, OLMo and LFM. It is parsed, and never run."""
+    string = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+    for call in _matches(rf"""\b({_any_of(tools)})\((?:{string}|[^()"']){{0,500}}\)""", text):
+        # As in JSON, a backslash before any other character than these is meant literally.
+        code = re.sub(r"""\\(["'\\nrt])?""", lambda escape: escape[0] if escape[1] else "\\\\", call[0])
+        is_raw = re.search(r"""[(=,]\s*r["']""", call[0]) is not None
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                node = ast.parse(call[0] if is_raw else code, mode="eval").body
+            if not isinstance(node, ast.Call):
+                continue
+            names = [parameter.name for parameter in tools[call[1]].parameters]
+            arguments = dict(zip(names, map(ast.literal_eval, node.args), strict=False))
+            arguments |= {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            continue
+        if not all(value is None or isinstance(value, (str, int, float)) for value in arguments.values()):
+            continue  # The model only speaks of the tool, as in `read_file(...)`.
+        if arguments or text.endswith("[", 0, call.start()) or call[0] == text.strip():
+            yield Found(call.start(), call.end(), call[1], arguments)
+
 
 MAX_REPLAYED_CALL = 1200  # characters: two arguments of the longest size, and the rest of a call
 MAX_REPLAYED_TEXT = 8000
@@ -95,7 +289,7 @@ def _calls_in_tag(body: str, rules: AgentRules) -> list[Call]:
             return [call]  # It is just as the protocol asks.
     if body.strip() in [tool.name for tool in rules.tools]:
         return [Call(body.strip(), {}, recovered=True)]
-    calls = _json_calls(body, rules)
+    calls = _call_parsing_json_calls(body, rules)
     if all(call.error for call in calls):
         return [_recovered_call(found, rules) for found in find_calls(body, rules.tools)] or calls
     return calls
@@ -104,11 +298,11 @@ def _calls_in_tag(body: str, rules: AgentRules) -> list[Call]:
 def _json_block_calls(text: str, rules: AgentRules) -> list[Call]:
     """Return the distinct calls of a reply that is JSON, or of its code blocks that are."""
     tool_names = {tool.name for tool in rules.tools}
-    calls = (call for block in (text, *FENCE.split(text)[2::4]) for call in _json_calls(block, rules))
+    calls = (call for block in (text, *FENCE.split(text)[2::4]) for call in _call_parsing_json_calls(block, rules))
     return list({repr(call): call for call in calls if call.name in tool_names}.values())
 
 
-def _json_calls(text: str, rules: AgentRules) -> list[Call]:
+def _call_parsing_json_calls(text: str, rules: AgentRules) -> list[Call]:
     """Return the calls of the JSON values that a text starts with. If there is none, one call holds the error."""
     text = without_fences(text)
     values: list[Any] = []

@@ -7,16 +7,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from lm_eval_longcode.batch.ids import task_of, unknown_id
-from lm_eval_longcode.batch.prompts import Pending, all_pending
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.batch.prompts import Pending, all_pending, task_of, unknown_id
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.record import Record
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.kinds.tasks import Task, expand_tasks
-from lm_eval_longcode.run.chosen import choose
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.runner.choosing import choose
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.tasks import Task, expand_tasks
 
 
 def checked_options(given: Mapping[str, Any]) -> Options:

@@ -6,17 +6,16 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from lm_eval_longcode.batch.ids import unknown_id
-from lm_eval_longcode.batch.prompts import all_pending
+from lm_eval_longcode.batch.prompts import all_pending, unknown_id
 from lm_eval_longcode.batch.replies import NO_LINE, ResultLine, replay
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.run.chosen import ChosenTask, results_without_harness
-from lm_eval_longcode.run.counts import count
-from lm_eval_longcode.run.run_file import RunFile
-from lm_eval_longcode.run.summary import Finished, reply_notes, task_facts
-from lm_eval_longcode.scoring.symptoms import has_byte_marks
+from lm_eval_longcode.results.diagnosis import count
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.summary import Finished, reply_notes, task_facts
+from lm_eval_longcode.runner.choosing import ChosenTask, results_without_harness
+from lm_eval_longcode.scoring.replies import has_byte_marks
+from lm_eval_longcode.suites.judging import judge
 
 log = logging.getLogger("lm_eval.longcode")
 

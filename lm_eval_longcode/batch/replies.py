@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from lm_eval_longcode.backends.api.hidden_reasoning import open_hidden_reasoning
+from lm_eval_longcode.backends.api.responses import Response, Sent, classify
+from lm_eval_longcode.backends.api.transport import Attempt, failure_of
 from lm_eval_longcode.batch.formats import read_result
 from lm_eval_longcode.batch.prompts import Pending
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import LongcodeError, SampleError
-from lm_eval_longcode.run.api.responses import Response, Sent, classify
-from lm_eval_longcode.run.api.transport import Attempt, failure_of
-from lm_eval_longcode.run.hidden_reasoning import open_hidden_reasoning
-from lm_eval_longcode.run.jobs import Job
-from lm_eval_longcode.run.review import RequestLog, Review
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.runner.review import RequestLog, Review
 
 MAX_LINE = 32_000_000  # characters
 NO_LINE = "The files of replies have no line for it."

@@ -15,7 +15,7 @@ from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.run.chosen import ChosenTask
+    from lm_eval_longcode.runner.choosing import ChosenTask
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from lm_eval_longcode.run.baselines import play
-    from lm_eval_longcode.run.chosen import by_context, results_without_harness
-    from lm_eval_longcode.run.folders import RunFile, summary, write_run
-    from lm_eval_longcode.run.headline import headlines
-    from lm_eval_longcode.run.jobs import Job
+    from lm_eval_longcode.results.folders import RunFile, summary, write_run
+    from lm_eval_longcode.results.headline import headlines
+    from lm_eval_longcode.runner.baselines import play
+    from lm_eval_longcode.runner.choosing import by_context, results_without_harness
+    from lm_eval_longcode.runner.jobs import Job
 
     args.tool_protocol = "text"  # A baseline writes its calls as text, whatever the metadata asks.
     chosen = _tasks_that_have_it(args)
@@ -60,7 +60,7 @@ def _recall_by_length(records: Sequence[Record]) -> str:
 
 
 def _tasks_that_have_it(args: argparse.Namespace) -> list[ChosenTask]:
-    from lm_eval_longcode.run.baselines import baseline_names, has_baseline
+    from lm_eval_longcode.runner.baselines import baseline_names, has_baseline
 
     if args.name not in baseline_names():
         raise LongcodeError(f"Unknown baseline {args.name!r}. Choose from: {', '.join(baseline_names())}.")

@@ -18,7 +18,7 @@ from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.run.chosen import ChosenTask
+    from lm_eval_longcode.runner.choosing import ChosenTask
 
 
 def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[str] | None) -> int:
@@ -109,9 +109,9 @@ def chosen_options(args: argparse.Namespace) -> Options:
 
 def dataset_tasks(options: Options) -> list[str]:
     """Return the tasks of the user's dataset, or else of the first suite's built-in one."""
-    from lm_eval_longcode.data import open_dataset
-    from lm_eval_longcode.kinds import suites
-    from lm_eval_longcode.kinds.tasks import task_name
+    from lm_eval_longcode.datasets import open_dataset
+    from lm_eval_longcode.suites import suites
+    from lm_eval_longcode.suites.tasks import task_name
 
     dataset = open_dataset(options.dataset or suites()[0].default_dataset, options.dataset_revision)
     return [task_name(kind) for kind in dataset.kinds()]
@@ -119,8 +119,8 @@ def dataset_tasks(options: Options) -> list[str]:
 
 def chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
     """Return the samples that the arguments of `add_selection` choose, task by task."""
-    from lm_eval_longcode.kinds.tasks import expand_tasks
-    from lm_eval_longcode.run.chosen import choose
+    from lm_eval_longcode.runner.choosing import choose
+    from lm_eval_longcode.suites.tasks import expand_tasks
 
     options = chosen_options(args)
     return choose(expand_tasks(args.tasks or dataset_tasks(options)), options, args.limit)

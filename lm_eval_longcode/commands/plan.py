@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -10,15 +11,64 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lm_eval_longcode.commands.common import add_selection, chosen_metadata, dataset_tasks, positive
-from lm_eval_longcode.core.lengths import WINDOWS, parse_tokens
 from lm_eval_longcode.core.options import Options
+from lm_eval_longcode.core.sample import WINDOWS, parse_tokens
 from lm_eval_longcode.core.tables import markdown
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.runner.budget import Offer, spend
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.run.chosen import ChosenTask
-    from lm_eval_longcode.run.planning import Bill, Cell
-    from lm_eval_longcode.run.prices import Prices
-    from lm_eval_longcode.run.prompt_sizes import PromptSize
+    from lm_eval_longcode.runner.bill import Prices
+    from lm_eval_longcode.runner.choosing import ChosenTask
+    from lm_eval_longcode.runner.planning import Bill, Cell, PromptSize
+
+_COLUMNS = ["subset", "lengths", "samples", "cost", "95% interval"]
+
+
+def budget_text(budget: float, suites: Sequence[Sequence[Offer]]) -> str:
+    if not suites:
+        raise LongcodeError("No sample fits the window, so there is nothing to buy. Give a larger --window.")
+    bought = spend(budget, suites)
+    if not bought:
+        cheapest = min((offer for of_suite in suites for offer in of_suite), key=lambda offer: offer.high)
+        raise LongcodeError(
+            f"{budget:g} buys none of these suites. The cheapest run is {_flags(cheapest)} of {cheapest.group}, at "
+            f"{_cost([cheapest])}. A lower --max-gen-toks, or an agent's max_turns, lowers its high end."
+        )
+    total = ["total", "", "", f"{sum(offer.samples for offer in bought):,}", _cost(bought), ""]
+    # Each subset at its longest, and at the longest that the whole budget would buy.
+    others = []
+    for of_suite in suites:
+        for subset in dict.fromkeys(offer.subset for offer in of_suite):
+            of_subset = [offer for offer in of_suite if offer.subset == subset]
+            others += [offer for offer in (of_subset[0], *spend(budget, [of_subset])) if offer not in bought]
+    parts = [f"{budget:g} buys:\n", markdown(["suite", *_COLUMNS], [*map(_row, bought), total])]
+    if others:
+        rows = [[*_row(offer), "yes" if offer.high <= budget else "no"] for offer in dict.fromkeys(others)]
+        parts += ["Other choices, each by itself:\n", markdown(["suite", *_COLUMNS, "within the budget"], rows)]
+    parts += [f"For {offer.group}, set {_flags(offer)}." for offer in bought]
+    parts.append(
+        "A cost runs from empty replies to whole reply budgets, for a provider that caches prompts, and the budget is "
+        "held against its high end. An interval is in points of 100, for a model in the middle of the scale."
+    )
+    return "\n".join(parts)
+
+
+def _row(offer: Offer) -> list[str]:
+    lengths = " to ".join(dict.fromkeys(offer.lengths[:1] + offer.lengths[-1:])) or "-"
+    margin = "-" if offer.margin is None else f"±{100 * offer.margin:.0f}"
+    return [offer.group, offer.subset, lengths, f"{offer.samples:,}", _cost([offer]), margin]
+
+
+def _cost(offers: Sequence[Offer]) -> str:
+    ends = (sum(offer.low for offer in offers), sum(offer.high for offer in offers))
+    return " to ".join(dict.fromkeys(f"{end:.2f}" for end in ends))
+
+
+def _flags(offer: Offer) -> str:
+    options = {"subset": offer.subset, "lengths": ",".join(offer.lengths)}
+    return f"--metadata '{json.dumps({key: value for key, value in options.items() if value})}'"
+
 
 _LOWEST_TIER = 200_000  # tokens; no provider's higher price starts below it
 _USUAL_PRICE = 3.0  # of a million prompt tokens, for a budget that comes without one
@@ -59,8 +109,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.run.planning import SHORT_EPISODE_TURNS, Limits, plan
-    from lm_eval_longcode.run.prices import Prices
+    from lm_eval_longcode.runner.bill import Prices
+    from lm_eval_longcode.runner.planning import SHORT_EPISODE_TURNS, Limits, plan
 
     limits = Limits(args.window and parse_tokens(args.window), args.template_tokens, args.max_gen_toks)
     chosen = _chosen_tasks(args)
@@ -72,8 +122,8 @@ def run(args: argparse.Namespace) -> None:
     prices = Prices.of(options if options.price is not None else replace(options, output_price=None))
     sizes, method = _prompt_sizes(chosen, args.tokenizer)
     if args.budget is not None and prices:
-        from lm_eval_longcode.commands.budget import budget_text
-        from lm_eval_longcode.run.budget import offers
+        pass
+        from lm_eval_longcode.runner.budget import offers
 
         subsets = [options.subset] if options.subset == "quick" or args.subset else ["full", "quick"]
         print(budget_text(args.budget, offers(sizes, subsets, limits, prices)))
@@ -94,8 +144,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
-    from lm_eval_longcode.kinds.tasks import expand_tasks
-    from lm_eval_longcode.run.chosen import choose
+    from lm_eval_longcode.runner.choosing import choose
+    from lm_eval_longcode.suites.tasks import expand_tasks
 
     metadata = chosen_metadata(args)
     options = Options.from_metadata(metadata)
@@ -112,7 +162,7 @@ def _chosen_tasks(args: argparse.Namespace) -> list[ChosenTask]:
 def _prompt_sizes(chosen: Sequence[ChosenTask], tokenizer: str | None) -> tuple[list[PromptSize], str]:
     """Return the sizes, and the start of a sentence on where they come from."""
     from lm_eval_longcode.core.tokens import load_tokenizer
-    from lm_eval_longcode.run.prompt_sizes import counted_sizes, stored_sizes
+    from lm_eval_longcode.runner.planning import counted_sizes, stored_sizes
 
     names = {task.selection.dataset.info.build.get("settings", {}).get("tokenizer") for task in chosen}
     stored_for = sorted(filter(None, names))
@@ -130,7 +180,7 @@ def _prompt_sizes(chosen: Sequence[ChosenTask], tokenizer: str | None) -> tuple[
 def _print_plan(
     chosen: Sequence[ChosenTask], cells: Mapping[tuple[str, str | None], Cell], prices: Prices | None
 ) -> None:
-    from lm_eval_longcode.run.planning import Cell
+    from lm_eval_longcode.runner.planning import Cell
 
     rows = {}
     suites: dict[str, Cell] = defaultdict(Cell)
@@ -163,7 +213,7 @@ def _range(cell: Cell, value: Callable[[Bill], float], form: str = ",.0f") -> st
 
 
 def _prompt_table(cells: Mapping[tuple[str, str], Cell], prices: Prices | None) -> str:
-    from lm_eval_longcode.run.planning import PROMPT_PARTS
+    from lm_eval_longcode.runner.planning import PROMPT_PARTS
 
     header = ["task", "bucket", "samples", "fit", "prompt tokens", "with prefix caching"]
     if prices:

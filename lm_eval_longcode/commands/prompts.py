@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
-from lm_eval_longcode.core.lengths import parse_tokens
 from lm_eval_longcode.core.options import option_names
+from lm_eval_longcode.core.sample import parse_tokens
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.run.chosen import ChosenTask
+    from lm_eval_longcode.runner.choosing import ChosenTask
 
 _FLAGS_OF_SCORE = ("tasks", "dataset", "lengths", "subset", "limit", "metadata", "max_gen_toks", "system_instruction")
 
@@ -46,9 +46,8 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.batch.formats import FORMATS
+    from lm_eval_longcode.batch.formats import FORMATS, FileSize, write_prompts
     from lm_eval_longcode.batch.prompts import pending_by_context
-    from lm_eval_longcode.batch.writing import FileSize, write_prompts
 
     if chosen_options(args).max_cost is not None:
         raise LongcodeError(
@@ -91,8 +90,8 @@ def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> lis
 
 def _ended_ids(run_folder: Path, chosen_ids: set[str]) -> set[str]:
     """Return the ids that a new batch would not change: those that are scored or too long."""
-    from lm_eval_longcode.batch.ids import prompt_id
-    from lm_eval_longcode.run.folders import read_runs
+    from lm_eval_longcode.batch.prompts import prompt_id
+    from lm_eval_longcode.results.folders import read_runs
 
     statuses = [
         (prompt_id(saved.facts(task), record.id), record.status)

@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.kinds.tasks import expand_tasks
+    from lm_eval_longcode.suites.tasks import expand_tasks
 
     if args.dataset and not args.include_code:
         raise LongcodeError("--dataset says where --include-code finds the code. Add that, or leave --dataset out.")

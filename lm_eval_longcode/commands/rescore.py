@@ -15,11 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.kinds.results import judge
-    from lm_eval_longcode.legacy.runs import SAMPLED_BY_MISTAKE
-    from lm_eval_longcode.run.backend_facts import backend_facts
-    from lm_eval_longcode.run.folders import read_runs, summary, write_run
+    from lm_eval_longcode.results.folders import read_runs, summary, write_run
+    from lm_eval_longcode.results.migration import SAMPLED_BY_MISTAKE
+    from lm_eval_longcode.results.settings import backend_facts
     from lm_eval_longcode.scoring.grades import SCORER_VERSION
+    from lm_eval_longcode.suites.judging import judge
 
     if args.out.resolve().is_relative_to(args.run.resolve()):
         raise LongcodeError(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lm_eval_longcode.commands.common import chosen_options
 from lm_eval_longcode.commands.prompts import add_shared_arguments, with_settings
-from lm_eval_longcode.core.lengths import parse_tokens
+from lm_eval_longcode.core.sample import parse_tokens
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.batch.ids import task_of
     from lm_eval_longcode.batch.importing import imported_run
+    from lm_eval_longcode.batch.prompts import task_of
     from lm_eval_longcode.batch.replies import read_replies
-    from lm_eval_longcode.kinds.tasks import all_tasks, expand_tasks
-    from lm_eval_longcode.run.chosen import choose
-    from lm_eval_longcode.run.folders import summary, write_run
-    from lm_eval_longcode.run.headline import headlines
+    from lm_eval_longcode.results.folders import summary, write_run
+    from lm_eval_longcode.results.headline import headlines
+    from lm_eval_longcode.runner.choosing import choose
+    from lm_eval_longcode.suites.tasks import all_tasks, expand_tasks
 
     options = chosen_options(args)
     window = parse_tokens(args.window) if args.window else None

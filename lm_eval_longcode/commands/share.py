@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.run.folders import read_runs
-    from lm_eval_longcode.run.phrases import counted
-    from lm_eval_longcode.run.shared import write_shared
+    from lm_eval_longcode.results.diagnosis import counted
+    from lm_eval_longcode.results.folders import read_runs
+    from lm_eval_longcode.results.sharing import write_shared
 
     if args.out.is_dir() or (args.out.exists() and not any(map(args.out.samefile, filter(Path.exists, args.runs)))):
         raise LongcodeError(f"{args.out} exists. Give a new file as --out. To add to a file, give it as a RUN too.")

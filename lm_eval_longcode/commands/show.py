@@ -15,12 +15,90 @@ from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.commands.common import chosen_options
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.core.record import Record
+from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.core.tables import markdown
+from lm_eval_longcode.datasets import Sample, Selection
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.judging import grade_record, judge
+from lm_eval_longcode.suites.source_lookup import SourceLookup
 
 if TYPE_CHECKING:
-    from lm_eval_longcode.data import Dataset, Entry, Selection
-    from lm_eval_longcode.run.printing import Part
+    from lm_eval_longcode.datasets import Dataset, Entry, Selection
+
+Part = tuple[str, str]  # a heading, and the text under it
+
+
+def function_parts(sample: Sample, name: str) -> Iterator[Part]:
+    found = [(probe.name, probe.definition) for probe in sample.probes if probe.name == name]
+    found += [(str(function), source) for function, source in SourceLookup(sample).find(name)]
+    if not found:
+        raise LongcodeError(f"No function named {name!r} was found in the code of {sample.entry.id}.")
+    yield from found
+
+
+def sample_parts(selection: Selection, sample: Sample, no_prompt: bool) -> Iterator[Part]:
+    entry, info = sample.entry, selection.dataset.info
+    facts = {
+        "task": selection.task.name,
+        "dataset": f"{info.name} ({info.hash})",
+        "repository": entry.repo,
+        "language": entry.language,
+        "length": entry.length,
+        "question id": entry.question_id,
+    }
+    yield entry.id, "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
+    if not no_prompt:
+        request = Job(selection.dataset, entry, selection.setup).start().request
+        assert request is not None
+        yield "Prompt", "\n\n".join(message["content"] or "" for message in request.messages) + request.continuation
+    elif not sample.probes:
+        yield "Question", sample.question.strip()
+    for probe in sample.probes:
+        target = sample.question[probe.start : probe.end]
+        heading = f"Probe of {probe.name}, defined {probe.distance} tokens earlier"
+        yield heading, f"{probe.definition.rstrip()}\n\n{probe.lead}«{target}»"
+    if not sample.probes:
+        yield from gold_parts(sample.gold, sample.neutral)
+
+
+def gold_parts(gold: Sequence[str], neutral: Sequence[str]) -> Iterator[Part]:
+    for heading, items in (("Gold", gold), ("Neutral, which neither earns nor costs", neutral)):
+        yield heading, ("\n\n" if any("\n" in item for item in items) else "\n").join(items)
+
+
+def reply_parts(record: Record, run_name: str) -> Iterator[Part]:
+    if record.status not in SCORED:
+        yield f"No score of {run_name}", f"{record.status}: {record.detail}"
+        return
+    # The first of several draws holds the means of all, and a --predict_only run holds no scores.
+    scores = judge(replace(record, other_draws=[])).scores if record.other_draws or not record.scores else record.scores
+    suite = KINDS[record.kind].suite
+    lines = [f"{suite.main_key if key == 'score' else key}: {value:.4f}" for key, value in scores.items()]
+    if suite.is_likelihood:
+        rows = [
+            [probe["name"], *(f"{bits:.2f}" for bits in (probe["bits"], probe["twin_bits"])), str(probe["is_greedy"])]
+            for probe in record.probes
+        ]
+        yield f"Bits of {run_name}", markdown(["probe", "bits", "twin's bits", "greedy"], rows).rstrip()
+    else:
+        if record.transcript:
+            yield f"Transcript of {run_name}", "\n\n".join(map(_message, record.transcript[1:]))
+        if record.reasoning:
+            yield f"Reasoning of {run_name}", record.reasoning
+        yield f"Reply of {run_name}", record.reply
+        lines.append(f"status: {record.status}{', cut off by the reply budget' if record.cut_off else ''}")
+        for mark in grade_record(record).marks:
+            credit = f" (credit {mark.credit:.2f})" if mark.verdict == "matched" and mark.credit < 1 else ""
+            lines.append(f"{mark.verdict}: {mark.item}{credit}")
+    yield f"Score of {run_name}", "\n".join(lines)
+
+
+def _message(message: Mapping[str, Any]) -> str:
+    calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls") or ()]
+    return "\n".join([f"--- {message['role']}", *filter(None, [message["content"], *calls])])
+
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")  # A terminal would act on some of these.
 
@@ -46,11 +124,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _of_dataset(args: argparse.Namespace) -> Iterator[Part]:
-    from lm_eval_longcode.data import open_dataset, select
-    from lm_eval_longcode.kinds import KINDS
-    from lm_eval_longcode.kinds.tasks import Task, parse_task
-    from lm_eval_longcode.releases import RELEASES
-    from lm_eval_longcode.run import printing
+    from lm_eval_longcode.datasets import open_dataset, select
+    from lm_eval_longcode.suites import KINDS
+    from lm_eval_longcode.suites.releases import RELEASES
+    from lm_eval_longcode.suites.tasks import Task, parse_task
+
+    pass
 
     options = chosen_options(args)
     if args.task:
@@ -62,15 +141,15 @@ def _of_dataset(args: argparse.Namespace) -> Iterator[Part]:
         selection = select(Task(KINDS[entry.kind]), replace(options, dataset=name))
     sample = selection.dataset.load(entry)
     if args.function:
-        yield from printing.function_parts(sample, args.function)
+        yield from function_parts(sample, args.function)
     else:
-        yield from printing.sample_parts(selection, sample, args.no_prompt)
+        yield from sample_parts(selection, sample, args.no_prompt)
 
 
 def _of_run(args: argparse.Namespace) -> Iterator[Part]:
     """Yield the sample as the first run that has it asked it, and then each run's reply."""
-    from lm_eval_longcode.run import printing
-    from lm_eval_longcode.run.folders import read_runs
+    pass
+    from lm_eval_longcode.results.folders import read_runs
 
     logged = [
         (file, task, record)
@@ -93,20 +172,20 @@ def _of_run(args: argparse.Namespace) -> Iterator[Part]:
             raise
         print(f"The prompt is left out. {error} --dataset names the run's dataset, if it has moved.", file=sys.stderr)
         yield "Question", record.question
-        yield from printing.gold_parts(record.gold, record.neutral)
+        yield from gold_parts(record.gold, record.neutral)
     else:
         if args.function:
-            yield from printing.function_parts(sample, args.function)
+            yield from function_parts(sample, args.function)
             return
-        yield from printing.sample_parts(selection, sample, args.no_prompt)
+        yield from sample_parts(selection, sample, args.no_prompt)
     for file, _, record in found:
         for draw in (record, *record.other_draws):
-            yield from printing.reply_parts(draw, f"{file.results.get('model_name')}, {file.stamp}")
+            yield from reply_parts(draw, f"{file.results.get('model_name')}, {file.stamp}")
 
 
 def _selection_of_run(facts: Mapping[str, Any], args: argparse.Namespace) -> Selection:
-    from lm_eval_longcode.data import select
-    from lm_eval_longcode.kinds.tasks import parse_task
+    from lm_eval_longcode.datasets import select
+    from lm_eval_longcode.suites.tasks import parse_task
 
     asked = chosen_options(args)
     logged = {key: value for key, value in facts["options"].items() if value != []}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
-from lm_eval_longcode.core.lengths import parse_lengths, parse_tokens
+from lm_eval_longcode.core.sample import parse_lengths, parse_tokens
 from lm_eval_longcode.errors import LongcodeError
 
 Layout = Literal["shared", "paper"]

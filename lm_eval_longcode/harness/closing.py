@@ -7,15 +7,15 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import Record
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.harness.saving import output_folder
-from lm_eval_longcode.kinds import Suite
-from lm_eval_longcode.kinds.results import length_key
-from lm_eval_longcode.kinds.tasks import Task, parse_task
-from lm_eval_longcode.run.headline import headlines
-from lm_eval_longcode.run.means import Point, average
+from lm_eval_longcode.results.headline import headlines
+from lm_eval_longcode.results.means import Point, average
+from lm_eval_longcode.suites import Suite
+from lm_eval_longcode.suites.judging import length_key
+from lm_eval_longcode.suites.tasks import Task, parse_task
 
 Results = Mapping[str, Any]  # as `simple_evaluate` returns them
 # The judged records of the last run, by task. The harness's results hold them only with --log_samples.

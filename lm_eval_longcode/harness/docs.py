@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
 from typing import Any
 
-from lm_eval_longcode.agent.prompts import TEXT_FIELDS
-from lm_eval_longcode.data import Entry
+from lm_eval_longcode.agent.setup import TEXT_FIELDS
+from lm_eval_longcode.datasets import Entry
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 
 

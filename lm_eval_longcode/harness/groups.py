@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.kinds import suites
-from lm_eval_longcode.kinds.results import suite_keys
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.languages import LANGUAGES
+from lm_eval_longcode.suites import suites
+from lm_eval_longcode.suites.judging import suite_keys
 
 
 def __getattr__(name: str) -> list[dict[str, Any]]:

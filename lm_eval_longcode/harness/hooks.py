@@ -68,7 +68,7 @@ def _explain_cache_errors(caching_class: Any) -> None:
         try:
             open_cache(self, lm, cache_db, *args, **kwargs)
         except sqlite3.Error as error:
-            from lm_eval_longcode.run.reply_cache import cache_error
+            from lm_eval_longcode.runner.reply_cache import cache_error
 
             raise cache_error(cache_db, error) from error
 

@@ -10,16 +10,16 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.harness import closing, compat, saving
-from lm_eval_longcode.harness.backends import open_backend
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.run.jobs import Job
-from lm_eval_longcode.run.reply_cache import ReplyCache
-from lm_eval_longcode.run.runner import run_jobs
-from lm_eval_longcode.run.sanity import SanityWatch, is_past_trained_window
-from lm_eval_longcode.run.summary import Finished, refused_fields, summarize_run, task_facts
+from lm_eval_longcode.results.summary import Finished, refused_fields, summarize_run, task_facts
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.runner.reply_cache import ReplyCache
+from lm_eval_longcode.runner.sanity import SanityWatch, is_past_trained_window
+from lm_eval_longcode.runner.scheduling import run_jobs
 from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.suites.judging import judge
 
 REQUEST_TYPE = "longcode_episodes"
 

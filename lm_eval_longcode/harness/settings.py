@@ -15,11 +15,11 @@ import jinja2.meta
 from lm_eval.config.task import TaskConfig
 from lm_eval.utils import env as harness_templates
 
-from lm_eval_longcode.agent.prompts import TEXT_FIELDS, Template
+from lm_eval_longcode.agent.setup import TEXT_FIELDS, Template
 from lm_eval_longcode.core.options import misspelt_options, near_misses, option_names
 from lm_eval_longcode.core.sample import Entry
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.run.facts import TaskSettings
+from lm_eval_longcode.results.settings import TaskSettings
 
 log = logging.getLogger("lm_eval.longcode")
 

@@ -10,25 +10,24 @@ from typing import Any
 import msgspec
 from lm_eval.api.task import ConfigurableTask
 
-from lm_eval_longcode.agent.prompts import PromptChanges
-from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.agent.setup import PromptChanges, Setup
+from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.data import Entry, select
-from lm_eval_longcode.data.official.longcodeu import OfficialLongCodeU
+from lm_eval_longcode.datasets import Entry, select
+from lm_eval_longcode.datasets.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, saving, settings
-from lm_eval_longcode.harness.backends import open_backend
 from lm_eval_longcode.harness.docs import Docs, context_ranks, processed_docs
 from lm_eval_longcode.harness.registration import EMPTY_TASKS
 from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun
-from lm_eval_longcode.kinds import kinds_of
-from lm_eval_longcode.kinds.results import LOWER_IS_BETTER, result_values
-from lm_eval_longcode.kinds.tasks import parse_task
-from lm_eval_longcode.run.aggregation import mean, stderr
-from lm_eval_longcode.run.facts import TASK_VERSION, condition, provenance
-from lm_eval_longcode.run.jobs import Job
-from lm_eval_longcode.run.prices import Prices
+from lm_eval_longcode.results.aggregation import mean, stderr
+from lm_eval_longcode.results.settings import TASK_VERSION, condition, provenance
+from lm_eval_longcode.runner.bill import Prices
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites import kinds_of
+from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, result_values
+from lm_eval_longcode.suites.tasks import parse_task
 
 log = logging.getLogger("lm_eval.longcode")
 _NO_ENTRY = Entry("", "", "", "", "", 0)  # The harness tries out a task's first document, also of one that is skipped.

@@ -18,7 +18,7 @@ from lm_eval_longcode.report.tables.headlines import headline_table
 from lm_eval_longcode.report.tables.table import Table
 from lm_eval_longcode.report.tables.terms import metrics_of
 from lm_eval_longcode.report.ways import ways_of
-from lm_eval_longcode.run.phrases import sentences
+from lm_eval_longcode.results.diagnosis import sentences
 
 
 class Topic(NamedTuple):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lm_eval_longcode.core.tables import as_csv, markdown
-from lm_eval_longcode.kinds.tasks import Task
 from lm_eval_longcode.report.contents import Contents, contents_of, sentence, summary
 from lm_eval_longcode.report.figures.pictures import Picture, pictures_of
 from lm_eval_longcode.report.figures.style import Widths, assign_styles
@@ -21,6 +20,7 @@ from lm_eval_longcode.report.page.render import MEGABYTES_A_RUN, PageOptions, re
 from lm_eval_longcode.report.tables.latex import latex
 from lm_eval_longcode.report.tables.plain import plain_csv
 from lm_eval_longcode.report.tables.samples import samples_csv
+from lm_eval_longcode.suites.tasks import Task
 
 
 @dataclass(frozen=True)

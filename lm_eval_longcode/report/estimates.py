@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.runs import Run, SampleKey, Section
-from lm_eval_longcode.run.means import DEPTHS, Point, average, depth_of, distance_of, group_by, length_of
-from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.trends import on_shared_questions, usable_lengths
+from lm_eval_longcode.results.means import DEPTHS, Point, average, depth_of, distance_of, group_by, length_of
+from lm_eval_longcode.results.statistics import Estimate
+from lm_eval_longcode.results.trends import on_shared_questions, usable_lengths
+from lm_eval_longcode.suites import KINDS
 
 Axis = Literal["length", "depth", "distance", "language"]
 _STEP_OF: dict[Axis, Callable[[Record], str | None]] = {

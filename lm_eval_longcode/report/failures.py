@@ -11,9 +11,9 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.run.counts import is_repeated_output
+from lm_eval_longcode.results.diagnosis import is_repeated_output
 from lm_eval_longcode.scoring.grades import Grade, Mark
+from lm_eval_longcode.suites import KINDS
 
 # `unclassified` is an item that is wrong, in a log that does not tell whether it is real.
 Cause = Literal["not_found", "miscopied", "wrong_but_real", "invented", "unclassified", "format", "budget", "repeated"]

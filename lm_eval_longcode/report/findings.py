@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lm_eval_longcode.legacy.runs import SAMPLED_BY_MISTAKE
 from lm_eval_longcode.report.ranking import Ranking, compared_runs
 from lm_eval_longcode.report.runs import Run, Section
-from lm_eval_longcode.run.phrases import listed
+from lm_eval_longcode.results.diagnosis import listed
+from lm_eval_longcode.results.migration import SAMPLED_BY_MISTAKE
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 
 

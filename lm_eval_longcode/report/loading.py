@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.kinds.tasks import Task, all_groups
 from lm_eval_longcode.report.labels import Labeller
 from lm_eval_longcode.report.outcomes import outcome_of
 from lm_eval_longcode.report.runs import Replicate, Run, Section, sample_key
 from lm_eval_longcode.report.settings import RunSettings, read_settings
-from lm_eval_longcode.run.baselines import baseline_names, has_baseline
-from lm_eval_longcode.run.folders import read_runs
-from lm_eval_longcode.run.phrases import listed
+from lm_eval_longcode.results.diagnosis import listed
+from lm_eval_longcode.results.folders import read_runs
+from lm_eval_longcode.runner.baselines import baseline_names, has_baseline
+from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.tasks import Task, all_groups
 
 
 class _Data(NamedTuple):

@@ -10,10 +10,10 @@ from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.extents import pairing_note
 from lm_eval_longcode.report.tables.table import Score, Table
 from lm_eval_longcode.report.tables.terms import average_definition, score_definition
-from lm_eval_longcode.run.phrases import listed, sentences
-from lm_eval_longcode.run.statistics import ALPHA
-from lm_eval_longcode.run.trends import KEPT_SHARE, REACH_BASE, REACH_SHARE
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results.diagnosis import listed, sentences
+from lm_eval_longcode.results.headline import MISSING
+from lm_eval_longcode.results.statistics import ALPHA
+from lm_eval_longcode.results.trends import KEPT_SHARE, REACH_BASE, REACH_SHARE
 
 # By the name of the table that holds them.
 _TESTS = {

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lm_eval_longcode.core.record import SCORED, Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.results import grade_record, result_values
 from lm_eval_longcode.report.failures import CAUSES, Cause, diagnose, names_only_f1
 from lm_eval_longcode.report.transcripts import count_tool_calls
 from lm_eval_longcode.scoring.grades import Grade
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.judging import grade_record, result_values
 
 TOKEN_KEYS = ("prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens")  # of `Record.usage`
 

@@ -1,11 +1,21 @@
-"""Writes a report's files, and removes those that an earlier report left in the folder."""
+"""Writes a report's folder."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from lm_eval_longcode.legacy.reports import is_unlisted_report_file
+_UNLISTED = re.compile(
+    r"(longcodeu|graphcode)(_official)?(_\d+)?-"
+    r"(main|ranking|paired|memorisation|effective_length|recall|precision|exact_match|pass|turns|by_length|by_depth|"
+    r"by_language|statuses|numbers|length|heat_map|depth|strata)\.(md|csv|tex|png|pdf)"
+)
+
+
+def is_unlisted_report_file(name: str) -> bool:
+    return _UNLISTED.fullmatch(name) is not None
+
 
 _LISTING = ".report-files"  # names the files that the last report wrote
 _FOLDERS = ("tables", "numbers", "figures", "samples")

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.estimates import differences
 from lm_eval_longcode.report.runs import AVERAGE, Run, SampleKey, Section
-from lm_eval_longcode.run.means import average, sorted_lengths
-from lm_eval_longcode.run.statistics import Estimate, holm_apart
+from lm_eval_longcode.results.means import average, sorted_lengths
+from lm_eval_longcode.results.statistics import Estimate, holm_apart
+from lm_eval_longcode.suites import KINDS
 
 _MAX_ERRORS = 0.1  # of a ranking's samples at a length, in a run that joins it
 

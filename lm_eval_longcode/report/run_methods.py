@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from lm_eval_longcode.core.record import SCORED
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.settings import RunSettings
-from lm_eval_longcode.run.phrases import counted, length_span, listed
+from lm_eval_longcode.results.diagnosis import counted, length_span, listed
 
 _SAID_ELSEWHERE = ("temperature", "seed", "do_sample")  # decoding settings that the sentence names in its own words
 

@@ -9,16 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS, Suite
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.outcomes import Outcome, merge_seeds
 from lm_eval_longcode.report.settings import RunSettings
-from lm_eval_longcode.run.cautions import FEW
-from lm_eval_longcode.run.counts import Counts, count
-from lm_eval_longcode.run.headline import Headline, headline
-from lm_eval_longcode.run.means import Point, average, distance_of, sorted_lengths
-from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.units import ScoreUnit, unit_of
+from lm_eval_longcode.results.diagnosis import FEW, Counts, count
+from lm_eval_longcode.results.headline import Headline, ScoreUnit, headline, unit_of
+from lm_eval_longcode.results.means import Point, average, distance_of, sorted_lengths
+from lm_eval_longcode.results.statistics import Estimate
+from lm_eval_longcode.suites import KINDS, Suite
 
 AVERAGE = "average"  # stands where a kind's name does, for the plain mean of the tasks
 SampleKey = tuple[str, str]  # kind and id

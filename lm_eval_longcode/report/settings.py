@@ -9,10 +9,16 @@ from typing import Any
 
 from lm_eval_longcode.core.exchange import TruncationCheck
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.kinds.tasks import Task, parse_task
-from lm_eval_longcode.run.backend_facts import BackendFacts, backend_facts, truncation_check
-from lm_eval_longcode.run.facts import NEUTRAL_OPTIONS, condition, subset
-from lm_eval_longcode.run.folders import RunFile, model_arguments
+from lm_eval_longcode.results.folders import RunFile, model_arguments
+from lm_eval_longcode.results.settings import (
+    NEUTRAL_OPTIONS,
+    BackendFacts,
+    backend_facts,
+    condition,
+    subset,
+    truncation_check,
+)
+from lm_eval_longcode.suites.tasks import Task, parse_task
 
 # These say where the data lay. What the data was, its hash says.
 _LOCATION_OPTIONS = ("dataset", "dataset_revision", "official_dataset", "repos_dir")

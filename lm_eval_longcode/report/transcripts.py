@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from lm_eval_longcode.agent.call_parsing import find_written_calls
 from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases import PROMPT_VERSIONS
-from lm_eval_longcode.releases.ways.agent import LADDER_AGENT
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.codeladder.tools import LADDER_AGENT
+from lm_eval_longcode.suites.releases import PROMPT_VERSIONS
 
 Message = Mapping[str, Any]
 

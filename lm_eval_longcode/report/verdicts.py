@@ -6,12 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.ranking import Comparison, Ranking
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import is_blunted, p_value, signed, signed_interval
-from lm_eval_longcode.run.phrases import counted, length_span, listed, sentences, tasks_and_lengths
-from lm_eval_longcode.run.statistics import ALPHA
+from lm_eval_longcode.results.diagnosis import counted, length_span, listed, sentences, tasks_and_lengths
+from lm_eval_longcode.results.statistics import ALPHA
+from lm_eval_longcode.suites import KINDS
 
 
 def scope(section: Section, ranking: Ranking) -> str:

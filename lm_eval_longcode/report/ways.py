@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from lm_eval_longcode.report.estimates import comparable_points
 from lm_eval_longcode.report.runs import Run, SampleKey, Section, kinds_in, sample_key
-from lm_eval_longcode.run.means import average
-from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.trends import usable_lengths
+from lm_eval_longcode.results.means import average
+from lm_eval_longcode.results.statistics import Estimate
+from lm_eval_longcode.results.trends import usable_lengths
 
 _ORDER = ("full", "retrieved", "tools", "evidence", "none")
 

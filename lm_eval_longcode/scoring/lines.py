@@ -5,12 +5,9 @@ from __future__ import annotations
 import functools
 import re
 
-from lm_eval_longcode.scoring.answers import answer_texts
-from lm_eval_longcode.scoring.attempts import MARKER, Copied, final_items
-from lm_eval_longcode.scoring.functions import scan
-from lm_eval_longcode.scoring.prose import is_prose
+from lm_eval_longcode.scoring.answers import MARKER, Copied, answer_texts, final_items, is_prose
+from lm_eval_longcode.scoring.functions import expand_json, json_strings, scan, with_fences_apart
 from lm_eval_longcode.scoring.replies import FENCE
-from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, with_fences_apart
 
 _LINE_MARKER = "###### The extracted code line ######"
 _NUMBER_MARKER = "###### Line number ######"

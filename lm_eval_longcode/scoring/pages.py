@@ -8,12 +8,9 @@ import re
 
 from sacrebleu.metrics.bleu import BLEU
 
-from lm_eval_longcode.scoring.answers import tagged_texts
-from lm_eval_longcode.scoring.attempts import MAX_ATTEMPTS, is_loop
-from lm_eval_longcode.scoring.echoes import without_echoes
-from lm_eval_longcode.scoring.prose import announces_new_answer
+from lm_eval_longcode.scoring.answers import MAX_ATTEMPTS, announces_new_answer, is_loop, tagged_texts, without_echoes
+from lm_eval_longcode.scoring.functions import expand_json, json_strings, with_fences_apart
 from lm_eval_longcode.scoring.replies import FENCE, without_fences
-from lm_eval_longcode.scoring.wrappers import expand_json, json_strings, with_fences_apart
 
 _TEXT_HEADING = re.compile(
     r"^[#* \t]{0,9}the complete documentation(?:[:* \t#]*$|\**:\**[ \t]*|[ \t]*(?=<text>))"

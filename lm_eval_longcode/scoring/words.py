@@ -6,7 +6,7 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
@@ -52,3 +52,23 @@ class BM25:
             for n, count in hits:
                 scores[n] += weight * count * (self.K1 + 1) / (count + self._norms[n])
         return sorted(range(len(scores)), key=lambda n: -round(scores[n], 9))
+
+
+_IMPORT = re.compile(r"^[ \t]*(?:from \S+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
+_DEFINITION = re.compile(r"\bdef \w+|#.*")
+
+
+@functools.lru_cache(maxsize=2048)
+def _names(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the names that a text uses, and those that it imports."""
+    imported = IDENTIFIER.findall(" ".join(_IMPORT.findall(text)))
+    return frozenset(IDENTIFIER.findall(_DEFINITION.sub("", _IMPORT.sub("", text)))), frozenset(imported)
+
+
+def unused(texts: Iterable[str], functions: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return the function names that no file uses, and those of them that are private or imported."""
+    names = [_names(text) for text in texts]
+    used = frozenset().union(*(used for used, _ in names))
+    imported = frozenset().union(*(imported for _, imported in names))
+    all_unused = [name for name in Counter(functions) if name not in used and not name.endswith("__")]
+    return all_unused, [name for name in all_unused if name.startswith("_") or name in imported]

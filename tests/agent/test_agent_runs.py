@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.releases.v1.agent import AGENT_RULES
 from tests.support.kinds import GRAPHCODE_KINDS
 from tests.support.model_server import SMALL_MODEL, ModelServer, chat, first_prompt, refusal, samples_of
 

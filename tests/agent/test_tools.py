@@ -8,8 +8,8 @@ import pytest
 from lm_eval_longcode.agent.call_parsing import MAX_REPLAYED_CALL
 from lm_eval_longcode.agent.protocols import PROTOCOLS
 from lm_eval_longcode.agent.tools import Call
+from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.core.exchange import Reply
-from lm_eval_longcode.releases.v1.agent import AGENT_RULES
 from lm_eval_longcode.scoring.names import answer_names, has_answer
 from lm_eval_longcode.scoring.replies import final_text
 from tests.support import STORED

@@ -4,9 +4,9 @@ import json
 import zlib
 
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import expand_tasks
-from lm_eval_longcode.run.chosen import choose
+from lm_eval_longcode.runner.choosing import choose
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import expand_tasks
 
 
 def text_of(body):

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from lm_eval_longcode.batch import formats
-from lm_eval_longcode.batch.ids import prompt_id, task_of
+from lm_eval_longcode.batch.prompts import prompt_id, task_of
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.kinds.tasks import expand_tasks
-from lm_eval_longcode.run.chosen import choose
-from lm_eval_longcode.run.facts import provenance
+from lm_eval_longcode.results.settings import provenance
+from lm_eval_longcode.runner.choosing import choose
+from lm_eval_longcode.suites.tasks import expand_tasks
 from tests.batch.conftest import LADDER, STORED
 from tests.batch.support import read_lines, text_of
 from tests.support.model_server import ModelServer

@@ -10,8 +10,8 @@ import pytest
 
 from dataset_builder.languages.python.ast_reading import called_names, own_nodes
 from dataset_builder.publish.export import export
-from lm_eval_longcode.data import open_dataset
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.suites.tasks import task_name
 
 
 def insert(row, text):

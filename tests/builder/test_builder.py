@@ -10,7 +10,7 @@ import pytest
 
 from dataset_builder import pipeline
 from dataset_builder.languages.python.server import Pyright
-from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.errors import LongcodeError
 from tests.conftest import cold_build
 from tests.support.kinds import KINDS

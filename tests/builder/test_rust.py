@@ -18,8 +18,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.grades import Gold
-from lm_eval_longcode.scoring.names import answer_names
-from lm_eval_longcode.scoring.qualified_names import grade_qualified_names
+from lm_eval_longcode.scoring.names import answer_names, grade_qualified_names
 from tests.support.kinds import GRAPHCODE_KINDS
 from tests.support.model_server import ModelServer, first_prompt, samples_of
 from tests.support.projects import write

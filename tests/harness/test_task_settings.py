@@ -13,7 +13,7 @@ from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness.registration import yaml_folder
 from lm_eval_longcode.harness.settings import read_decoding
 from lm_eval_longcode.harness.task import LongcodeTask
-from lm_eval_longcode.run.facts import condition, subset
+from lm_eval_longcode.results.settings import condition, subset
 from tests.support.model_server import ModelServer, first_prompt, oracle, samples_of
 from tests.support.projects import write
 from tests.support.runs import Run

@@ -13,8 +13,6 @@ import pytest
 
 from lm_eval_longcode.core.layout import file_block
 from lm_eval_longcode.core.sample import Anchor, Sample
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.kinds.source_lookup import SourceLookup
 from lm_eval_longcode.report.contents import contents_of
 from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.report.outcomes import outcome_of
@@ -24,6 +22,8 @@ from lm_eval_longcode.report.page.packing import TextLimits
 from lm_eval_longcode.report.page.samples import SampleData
 from lm_eval_longcode.report.tables.plain import plain_csv
 from lm_eval_longcode.report.transcripts import read_turns
+from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.source_lookup import SourceLookup
 from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 STORED = Path(__file__).parents[1] / "stored"

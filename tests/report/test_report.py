@@ -8,10 +8,10 @@ import pytest
 
 from lm_eval_longcode import save_run
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds import KINDS as REGISTERED
-from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.report.loading import load_sections
-from lm_eval_longcode.run.baselines import has_baseline
+from lm_eval_longcode.runner.baselines import has_baseline
+from lm_eval_longcode.suites import KINDS as REGISTERED
+from lm_eval_longcode.suites.tasks import task_name
 from tests.support import STORED
 from tests.support.kinds import KINDS
 from tests.support.model_server import ModelServer, chat, first_prompt, refusal, samples_of

@@ -9,17 +9,17 @@ import pytest
 
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.data import select
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.kinds.tasks import Task
+from lm_eval_longcode.datasets import select
 from lm_eval_longcode.report.contents import contents_of
 from lm_eval_longcode.report.estimates import curve
 from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.report.outcomes import outcome_of
 from lm_eval_longcode.report.tables import account, diagnosis, extents, lengths, scores
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.scoring.functions import find_functions
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.tasks import Task
 from tests.support import STORED
 from tests.support.runs import LENGTHS, make_record, rows, scripted_records, table_rows, within_window
 

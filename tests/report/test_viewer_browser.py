@@ -12,10 +12,10 @@ import pytest
 
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.data import select
-from lm_eval_longcode.kinds.tasks import parse_task
+from lm_eval_longcode.datasets import select
 from lm_eval_longcode.report.document import ReportOptions, write_report
-from lm_eval_longcode.run.jobs import Job
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites.tasks import parse_task
 from tests.support.runs import make_record, probe_records, scripted_records, write_model_run
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the playwright package is not installed")

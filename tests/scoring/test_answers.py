@@ -8,12 +8,12 @@ import pytest
 
 from lm_eval_longcode import score
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.results import grade_record, judge, result_values
 from lm_eval_longcode.languages import LANGUAGES, Language
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.scoring.name_grammar import bare_name
 from lm_eval_longcode.scoring.names import answer_mentions
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.judging import grade_record, judge, result_values
 from tests.support import STORED
 from tests.support.kinds import KINDS as V1_KINDS
 from tests.support.model_server import samples_of

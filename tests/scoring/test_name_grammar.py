@@ -7,11 +7,11 @@ import pytest
 
 from lm_eval_longcode import score
 from lm_eval_longcode.agent.call_parsing import find_written_calls
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.releases.v1.agent import AGENT_RULES
+from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.scoring.names import has_answer
 from lm_eval_longcode.scoring.replies import final_text, reasoning_of
+from lm_eval_longcode.suites import KINDS
 
 GOLD = ["p/a.py::bako", "p/a.py::rimu", "p/b.py::Cart.nuvi"]
 ANSWER = f"<answer>{json.dumps(GOLD)}</answer>"

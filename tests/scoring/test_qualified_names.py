@@ -6,11 +6,11 @@ import random
 import pytest
 
 from lm_eval_longcode import score
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.languages.outline import FileOutline
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.scoring.names import answer_mentions, answer_names
+from lm_eval_longcode.suites import KINDS
 
 METHOD, FUNCTION = "shop/src/shop/till.py::Till.bako", "shop/src/shop/tax.py::bako"
 NEUTRAL = ["shop/src/shop/till.py::Till.__init__", "shop/src/shop/tax.py::rimu.inner"]

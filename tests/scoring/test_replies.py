@@ -8,10 +8,11 @@ import time
 import pytest
 
 from benchmarks.runaway import LOOPS, runaway_reply
-from lm_eval_longcode import kinds, score
+from lm_eval_longcode import score
+from lm_eval_longcode import suites as kinds
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites.tasks import task_name
 from tests.support import STORED
 from tests.support.kinds import KINDS
 

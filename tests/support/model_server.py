@@ -2,7 +2,7 @@
 
 import json
 
-from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.datasets import open_dataset
 from tests.support.http import DROP, Response, Server
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -4,7 +4,7 @@ import json
 import re
 
 from lm_eval_longcode.core.layout import fenced
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.suites import KINDS
 
 WRONG = {
     "names": ["wrong_one", "wrong_two"],

@@ -9,13 +9,13 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.results import judge
-from lm_eval_longcode.kinds.tasks import task_name
-from lm_eval_longcode.run.folders import RunFile, write_run
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.results.folders import RunFile, write_run
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.tasks import task_name
 
 LENGTHS = ["8k", "16k", "32k", "64k", "128k"]
 

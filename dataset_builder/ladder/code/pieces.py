@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from dataset_builder.analysis.ladder_syntax import Container, ImportStatement, LadderSyntax
 from dataset_builder.analysis.syntax import line_end, line_start
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
+from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 
 @dataclass(eq=False)

@@ -14,9 +14,8 @@ from dataset_builder.ladder.code.pieces import Piece, SplitFile, runs_of
 from dataset_builder.ladder.code.renaming import kept_words
 from dataset_builder.ladder.code.replaceable import spelling
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
-from lm_eval_longcode.releases.ladder_format.rendering import render_excerpt, render_pieces
-from lm_eval_longcode.releases.ladder_format.rows import FileRow
-from lm_eval_longcode.scoring.mentions import qualified_name
+from lm_eval_longcode.scoring.name_grammar import qualified_name
+from lm_eval_longcode.suites.codeladder.rendering import FileRow, render_excerpt, render_pieces
 
 
 class ShownProject:

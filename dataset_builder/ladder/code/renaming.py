@@ -12,7 +12,7 @@ from dataset_builder.ladder.code.corpus import LadderCorpus, path_words
 from dataset_builder.ladder.code.parameters import ParameterFlow
 from dataset_builder.ladder.code.pieces import SplitFile
 from dataset_builder.ladder.code.replaceable import replaceable_names, spelling
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
+from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 NAMES_PER_NEW_NAME = 8
 _CONSONANTS = "bdfgklmnprstvz"

@@ -13,7 +13,7 @@ from dataset_builder.ladder.code.bindings import is_name
 from dataset_builder.ladder.code.cleaning import syntax_of
 from dataset_builder.ladder.code.corpus import LadderCorpus, path_words
 from dataset_builder.ladder.code.pieces import SplitFile
-from lm_eval_longcode.releases.ladder_format.rendering import WORD
+from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 
 def spelling(name: str) -> str:

@@ -14,8 +14,8 @@ from dataset_builder.ladder.contexts.excerpts import Excerpts
 from dataset_builder.ladder.contexts.filling import TOLERANCE, Filler
 from dataset_builder.ladder.question import LadderQuestion
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
-from lm_eval_longcode.core.lengths import WINDOWS
-from lm_eval_longcode.releases.ladder_format.rendering import LadderPrompt
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.suites.codeladder.rendering import LadderPrompt
 
 # The share of the window that a prompt and its reply budget take.
 LEAST_SHARE = 0.85

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataset_builder.ladder.kinds.links import LinkKind
-from lm_eval_longcode.kinds.codeladder.callees import CALLEES
+from lm_eval_longcode.suites.codeladder.callees import CALLEES
 
 
 class Callees(LinkKind):

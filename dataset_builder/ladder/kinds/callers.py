@@ -7,7 +7,7 @@ from dataset_builder.ladder.code.calls import Answer
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.kinds.links import LinkKind
 from dataset_builder.ladder.question import LadderQuestion
-from lm_eval_longcode.kinds.codeladder.callers import CALLERS
+from lm_eval_longcode.suites.codeladder.callers import CALLERS
 
 
 class Callers(LinkKind):

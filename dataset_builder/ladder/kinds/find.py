@@ -19,10 +19,9 @@ from dataset_builder.ladder.kinds.kind import LadderKind
 from dataset_builder.ladder.question import LadderQuestion
 from dataset_builder.ladder.reading import Defined
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.kinds.codeladder.find import FIND
-from lm_eval_longcode.releases.ladder_format.rendering import OTHER_NAME, OWN_NAME, WORD, render_description
-from lm_eval_longcode.releases.ladder_format.rows import DescriptionRow
 from lm_eval_longcode.scoring.words import BM25, content_words
+from lm_eval_longcode.suites.codeladder.find import FIND
+from lm_eval_longcode.suites.codeladder.rendering import OTHER_NAME, OWN_NAME, WORD, DescriptionRow, render_description
 
 MIN_WORDS, MAX_WORDS = 12, 120
 MIN_CONTENT_WORDS = 7

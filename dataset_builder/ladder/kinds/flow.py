@@ -12,7 +12,7 @@ from dataset_builder.ladder.code.parameters import Holder, ParameterFlow
 from dataset_builder.ladder.code.project import ShownProject
 from dataset_builder.ladder.kinds.links import MAX_GOLD, LinkKind
 from dataset_builder.ladder.question import LadderQuestion
-from lm_eval_longcode.kinds.codeladder.flow import FLOW
+from lm_eval_longcode.suites.codeladder.flow import FLOW
 
 
 class Flow(LinkKind):

@@ -13,7 +13,7 @@ from filelock import FileLock
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
 from dataset_builder.analysis.lsp import LanguageServer
 from dataset_builder.languages.typescript.layout import lay_out
-from lm_eval_longcode.data.cache import cache_dir
+from lm_eval_longcode.datasets.cache import cache_dir
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages.typescript import TYPESCRIPT
 

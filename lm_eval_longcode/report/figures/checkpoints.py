@@ -11,7 +11,7 @@ from lm_eval_longcode.report.figures.lines import DrawnLine, Scale, line_figure
 from lm_eval_longcode.report.figures.style import distinct_styles, ordered_styles
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.table import heading
-from lm_eval_longcode.run.means import average
+from lm_eval_longcode.results.means import average
 
 _STEPS = Scale("training step")
 

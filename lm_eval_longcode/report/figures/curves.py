@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.estimates import Axis, curve, kinds_along, series, steps_of
 from lm_eval_longcode.report.figures.lines import DrawnLine, Scale, line_figure, score_axis_title
 from lm_eval_longcode.report.figures.style import Style, drawn_runs, panel_grid, too_few_samples, wrapped
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import heading
-from lm_eval_longcode.run.means import DEPTHS, average
-from lm_eval_longcode.run.statistics import Estimate
+from lm_eval_longcode.results.means import DEPTHS, average
+from lm_eval_longcode.results.statistics import Estimate
 
 
 def token_scale(title: str, lengths: Sequence[str]) -> Scale:

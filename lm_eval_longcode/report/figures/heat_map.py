@@ -13,8 +13,8 @@ from lm_eval_longcode.report.figures.lines import score_axis_title
 from lm_eval_longcode.report.figures.style import drawn_runs, panel_grid, too_few_samples, wrapped
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.table import heading
-from lm_eval_longcode.run.means import DEPTHS, average, depth_of, group_by, length_of
-from lm_eval_longcode.run.statistics import Estimate
+from lm_eval_longcode.results.means import DEPTHS, average, depth_of, group_by, length_of
+from lm_eval_longcode.results.statistics import Estimate
 
 _LIGHT = 0.6  # the place on the colour scale above which a cell is light enough for black text
 Grid = Sequence[Sequence[Estimate]]  # a row's cells are the section's lengths

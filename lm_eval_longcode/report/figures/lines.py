@@ -13,8 +13,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 from lm_eval_longcode.report.figures.style import Style, add_legend, panel_grid, too_few_samples, wrapped
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.terms import score_title
-from lm_eval_longcode.run.statistics import Estimate
-from lm_eval_longcode.run.units import ScoreUnit
+from lm_eval_longcode.results.headline import ScoreUnit
+from lm_eval_longcode.results.statistics import Estimate
 
 _TICK_WIDTH = 0.36  # inches, for an upright label
 _SPREAD = 0.3  # of the step between ticks, over which the lines' points stand side by side

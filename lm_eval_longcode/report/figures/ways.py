@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.report.figures.curves import token_scale
 from lm_eval_longcode.report.figures.lines import DrawnLine, Scale, line_figure
 from lm_eval_longcode.report.figures.style import Style
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.ways import Way
-from lm_eval_longcode.run.statistics import Estimate
+from lm_eval_longcode.results.statistics import Estimate
 
 Points = list[tuple[float, Estimate]]
 

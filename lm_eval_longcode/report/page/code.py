@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.data import Dataset, Entry, select
-from lm_eval_longcode.data.recipe import Recipe
+from lm_eval_longcode.datasets import Dataset, Entry, select
+from lm_eval_longcode.datasets.recipe import Recipe
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.kinds.source_lookup import SourceLookup
-from lm_eval_longcode.kinds.tasks import task_name
-from lm_eval_longcode.releases import RELEASES
 from lm_eval_longcode.report.runs import Section
+from lm_eval_longcode.suites.releases import RELEASES
+from lm_eval_longcode.suites.source_lookup import SourceLookup
+from lm_eval_longcode.suites.tasks import task_name
 
 _LOCATIONS = ("dataset", "dataset_revision", "official_dataset", "repos_dir")
 

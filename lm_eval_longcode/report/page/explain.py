@@ -6,16 +6,16 @@ import difflib
 from dataclasses import replace
 from typing import NamedTuple
 
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.kind import AnswerForm
-from lm_eval_longcode.kinds.source_lookup import SourceLookup
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
 from lm_eval_longcode.report.outcomes import Draw, loss_key
 from lm_eval_longcode.report.page.items import ListedItem, group_of, items_of
 from lm_eval_longcode.report.tables.table import number
 from lm_eval_longcode.report.transcripts import LoggedTurn, read_turns
-from lm_eval_longcode.run.counts import count
+from lm_eval_longcode.results.diagnosis import count
 from lm_eval_longcode.scoring.grades import Mark
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.kind import AnswerForm
+from lm_eval_longcode.suites.source_lookup import SourceLookup
 
 _ASKED_FOR: dict[AnswerForm, str] = {
     "names": "no list of names in the asked form",

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from lm_eval_longcode.core.tables import one_line
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.source_lookup import FunctionSource, SourceLookup
 from lm_eval_longcode.report.failures import CAUSE_TITLES
 from lm_eval_longcode.report.outcomes import Draw
 from lm_eval_longcode.report.tables.table import number
 from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.scoring.grades import Mark
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.source_lookup import FunctionSource, SourceLookup
 
 _MOST_LOOKED_UP = 8  # wrong names of a reply; for the others, the page gives the command
 _MOST_COMPARED = 2000  # characters of a function

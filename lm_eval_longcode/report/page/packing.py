@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 from lm_eval_longcode.core.record import ProbeRecord, Record
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.outcomes import Draw
 from lm_eval_longcode.report.page.explain import Explanation
 from lm_eval_longcode.report.page.items import Code, ListedItem
 from lm_eval_longcode.report.page.texts import LinePool, PackedText, shortened
 from lm_eval_longcode.report.transcripts import LoggedTurn, opening
+from lm_eval_longcode.suites import KINDS
 
 _WITHHELD = "[Left out, since it may hold code of a dataset that is not a built-in one. See --include-code.]"
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import jinja2
 
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.contents import Contents
 from lm_eval_longcode.report.figures.pictures import Picture
 from lm_eval_longcode.report.page.code import CodeRequest
 from lm_eval_longcode.report.page.packing import TextLimits
 from lm_eval_longcode.report.page.samples import SampleData, packed
 from lm_eval_longcode.report.tables.table import Score
-from lm_eval_longcode.run.units import PERCENT
+from lm_eval_longcode.results.headline import PERCENT
+from lm_eval_longcode.suites import KINDS
 
 MEGABYTES_A_RUN = 3.0
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks

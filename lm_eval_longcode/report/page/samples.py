@@ -10,10 +10,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lm_eval_longcode.core.lengths import WINDOWS
 from lm_eval_longcode.core.record import STATUSES, Record
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.tasks import task_name
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.report.outcomes import Draw
 from lm_eval_longcode.report.page.code import CodeRequest, SectionCode
 from lm_eval_longcode.report.page.explain import explain
@@ -21,7 +19,9 @@ from lm_eval_longcode.report.page.items import code_of, needs_code
 from lm_eval_longcode.report.page.packing import SamplePacker, ShownReply, ShownSample, TextLimits
 from lm_eval_longcode.report.page.texts import LinePool
 from lm_eval_longcode.report.runs import SampleKey, Section
-from lm_eval_longcode.run.units import unit_of
+from lm_eval_longcode.results.headline import unit_of
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import task_name
 
 _RESULTS_A_CHUNK = 2000  # so that a click unpacks a few megabytes at most
 _QUALIFIED_NAME = re.compile(r"`([^`\n]+::[^`\n]+)`")

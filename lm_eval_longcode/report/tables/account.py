@@ -8,8 +8,8 @@ from lm_eval_longcode.core.record import STATUSES
 from lm_eval_longcode.report.outcomes import TOKEN_KEYS
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.table import ALL, Table, heading, number
-from lm_eval_longcode.run.counts import is_repeated_output, was_cut_off
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results.diagnosis import is_repeated_output, was_cut_off
+from lm_eval_longcode.results.headline import MISSING
 
 
 def status_table(section: Section) -> Table:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lm_eval_longcode.report.runs import AVERAGE
 from lm_eval_longcode.report.tables.table import Score, Table
-from lm_eval_longcode.run.phrases import sentences
+from lm_eval_longcode.results.diagnosis import sentences
 
 _MAX_EXCEPTIONS = 3  # rows whose n is given by name
 

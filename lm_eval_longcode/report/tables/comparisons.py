@@ -21,8 +21,8 @@ from lm_eval_longcode.report.tables.table import (
 )
 from lm_eval_longcode.report.tables.terms import INTERVALS
 from lm_eval_longcode.report.verdicts import scope
-from lm_eval_longcode.run.means import average
-from lm_eval_longcode.run.phrases import length_span, sentences
+from lm_eval_longcode.results.diagnosis import length_span, sentences
+from lm_eval_longcode.results.means import average
 
 _BASELINE_RANK = "A rank in brackets is where the best baseline, which uses no model, would stand."
 HOLM_NOTE = (

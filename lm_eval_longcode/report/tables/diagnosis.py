@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.estimates import own_means
 from lm_eval_longcode.report.failures import CAUSE_TITLES, CAUSES
 from lm_eval_longcode.report.outcomes import loss_key
 from lm_eval_longcode.report.runs import AVERAGE, Section
 from lm_eval_longcode.report.tables.table import Cell, Score, Table, heading, number, whole
 from lm_eval_longcode.report.tables.terms import INTERVALS
-from lm_eval_longcode.run.means import Point, average, plain_average
-from lm_eval_longcode.run.phrases import sentences
-from lm_eval_longcode.run.units import COUNT
+from lm_eval_longcode.results.diagnosis import sentences
+from lm_eval_longcode.results.headline import COUNT
+from lm_eval_longcode.results.means import Point, average, plain_average
+from lm_eval_longcode.suites import KINDS
 
 
 def failure_table(section: Section) -> Table:

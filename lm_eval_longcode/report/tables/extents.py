@@ -9,10 +9,10 @@ from lm_eval_longcode.report.estimates import comparable_points
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.headlines import extent_cell
 from lm_eval_longcode.report.tables.table import Cell, Score, Table, heading
-from lm_eval_longcode.run import trends
-from lm_eval_longcode.run.means import Point, average, group_by, length_of, question_of
-from lm_eval_longcode.run.phrases import length_span, sentences
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results import trends
+from lm_eval_longcode.results.diagnosis import length_span, sentences
+from lm_eval_longcode.results.headline import MISSING
+from lm_eval_longcode.results.means import Point, average, group_by, length_of, question_of
 
 _MOST = 0.9  # of a length's questions; if fewer are asked at the others, the lengths' own scores may mislead
 _INTERVAL = (

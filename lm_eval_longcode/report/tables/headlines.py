@@ -5,8 +5,8 @@ from __future__ import annotations
 from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.tables.table import Cell, Score, Table, number
 from lm_eval_longcode.report.tables.terms import score_title
-from lm_eval_longcode.run.trends import Extent
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results.headline import MISSING
+from lm_eval_longcode.results.trends import Extent
 
 
 def extent_cell(extent: Extent) -> str:

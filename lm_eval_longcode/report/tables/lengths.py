@@ -12,11 +12,11 @@ from lm_eval_longcode.report.runs import AVERAGE, Run, Section, sample_key
 from lm_eval_longcode.report.tables.comparisons import HOLM_NOTE
 from lm_eval_longcode.report.tables.extents import pairing_note
 from lm_eval_longcode.report.tables.table import TEST_HEADER, Table, heading, signed, signed_interval, tested_cells
-from lm_eval_longcode.run import trends
-from lm_eval_longcode.run.means import Point, average, group_by, length_of, sorted_lengths
-from lm_eval_longcode.run.phrases import sentences
-from lm_eval_longcode.run.statistics import Estimate, holm_apart
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results import trends
+from lm_eval_longcode.results.diagnosis import sentences
+from lm_eval_longcode.results.headline import MISSING
+from lm_eval_longcode.results.means import Point, average, group_by, length_of, sorted_lengths
+from lm_eval_longcode.results.statistics import Estimate, holm_apart
 
 _HOLM_OF_A_RUN = HOLM_NOTE.format(families="over each run's tasks, apart from its average")
 

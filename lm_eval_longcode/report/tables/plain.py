@@ -6,7 +6,7 @@ import math
 
 from lm_eval_longcode.core.tables import as_csv
 from lm_eval_longcode.report.tables.table import Cell, Numeral, Score, Table
-from lm_eval_longcode.run.units import MISSING
+from lm_eval_longcode.results.headline import MISSING
 
 
 def plain_csv(table: Table) -> str:

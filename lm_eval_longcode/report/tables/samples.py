@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lm_eval_longcode.core.lengths import WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tables import as_csv
-from lm_eval_longcode.kinds.tasks import task_name
 from lm_eval_longcode.report.failures import CAUSES
 from lm_eval_longcode.report.outcomes import TOKEN_KEYS, Outcome, loss_key
 from lm_eval_longcode.report.runs import Section
+from lm_eval_longcode.suites.tasks import task_name
 
 _VALUES = [
     *("score", "recall", "precision", "exact_match", "names_f1"),

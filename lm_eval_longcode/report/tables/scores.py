@@ -11,10 +11,10 @@ from lm_eval_longcode.report.estimates import Axis, own_means, series, steps_of,
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.report.tables.table import Cell, Score, Table, heading, number
 from lm_eval_longcode.report.tables.terms import INTERVALS, Metric, average_definition, metrics_of, score_title
-from lm_eval_longcode.run.means import Point, group_by, observe
-from lm_eval_longcode.run.phrases import sentences
-from lm_eval_longcode.run.statistics import estimate
-from lm_eval_longcode.run.units import MISSING, PERCENT, ScoreUnit
+from lm_eval_longcode.results.diagnosis import sentences
+from lm_eval_longcode.results.headline import MISSING, PERCENT, ScoreUnit
+from lm_eval_longcode.results.means import Point, group_by, observe
+from lm_eval_longcode.results.statistics import estimate
 
 _AXIS_DEFINITIONS = {
     "length": "A length is the window, in tokens, that a sample fits.",

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from lm_eval_longcode.kinds import KINDS
 from lm_eval_longcode.report.runs import AVERAGE
-from lm_eval_longcode.run.statistics import ALPHA, Estimate
-from lm_eval_longcode.run.units import MISSING, PERCENT, ScoreUnit
+from lm_eval_longcode.results.headline import MISSING, PERCENT, ScoreUnit
+from lm_eval_longcode.results.statistics import ALPHA, Estimate
+from lm_eval_longcode.suites import KINDS
 
 ALL = "all"  # stands where a task's title does, for a count over all tasks
 TEST_HEADER = ["95% interval", "n", "p (Holm)", "verdict"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from lm_eval_longcode.kinds import KINDS
-from lm_eval_longcode.kinds.kind import AnswerForm
 from lm_eval_longcode.report.runs import Section
-from lm_eval_longcode.run.units import BITS_PER_BYTE, COUNT, PERCENT, ScoreUnit
+from lm_eval_longcode.results.headline import BITS_PER_BYTE, COUNT, PERCENT, ScoreUnit
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.kind import AnswerForm
 
 
 class Metric(NamedTuple):

@@ -10,10 +10,10 @@ from lm_eval_longcode.report.tables.comparisons import HOLM_NOTE
 from lm_eval_longcode.report.tables.table import TEST_HEADER, Cell, Score, Table, number, tested_cells, whole
 from lm_eval_longcode.report.tables.terms import INTERVALS, score_title
 from lm_eval_longcode.report.ways import Way
-from lm_eval_longcode.run.means import average
-from lm_eval_longcode.run.phrases import length_span, sentences
-from lm_eval_longcode.run.statistics import holm
-from lm_eval_longcode.run.units import COUNT, MISSING
+from lm_eval_longcode.results.diagnosis import length_span, sentences
+from lm_eval_longcode.results.headline import COUNT, MISSING
+from lm_eval_longcode.results.means import average
+from lm_eval_longcode.results.statistics import holm
 
 _PAID = "Tokens paid for are a sample's mean tokens in replies and in prompts, less those that a prompt cache served."
 

@@ -17,7 +17,7 @@ from dataset_builder.ladder.contexts.composing import LadderComposer
 from dataset_builder.ladder.kinds import LADDER_KINDS
 from dataset_builder.languages import BUILDER_LANGUAGES
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.releases.ladder1 import PROMPT
+from lm_eval_longcode.suites.version2 import PROMPT
 from tests.support.rust import needs_rust_analyzer
 
 DESCRIPTION = "Work out the invoice total from price and quantity, less the discount, with tax and shipping added."

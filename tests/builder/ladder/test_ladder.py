@@ -16,7 +16,7 @@ from dataset_builder.ladder.code import renaming
 from lm_eval_longcode import metric
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.data import open_dataset
+from lm_eval_longcode.datasets import open_dataset
 from tests.support.ladder_projects import ladder_projects
 from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, oracle, samples_of
 from tests.support.runs import Run, build_with_empty_cache

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dataset_builder.ladder.kinds import LADDER_KINDS
-from lm_eval_longcode.kinds import KINDS
+from lm_eval_longcode.suites import KINDS
 from tests.builder.ladder.outside.builder_side import Direct
 from tests.builder.ladder.outside.plugin_side import DIRECT
 from tests.support.ladder_projects import ladder_projects

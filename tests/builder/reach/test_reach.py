@@ -12,8 +12,8 @@ from dataset_builder.reach.audit import check_dataset, check_sample, question_of
 from dataset_builder.reach.reading import split_plain_files
 from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.data import open_dataset
-from lm_eval_longcode.data.recipe import Recipe
+from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.datasets.recipe import Recipe
 from tests.support.model_server import SMALL_MODEL
 from tests.support.projects import write
 from tests.support.reach_projects import boat_files, reach_projects

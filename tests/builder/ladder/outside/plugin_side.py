@@ -1,6 +1,6 @@
 """Direct: name the functions that the anchor itself calls."""
 
-from lm_eval_longcode.kinds.codeladder.suite import RULES, ladder_kind
+from lm_eval_longcode.suites.codeladder.suite import RULES, ladder_kind
 
 DIRECT = ladder_kind(
     "direct",

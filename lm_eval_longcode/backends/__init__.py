@@ -1,0 +1,35 @@
+"""Adapters that give each of the harness's backends one shape: requests in, replies or typed failures out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lm_eval_longcode.backends.api.chat import AnthropicBackend, ChatBackend
+from lm_eval_longcode.backends.api.completions import CompletionsBackend
+from lm_eval_longcode.backends.api.litellm import LiteLlmBackend
+from lm_eval_longcode.backends.base import Backend
+from lm_eval_longcode.backends.engine import PlainBackend
+from lm_eval_longcode.backends.hf import HfBackend
+from lm_eval_longcode.backends.vllm import VllmBackend
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness import compat
+
+_BACKENDS: dict[compat.Family, type[Backend]] = {
+    "vllm": VllmBackend,
+    "hf": HfBackend,
+    "litellm": LiteLlmBackend,
+    "anthropic": AnthropicBackend,
+    "chat": ChatBackend,
+    "completions": CompletionsBackend,
+    "plain": PlainBackend,
+}
+
+
+def open_backend(lm: Any) -> Backend:
+    family = compat.family_of(lm)
+    if family == "sglang-generate":
+        raise LongcodeError(
+            "The long-code tasks do not run on sglang-generate. The same server has an OpenAI-style API: use --model "
+            "local-chat-completions with base_url=http://HOST:PORT/v1/chat/completions."
+        )
+    return _BACKENDS[family](lm)

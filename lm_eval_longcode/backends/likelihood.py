@@ -1,0 +1,109 @@
+"""What all backends share when they score targets: one pass for each text, and the tokens that a target covers."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from lm_eval_longcode.backends.prompts import plain_text
+from lm_eval_longcode.core.exchange import Reply, Request, TargetScore
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites import KINDS
+
+_NOT_FINITE = "The model gave a log-probability that is not a finite number. Try dtype=bfloat16 or float32."
+
+
+class TokenScore(NamedTuple):
+    logprob: float
+    is_greedy: bool
+
+
+class TargetTokens(NamedTuple):
+    positions: range
+    bytes: int
+
+
+class Reading(NamedTuple):
+    """A request's text as the model reads it."""
+
+    ids: list[int]
+    targets: list[TargetTokens]
+
+    @property
+    def positions(self) -> list[int]:
+        """Those of the tokens that are scored, in ascending order."""
+        return sorted({position for target in self.targets for position in target.positions})
+
+    def reply(self, scores: Mapping[int, TokenScore], usage: Mapping[str, int]) -> Reply:
+        """Add up the scores of its `positions`."""
+        if not all(math.isfinite(score.logprob) for score in scores.values()):
+            return Reply(failure="error", detail=_NOT_FINITE)
+        targets = [
+            TargetScore(
+                bits=-sum(scores[position].logprob for position in target.positions) / math.log(2),
+                bytes=target.bytes,
+                is_greedy=all(scores[position].is_greedy for position in target.positions),
+            )
+            for target in self.targets
+        ]
+        usage = {"prompt_tokens": len(self.ids), **usage}
+        return Reply(finish_reason="stop", usage=usage, sent_tokens=len(self.ids), targets=targets)
+
+
+def refusal(reason: str) -> LongcodeError:
+    others = dict.fromkeys(kind.suite.name for kind in KINDS if not kind.suite.is_likelihood)
+    return LongcodeError(
+        f"CodeReach is scored by the log-probabilities of its prompts, and {reason}. Use --model hf or vllm, or "
+        f"local-completions with `vllm serve`. This backend can run the tasks {', '.join(others)}."
+    )
+
+
+def check_tokenizer(tokenizer: Any, advice: str) -> None:
+    if not getattr(tokenizer, "is_fast", False):
+        raise LongcodeError(
+            f"CodeReach needs a tokenizer that tells where each token stands in the text: a fast tokenizer of "
+            f"`transformers`. {advice}"
+        )
+
+
+def tokenize(request: Request, tokenizer: Any, add_special_tokens: bool) -> Reading:
+    """Tokenize the text whole, as a model met text in training. A target is the tokens that overlap it."""
+    *instructions, context = request.messages
+    head = (plain_text(instructions) + "\n" if instructions else "") + (context["content"] or "")
+    text = head + request.continuation
+    encoded = tokenizer(text, add_special_tokens=add_special_tokens, return_offsets_mapping=True, verbose=False)
+    ids, offsets = list(encoded["input_ids"]), list(encoded["offset_mapping"])
+    while not offsets[-1][1]:  # An end token that the tokenizer adds covers no text.
+        del ids[-1], offsets[-1]
+    targets = []
+    for start, end in request.targets:
+        first = bisect.bisect_right(offsets, len(head) + start, key=lambda span: span[1])
+        stop = bisect.bisect_left(offsets, len(head) + end, key=lambda span: span[0])
+        stop = max(stop, first + 1)
+        # Some tokenizers leave a token's leading space out of its offsets, so it begins where the one before ends.
+        covered = text[offsets[first - 1][1] : offsets[stop - 1][1]]
+        targets.append(TargetTokens(range(first, stop), len(covered.encode())))
+    return Reading(ids, targets)
+
+
+def score_together(
+    requests: Sequence[Request], score: Callable[[Sequence[Request]], Iterator[tuple[int, Reply]]]
+) -> Iterator[tuple[int, Reply]]:
+    """Score the requests that have the same text in one pass. The first of them gets its usage."""
+    by_text = defaultdict(list)
+    for index, request in enumerate(requests):
+        by_text[tuple(message["content"] for message in request.messages), request.continuation].append(index)
+    groups = list(by_text.values())
+    passes = []
+    for indices in groups:
+        targets = tuple(sorted({target for index in indices for target in requests[index].targets}))
+        passes.append(replace(requests[indices[0]], targets=targets))
+    for number, reply in score(passes):
+        scores = dict(zip(passes[number].targets, reply.targets, strict=False))
+        for index in groups[number]:
+            own = [] if reply.failure else [scores[target] for target in requests[index].targets]
+            yield index, replace(reply, targets=own, usage=reply.usage if index == groups[number][0] else {})

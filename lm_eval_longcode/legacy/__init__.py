@@ -1,1 +1,0 @@
-"""All that exists only to read or serve what an older release wrote. docs/formats.md lists the versions."""

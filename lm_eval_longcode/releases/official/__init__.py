@@ -1,1 +1,0 @@
-"""How the records that the two benchmarks' authors published become gold."""

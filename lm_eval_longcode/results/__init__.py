@@ -1,0 +1,1 @@
+"""Finished runs: their folders, statistics, diagnosis and shared files."""

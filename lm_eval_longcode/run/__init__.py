@@ -1,1 +1,0 @@
-"""Scheduling, dispatch, planning and run folders. Nothing here imports lm_eval."""

@@ -1,0 +1,1 @@
+"""Runs samples on a backend: scheduling, the reply cache, early stops and the bill."""

@@ -1,0 +1,55 @@
+"""What the CodeLadder kinds share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from lm_eval_longcode.scoring.names import format_answer, grade_qualified_names
+from lm_eval_longcode.suites.codeladder.baselines import everything, leftovers
+from lm_eval_longcode.suites.codeladder.reading import real_functions
+from lm_eval_longcode.suites.kind import Baseline, Kind, Suite
+
+CODELADDER = Suite(
+    name="codeladder",
+    title="CodeLadder",
+    default_dataset="ladder1",
+    main_key="f1",
+    other_keys=("exact_match",),
+    length_digits=4,
+    languages=("python", "typescript"),
+    contexts=("full", "none", "tools", "retrieved", "evidence"),
+)
+
+# These sentences and the kinds' questions are released: `ladder1` holds the hash of each question's text.
+FORM = (
+    "Name a function by its file's path and its class, if it has one. Answer in this form:\n"
+    '<answer>["path::Class.method", "path::function"]</answer>'
+)
+RULES = (
+    "Unrelated functions may have the same name, so follow each call by the imports and types. Count only functions "
+    "that are defined {place}. A call in a lambda or closure belongs to the function around it. These neither earn nor "
+    "cost, and nor does what is reached only through them: named nested functions, constructors, properties, stubs, "
+    "overrides of the called method, calls through super, an alias, an interface or a trait, and functions passed as "
+    "values. " + FORM
+)
+
+
+def ladder_kind(
+    name: str, asks: str, question: str, baselines: Mapping[str, Baseline] | None = None, **fields: Any
+) -> Kind:
+    """Return a kind whose answer is a list of functions. `fields` are further ones of `Kind`."""
+    return Kind(
+        name=name,
+        suite=CODELADDER,
+        title=name,
+        asks=asks,
+        question=question,
+        answer="names",
+        format_reply=format_answer,
+        grader=grade_qualified_names,
+        baselines={"everything": everything, "leftovers": leftovers, **(baselines or {})},
+        tool_baselines=("imports",) if "imports" in (baselines or {}) else (),
+        find_real_items=real_functions,
+        **fields,
+    )

@@ -1,0 +1,107 @@
+"""Judging a record, and the result keys that judged records make."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from lm_eval_longcode.core.record import SCORED, Record, Status
+from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.languages import LANGUAGES
+from lm_eval_longcode.scoring.grades import SCORER_VERSION, Gold, Grade
+from lm_eval_longcode.suites import KINDS, Suite
+from lm_eval_longcode.suites.codereach.suite import probe_scores
+from lm_eval_longcode.suites.longcodeu.suite import anchor_name_in
+from lm_eval_longcode.suites.tasks import Task
+
+LOWER_IS_BETTER = ("unparsed", "turns", "bits_per_byte")
+
+
+def grade_record(record: Record) -> Grade:
+    """Grade a record's own reply, and none of its other draws."""
+    kind, anchor_name = KINDS[record.kind], record.anchor_name
+    if anchor_name is None and kind.answer == "functions" and not kind.has_one_answer:
+        anchor_name = anchor_name_in(record.question)
+    return kind.grade(record.reply, Gold(record.gold, record.neutral, record.hops, anchor_name))
+
+
+def judge(record: Record) -> Record:
+    """Return the record with its reply parsed and scored. One that has no reply stays as it is.
+
+    With several draws, a scored one comes first, and its `scores` are the means over all that were scored.
+    """
+    if not record.other_draws:
+        return _judge_draw(record)
+    draws = [_judge_draw(draw) for draw in _draws(record)]
+    scored = [draw for draw in draws if draw.status in SCORED]
+    if not scored:
+        return record
+    first = scored[0]
+    return replace(
+        first,
+        scores={key: fmean(draw.scores[key] for draw in scored) for key in first.scores},
+        draw_scores=[draw.scores["score"] for draw in scored],
+        other_draws=[draw for draw in draws if draw is not first],
+    )
+
+
+def _draws(record: Record) -> list[Record]:
+    return [replace(record, draw_scores=[], other_draws=[]), *record.other_draws]
+
+
+def _judge_draw(record: Record) -> Record:
+    if record.status not in SCORED:
+        return record
+    if KINDS[record.kind].suite.is_likelihood:
+        return replace(record, scores=probe_scores(record.probes), scorer_version=SCORER_VERSION)
+    grade = grade_record(record)
+    status: Status = "ok" if grade.readable else "unparsed"
+    return replace(record, status=status, parsed=grade.parsed, scores=grade.scores, scorer_version=SCORER_VERSION)
+
+
+def length_key(suite: Suite, length: str) -> str:
+    # The harness sorts keys as text, so the number is padded.
+    return f"{suite.main_key}_{WINDOWS[length] // 1024:0{suite.length_digits}d}k"
+
+
+def _language_key(suite: Suite, language: str) -> str:
+    return f"{suite.main_key}_{LANGUAGES[language].result_name}"
+
+
+def suite_keys(suite: Suite, lengths: Collection[str] = (), languages: Collection[str] = ()) -> list[str]:
+    """Return a suite's result keys, given the lengths that were asked for and the dataset's languages."""
+    keys = [suite.main_key, *suite.other_keys]
+    if suite.has_lengths:
+        wanted = {*suite.lengths, *lengths}
+        keys += [length_key(suite, length) for length in suite.possible_lengths if length in wanted]
+    if suite.languages:
+        names = [name for name in LANGUAGES.names() if name in suite.languages or name in languages]
+        keys += dict.fromkeys(_language_key(suite, name) for name in names)
+    return [*keys, "coverage"] if suite.is_likelihood else [*keys, "coverage", "unparsed"]
+
+
+def result_keys(task: Task, lengths: Collection[str] = (), languages: Collection[str] = ()) -> list[str]:
+    keys = suite_keys(task.kind.suite, lengths, languages)
+    if task.official and task.kind.hops > 1:
+        end = keys.index("coverage")
+        keys[end:end] = [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
+    return keys
+
+
+def result_values(record: Record, keys: Sequence[str]) -> dict[str, float | None]:
+    """Return a judged record's part in each result key; None where it has no part."""
+    draws = [record, *record.other_draws]
+    scored = [draw for draw in draws if draw.status in SCORED]
+    values: dict[str, float | None] = {"coverage": len(scored) / len(draws)}
+    if record.status in SCORED:
+        suite, score = KINDS[record.kind].suite, record.scores["score"]
+        values[suite.main_key] = score
+        values["pass@0.5"] = fmean(draw_score >= 0.5 for draw_score in record.draw_scores or [score])
+        values["unparsed"] = fmean(draw.status == "unparsed" for draw in scored)
+        values["turns"] = fmean(draw.turns or 0 for draw in scored) if record.other_draws else record.turns
+        values[_language_key(suite, record.language)] = score
+        if record.length:
+            values[length_key(suite, record.length)] = score
+        values |= record.scores
+    return {key: values.get(key) for key in keys}

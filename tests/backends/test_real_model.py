@@ -1,0 +1,117 @@
+"""A real small model on the hf backend."""
+
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.backends.test_hf import tiny
+from tests.backends.test_likelihood import plain_scores
+from tests.support.model_server import SMALL_MODEL, samples_of
+from tests.support.runs import Run, program
+
+pytestmark = [pytest.mark.slow, pytest.mark.network]
+MODEL = f"pretrained={SMALL_MODEL},dtype=float32"
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return str(free.getsockname()[1])
+
+
+def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp_path, monkeypatch):
+    arguments = ["--tasks", "longcodeu_dra_t2,graphcode_downstream_1hop", "--model", "hf", "--model_args", MODEL]
+    arguments += ["--device", "cpu", "--samples", '{"longcodeu_dra_t2": [0, 1], "graphcode_downstream_1hop": [0]}']
+    arguments += ["--gen_kwargs", "max_gen_toks=6", "--metadata", '{"max_turns": 2}', "--use_cache", tmp_path / "cache"]
+    run = lm_eval(*arguments)
+    short, long, episode = (next(d for d in run.docs.values() if d["length"] == n) for n in ("8k", "16k", None))
+    assert short["reply"] and short["finish_reason"] == "length" and short["usage"]["completion_tokens"] == 6
+    assert 0 < short["usage"]["prompt_tokens"] - short["prompt_tokens"] < 40  # the template, and nothing cut
+    assert long["status"] == "too_long" and episode["turns"] == 2 and len(episode["transcript"]) == 4
+    assert run.facts("longcodeu_dra_t2")["chat_template_applied"] and "|longcodeu_dra_t2" in run.printed
+    monkeypatch.delattr("lm_eval.models.huggingface.HFLM.generate_until")
+    assert lm_eval(*arguments).docs == run.docs
+
+
+def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
+    tasks, options = ["longcodeu_cu_p", "longcodeu_cu_sa", "graphcode_upstream_1hop"], {"context": "none"}
+    samples = dict(zip(tasks, [[0, 1, 2], [0], [0, 1, 2]], strict=True))  # The second process has none of one task.
+    arguments = {
+        "model_args": MODEL,
+        "tasks": tasks,
+        "samples": samples,
+        "gen_kwargs": "max_gen_toks=4",
+        "device": "cpu",
+    }
+    launch = [
+        program("accelerate"),
+        "launch",
+        "--multi_gpu",
+        "--num_processes",
+        "2",
+        "--main_process_port",
+        free_port(),
+    ]
+    launch += [
+        "--main_process_ip",
+        "127.0.0.1",
+        "-m",
+        "tests.support.sharded",
+        json.dumps(arguments | {"metadata": options}),
+    ]
+    env = os.environ | {"ANSWERED": str(tmp_path), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(launch, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=500)
+    assert done.returncode == 0, done.stderr[-3000:]
+    first, second = (set((tmp_path / f"rank{rank}").read_text().split()) for rank in (0, 1))
+    assert (len(first), len(second)) == (5, 2) and not first & second
+    two = json.loads((tmp_path / "results.json").read_text())
+    one = lm_eval(
+        *(
+            "--tasks",
+            ",".join(tasks),
+            "--model",
+            "hf",
+            "--model_args",
+            MODEL,
+            "--device",
+            "cpu",
+            "--samples",
+            json.dumps(samples),
+        ),
+        *("--gen_kwargs", "max_gen_toks=4", "--metadata", json.dumps(options)),
+    )
+    assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
+    assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)
+
+
+def test_a_real_model_gains_from_definitions_by_the_bits_of_a_plain_forward_pass(lm_eval):
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    arguments = ["--tasks", "codereach_signature", "--limit", 1, "--metadata", '{"lengths": "2k"}']
+    (doc,) = lm_eval(*arguments, "--model", "hf", "--model_args", MODEL, "--device", "cpu").docs.values()
+    (sample,) = samples_of(["signature"], 1, "reach1", "2k")
+    model = AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype="float32")
+    spans = [(probe.start, probe.end) for probe in sample.probes]
+    expected = plain_scores(model, AutoTokenizer.from_pretrained(SMALL_MODEL), sample.context, sample.question, spans)
+    assert [{name: probe[name] for name in expected[0]} for probe in doc["probes"]] == expected
+    assert doc["scores"]["score"] > 2
+
+
+def test_a_model_that_is_split_over_two_processes_saves_its_replies(lm_eval, tmp_path):
+    lm = tiny()
+    lm.model.save_pretrained(tmp_path / "model")
+    lm.tokenizer.save_pretrained(tmp_path / "model")
+    arguments = ["--tasks", "longcodeu_dra_t2", "--limit", "1", "--metadata", '{"context": "none"}', "--device", "cpu"]
+    arguments += ["--gen_kwargs", "max_gen_toks=4", "--model", "hf", "--model_args", f"pretrained={tmp_path}/model"]
+    launch = [program("torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    launch += ["-m", "lm_eval", *arguments[:-1], f"{arguments[-1]},tp_plan=auto", "--use_cache", tmp_path / "cache"]
+    launch += ["--log_samples", "--output_path", tmp_path / "split"]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(launch, env=env, capture_output=True, text=True, timeout=500)
+    assert done.returncode == 0, done.stderr[-3000:]
+    whole = lm_eval(*arguments)
+    assert Run(tmp_path / "split").outcomes() == whole.outcomes()
