@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from lm_eval_longcode.backends.api.chat import AnthropicBackend, ChatBackend
@@ -25,11 +26,14 @@ _BACKENDS: dict[compat.Family, type[Backend]] = {
 }
 
 
-def open_backend(lm: Any) -> Backend:
+def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> Backend:
     family = compat.family_of(lm)
     if family == "sglang-generate":
         raise LongcodeError(
             "The long-code tasks do not run on sglang-generate. The same server has an OpenAI-style API: use --model "
             "local-chat-completions with base_url=http://HOST:PORT/v1/chat/completions."
         )
-    return _BACKENDS[family](lm)
+    backend = _BACKENDS[family](lm)
+    if seed is not None:
+        backend.run_seed = seed
+    return backend

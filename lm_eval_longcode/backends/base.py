@@ -11,7 +11,6 @@ from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import likelihood
-from lm_eval_longcode.backends.api.truncation import MIN_TOKEN_RATIO
 from lm_eval_longcode.backends.prompts import Prompter
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
@@ -25,6 +24,12 @@ from lm_eval_longcode.runner.scheduling import WaveSize
 from lm_eval_longcode.scoring.replies import THOUGHT_START, opens_thought
 
 log = logging.getLogger("lm_eval.longcode")
+MIN_TOKEN_RATIO = 0.55  # few tokenizers need less than this share of our estimate for a prompt
+
+
+def derives_from(lm: Any, name: str) -> bool:
+    """The harness's classes are known by name, since importing them would import torch and vLLM."""
+    return any(cls.__name__ == name for cls in type(lm).__mro__)
 
 
 class Backend(abc.ABC):
@@ -32,9 +37,10 @@ class Backend(abc.ABC):
     has_tools = False
     prompter: Prompter
 
-    def __init__(self, lm: Any) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
         self.lm = lm
-        self.run_seed = run_seed(compat.run_seeds())
+        self.arguments = given_arguments(lm) if arguments is None else arguments
+        self.run_seed = run_seed(compat.run_seeds()) if seed is None else seed
         self.think_end = getattr(lm, "think_end_token", None)
         self._warned: set[str] = set()
 
@@ -143,7 +149,7 @@ class Backend(abc.ABC):
     @property
     def adds_special_tokens(self) -> bool:
         """Whether a text that is scored starts as in training, with the BOS token if the tokenizer adds one."""
-        return given_arguments(self.lm).get("add_bos_token") is not False
+        return self.arguments.get("add_bos_token") is not False
 
     def _tokenize(self, request: Request) -> likelihood.Reading:
         return likelihood.tokenize(request, self.lm.tokenizer, self.adds_special_tokens)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,12 +14,27 @@ from lm_eval_longcode.core.exchange import Reply, Request, TargetScore
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS
 
-_NOT_FINITE = "The model gave a log-probability that is not a finite number. Try dtype=bfloat16 or float32."
+# A lower value stands for -inf, as vLLM's -9999 does. The upper limit allows for rounding.
+MIN_LOGPROB, MAX_LOGPROB = -1000.0, 1e-3
 
 
 class TokenScore(NamedTuple):
     logprob: float
     is_greedy: bool
+
+    @classmethod
+    def among(cls, logprob: float, others: Iterable[float]) -> TokenScore:
+        """`others` are of the likeliest other tokens that an engine lists. One that ties is what it would write."""
+        return cls(logprob, all(other < logprob for other in others))
+
+
+def range_fault(logprobs: Iterable[float]) -> str | None:
+    """Return what to tell the user if a value is no token's log-probability."""
+    for value in logprobs:
+        if not MIN_LOGPROB < value <= MAX_LOGPROB:
+            cause = "It may be a logit." if 0 < value < math.inf else "Try dtype=bfloat16 or float32."
+            return f"The model gave {value:g} as a token's log-probability, which cannot be one. {cause}"
+    return None
 
 
 class TargetTokens(NamedTuple):
@@ -40,8 +55,8 @@ class Reading(NamedTuple):
 
     def reply(self, scores: Mapping[int, TokenScore], usage: Mapping[str, int]) -> Reply:
         """Add up the scores of its `positions`."""
-        if not all(math.isfinite(score.logprob) for score in scores.values()):
-            return Reply(failure="error", detail=_NOT_FINITE)
+        if fault := range_fault(score.logprob for score in scores.values()):
+            return Reply(failure="error", detail=fault)
         targets = [
             TargetScore(
                 bits=-sum(scores[position].logprob for position in target.positions) / math.log(2),

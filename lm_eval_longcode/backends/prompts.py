@@ -13,6 +13,7 @@ from lm_eval_longcode.core.tokens import Encode, PrefixEncoder
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness.hooks import given_enable_thinking
 
+PROMPT_END = 200  # characters that show whether a template opened the reasoning
 FORMAT_IN_CODE = "the tokenizer's code"
 PROBE: list[Message] = [{"role": "user", "content": "Hello"}]
 INDENTED_CODE = "def f(n):\n    if n:\n        return n + 1"
@@ -37,7 +38,7 @@ class Prompter:
         return None
 
 
-def template_arguments(lm: Any) -> dict[str, Any]:
+def template_arguments(lm: Any, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Return what the user passes to the chat template. `enable_thinking` is there only if it was set."""
     arguments = dict(getattr(lm, "chat_template_args", None) or {})
     settings = (getattr(lm, "enable_thinking", None), arguments.pop("enable_thinking", None), given_enable_thinking(lm))
