@@ -57,6 +57,7 @@ class Request:
     decoding: Mapping[str, Any] = field(default_factory=dict)  # the harness's generation kwargs, less the budget
     templated: bool = True
     tools: list[dict[str, Any]] | None = None
+    must_answer: bool = False  # the last turn of an episode: `tools` only explain the history, and none may be called
     group: str | None = None  # requests of one group begin with the same long text
     unshared: int = 0  # characters at the end of the last message that are this request's own
     known_tokens: int | None = None  # by the dataset's tokenizer

@@ -54,6 +54,7 @@ class Options:
     retrieved_tokens: int = 8192
     retriever: str = "bm25"  # or `module:function`
     search_code: str = "off"  # whether GraphCode's agents get that tool too
+    replicas: int | None = None  # the data-parallel size of a server that does not tell it
     # Prices are of a million tokens. A request whose prompt has more than `long_above` tokens pays the long ones.
     price: float | None = None
     cached_price: float | None = None
@@ -107,9 +108,9 @@ def _checked(key: str, value: Any) -> Any:
         return float(str(value).strip().lstrip("$"))
     if key in ("long_above", "retrieved_tokens"):
         return parse_tokens(value)
-    if key == "max_turns":
+    if key in ("max_turns", "replicas"):
         if not str(value).isdecimal() or int(value) < 1:
-            raise LongcodeError(f"Wrong max_turns {value!r}. Give a whole number, 1 or more.")
+            raise LongcodeError(f"Wrong {key} {value!r}. Give a whole number, 1 or more.")
         return int(value)
     if isinstance(value, bool) or not isinstance(value, (str, int, os.PathLike)) or value == "":
         raise LongcodeError(f"Wrong {key} {value!r}. Give a name or a path, as a string.")

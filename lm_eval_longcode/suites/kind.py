@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode, LikelihoodEpisode
 from lm_eval_longcode.agent.setup import Setup
@@ -21,7 +22,29 @@ Script = Generator[str, str, None]  # an agent's baseline: it yields replies, an
 Baseline = Callable[[Sample, Setup], str | Script]
 
 
-@dataclass(frozen=True)
+class ScoreUnit(NamedTuple):
+    """How a number is shown, and which values it can have."""
+
+    name: str  # as in "in percent"
+    difference_name: str  # as in "3.1 points"
+    symbol: str
+    scale: float
+    digits: int
+    lowest: float  # before scaling
+    highest: float
+
+    def write(self, value: float, sign: str = "") -> str:
+        if math.isnan(value):
+            return "–"
+        rounded = round(value * self.scale, self.digits) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+        return f"{rounded:{sign}.{self.digits}f}"
+
+
+PERCENT = ScoreUnit("percent", "points", "%", scale=100, digits=1, lowest=0, highest=1)
+BITS = ScoreUnit("bits", "bits", "bits", scale=1, digits=2, lowest=-math.inf, highest=math.inf)
+
+
+@dataclass(frozen=True, eq=False)
 class Suite:
     """A benchmark: a group of kinds that have the same result keys."""
 
@@ -31,6 +54,10 @@ class Suite:
     main_key: str  # the result key of a sample's score: `score`, `f1` or `gain`
     other_keys: tuple[str, ...]
     episode: type[Episode] = Episode
+    unit: ScoreUnit = PERCENT  # of a sample's score
+    metric_title: str = "F1"  # what a sentence calls that score
+    extent_title: str = "effective length"  # what it calls the longest length that a model handles
+    rebuilds: str = ""  # the published benchmark whose method its datasets follow, and whose scores are not theirs
     length_digits: int = 0  # of a key such as `score_008k`; 0 if its samples have no length
     lengths: tuple[str, ...] = ()  # these always have a key; other lengths only when they are asked for
     default_lengths: tuple[str, ...] = DEFAULT_LENGTHS  # it has none that is shorter than these

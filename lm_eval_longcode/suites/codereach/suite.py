@@ -11,7 +11,7 @@ from lm_eval_longcode.core.record import ProbeRecord
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold
-from lm_eval_longcode.suites.kind import Kind, Suite
+from lm_eval_longcode.suites.kind import BITS, Kind, Suite
 
 CODEREACH = Suite(
     name="codereach",
@@ -20,6 +20,9 @@ CODEREACH = Suite(
     main_key="gain",
     other_keys=("exact_match", "bits_per_byte"),
     episode=LikelihoodEpisode,
+    unit=BITS,
+    metric_title="gain",
+    extent_title="reach",
     length_digits=4,
     default_lengths=("2k", "4k", *DEFAULT_LENGTHS),
     languages=("python", "typescript", "rust"),

@@ -20,6 +20,7 @@ GRAPHCODE = Suite(
     main_key="f1",
     other_keys=("exact_match", "pass@0.5", "turns"),
     episode=AgentEpisode,
+    rebuilds="GraphCode-Bench",
     languages=("python", "typescript"),
     has_official_data=True,
 )
