@@ -23,7 +23,7 @@ from typing import NamedTuple
 from benchmarks.plain import plain_score, write_tasks
 from benchmarks.prefix_cache import prefill_ratio
 from benchmarks.runaway import LOOPS, slowest_seconds
-from dataset_builder.publish.export import export
+from dataset_builder.publish import export
 from lm_eval_longcode.datasets import Entry, Sample, open_dataset
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites import KINDS

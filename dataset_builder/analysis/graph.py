@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from dataset_builder.analysis.hierarchy import Hierarchy
 from dataset_builder.analysis.language import CodeTree, Targets
-from dataset_builder.analysis.names import Aliases, last_word
+from dataset_builder.analysis.names import Aliases, Hierarchy, last_word
 from dataset_builder.analysis.outline import Class, Function, Site
 from dataset_builder.analysis.resolver import Resolution, Sites, resolve, resolve_many
 

@@ -1,4 +1,4 @@
-"""What a name may stand for, going by spelling alone. It is for the names that the server cannot resolve."""
+"""What a name may stand for, going by spelling alone: through aliases, and through the bases of classes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from dataset_builder.analysis.outline import DEFAULT_EXPORT, Outline, Site
+from dataset_builder.analysis.outline import DEFAULT_EXPORT, Class, Outline, Site
 from lm_eval_longcode.languages import language_of
 
 _FOLDER_MODULES = ("index", "__init__", "mod")  # such a file is imported by the name of its folder
@@ -54,3 +54,33 @@ def path_words(path: str) -> list[str]:
 def last_word(path: str) -> str:
     words = path_words(path)
     return words[-1] if words else ""
+
+
+class Hierarchy:
+    def __init__(self, outlines: Mapping[str, Outline]) -> None:
+        self.named: dict[str, list[Class]] = {}
+        self._base_names: dict[Class, list[str]] = {}
+        for outline in outlines.values():
+            for found in outline.classes:
+                self.named.setdefault(found.name, []).append(found)
+                self._base_names[found] = [outline.original_name(base) for base in found.bases] + found.bases
+        self.ancestors = {found: self._find_ancestors(found) for found in self._base_names}  # each starts with itself
+        self.descendants: defaultdict[Class, list[Class]] = defaultdict(list)  # each includes itself
+        for found, ancestors in self.ancestors.items():
+            for ancestor in ancestors:
+                self.descendants[ancestor].append(found)
+
+    def _find_ancestors(self, start: Class) -> list[Class]:
+        found = [start]
+        for current in found:  # The list grows while it is read.
+            for name in self._base_names[current]:
+                found += [base for base in self.named.get(name, ()) if base not in found]
+        return found
+
+    def share_a_subclass(self, first: Class, second: Class) -> bool:
+        """Whether some class is, or inherits from, both."""
+        return any(second in self.ancestors[found] for found in self.descendants[first])
+
+    def foreign_bases(self, found: Class) -> set[str]:
+        """Return the names of the ancestors that the tree does not define."""
+        return {name for ancestor in self.ancestors[found] for name in ancestor.bases if name not in self.named}

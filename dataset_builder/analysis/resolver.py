@@ -1,18 +1,19 @@
-"""What the names at a tree's sites stand for."""
+"""What the names at a tree's sites stand for, and how many of its own imports resolve."""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from dataset_builder.analysis import definitions
 from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Place, Query, find_definitions
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree
-from dataset_builder.analysis.outline import Class, Function, Resolution, Site
-from dataset_builder.analysis.syntax import line_start
-from dataset_builder.core.fingerprint import module_hash
-from dataset_builder.core.stages import Stage
+from dataset_builder.analysis.outline import Class, Function, Resolution, Site, line_start
+from dataset_builder.caching import Stage, closure_hash, module_hash
+from lm_eval_longcode.core.hashing import tree_hash
 
 __all__ = ["Place", "Resolution", "Sites", "resolve", "resolve_many"]
 
@@ -109,3 +110,65 @@ def _interpret(tree: CodeTree, sites: Sites, answers: Sequence[Sequence[tuple[st
             places=tuple(inside),
         )
     return resolutions
+
+
+class OwnImports(TypedDict):
+    resolved: int
+    unresolved: list[str]  # each as `name from module in path`
+    problems: list[str]  # with the configuration
+
+
+def count_own_imports(trees: Sequence[CodeTree]) -> list[OwnImports]:
+    stages = [Stage("own-imports", _key(tree)) for tree in trees]
+    counts = [stage.load() for stage in stages]
+    missing = [n for n, count in enumerate(counts) if count is None]
+    requests = [(trees[n], import_sites(trees[n])) for n in missing]
+    for n, (tree, sites), resolutions in zip(missing, requests, resolve_many(requests), strict=True):
+        homes = _homes(tree)
+        count = OwnImports(resolved=0, unresolved=[], problems=list(tree.language.server.lay_out(tree).problems))
+        for path, site in sites:
+            found, (module, name, _) = resolutions[site], tree.outlines[path].imports[site.name]
+            if found.functions or found.classes or found.value:
+                count["resolved"] += 1
+            elif found.unresolved_import and _looks_own(module, homes[name] - {path}):
+                count["unresolved"].append(f"{name} from {module} in {path}")
+        counts[n] = stages[n].store(count)
+    return counts
+
+
+def _key(tree: CodeTree) -> object:
+    server = tree.language.server
+    code = closure_hash(__name__, type(server).__module__, tree.language.outline.__module__)
+    return [code, server.version(), tree.hash, tree_hash(tree.config), tree.folder_name]
+
+
+def _homes(tree: CodeTree) -> dict[str, set[str]]:
+    """Return the files that define each name at their top level."""
+    homes = defaultdict(set)
+    for path, outline in tree.outlines.items():
+        for items in (outline.functions, outline.classes):
+            for item in items:
+                if item.qualname == item.name:
+                    homes[item.name].add(path)
+    return homes
+
+
+def import_sites(tree: CodeTree) -> list[tuple[str, Site]]:
+    """Return the imports of the names that the project defines at the top of a file."""
+    homes = _homes(tree)
+    return [
+        (path, Site(local, found.at, holder=None, is_call=False, is_attribute=False))
+        for path, outline in tree.outlines.items()
+        for local, found in outline.imports.items()
+        if found.name in homes and found.at is not None
+    ]
+
+
+def _looks_own(module: str, defining_paths: set[str]) -> bool:
+    """Tell an import that failed from one of a library that has a name in common with the project."""
+    if not defining_paths:
+        return False
+    if not module[:1].isalnum():  # relative, or an alias such as `@/money`
+        return True
+    last_word = re.findall(r"[\w-]+", module)[-1]
+    return any(last_word in re.findall(r"[\w-]+", path) for path in defining_paths)

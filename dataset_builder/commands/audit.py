@@ -15,8 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dataset_builder.audit.checks import audit
-    from dataset_builder.audit.tables import count_tables
+    from dataset_builder.audit import audit, count_tables
     from lm_eval_longcode.datasets import open_dataset
 
     dataset = open_dataset(args.dataset, args.revision)

@@ -9,8 +9,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dataset_builder.core.settings import EMBEDDERS, Settings
 from dataset_builder.languages import BUILDER_LANGUAGES
+from dataset_builder.settings import EMBEDDERS, Settings
 from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.commands.common import needs_extra, positive
 from lm_eval_longcode.core.sample import WINDOWS, parse_lengths
@@ -52,8 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dataset_builder.account import summary_lines
-    from dataset_builder.pipeline import build
+    from dataset_builder.pipeline import build, summary_lines
     from dataset_builder.sources.specs import read_specs
 
     settings = Settings(

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dataset_builder.publish.export import export
+    from dataset_builder.publish import export
     from lm_eval_longcode.datasets import open_dataset
 
     for config, count in export(open_dataset(args.dataset, args.revision), args.out).items():

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dataset_builder.publish.push import push
+    from dataset_builder.publish import push
     from lm_eval_longcode.datasets import open_dataset
 
     push(open_dataset(args.dataset, args.revision), args.repo, args.public, args.dry_run)

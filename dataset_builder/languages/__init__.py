@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataset_builder.analysis.ladder_syntax import LadderSyntax
-from dataset_builder.analysis.language import BuilderLanguage
+from dataset_builder.analysis.language import BuilderLanguage, LadderSyntax
+from dataset_builder.languages.python import PYTHON
 from dataset_builder.languages.python.ladder import PythonLadder
-from dataset_builder.languages.python.language import PYTHON
+from dataset_builder.languages.rust import RUST
 from dataset_builder.languages.rust.ladder import RustLadder
-from dataset_builder.languages.rust.language import RUST
+from dataset_builder.languages.typescript import TYPESCRIPT
 from dataset_builder.languages.typescript.ladder import TypeScriptLadder
-from dataset_builder.languages.typescript.language import TYPESCRIPT
 from lm_eval_longcode.core.registry import Registry
 
 BUILDER_LANGUAGES = Registry("language", [PYTHON, TYPESCRIPT, RUST])

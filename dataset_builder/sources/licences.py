@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from dataset_builder.core.rules import RULES
+from dataset_builder.settings import RULES
 
 PERMISSIVE = {"MIT", "MIT-0", "Apache-2.0", "BSD", "0BSD", "BSD-2-Clause", "BSD-3-Clause", "ISC", "PSF-2.0"}
 PERMISSIVE |= {"Unlicense", "CC0-1.0", "Zlib"}

@@ -4,18 +4,50 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from dataset_builder.analysis.language import BuilderLanguage, CodeTree
-from dataset_builder.core.fingerprint import closure_hash
-from dataset_builder.core.messages import listed
-from dataset_builder.core.rules import RULES
-from dataset_builder.core.stages import cached
+from dataset_builder.caching import cached, closure_hash
 from dataset_builder.languages import BUILDER_LANGUAGES, builder_language_of
-from dataset_builder.sources.project import Project
+from dataset_builder.output import listed
+from dataset_builder.settings import RULES
+from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
+from lm_eval_longcode.core.sample import Source
+
+
+@dataclass
+class Project:
+    """Paths are relative to the source's root. Tests, generated and vendored files are left out."""
+
+    source: Source
+    code: dict[str, CodeTree] = field(default_factory=dict)  # by language; no tree is empty
+    prose: dict[str, str] = field(default_factory=dict)
+    licences: dict[str, str] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    uncommitted: list[str] = field(default_factory=list)  # those of its files that no commit holds as they are
+    only: str | None = None  # the one suite that may use it
+    warnings: list[str] = field(default_factory=list)  # each goes on after the source's name
+    unsupported: Counter[str] = field(default_factory=Counter)  # files by language; counted only if there is no code
+
+    def files(self) -> dict[str, str]:
+        """Return the files that a sample may show, and the licences. Configuration is not among them."""
+        texts = {path: text for tree in self.code.values() for path, text in tree.texts.items()}
+        return texts | self.prose | self.licences
+
+
+def wanted_files() -> FileFilter:
+    config_names = [name for language in BUILDER_LANGUAGES for name in language.files.config_names]
+    return FileFilter(
+        code_suffixes=tuple(suffix for language in BUILDER_LANGUAGES for suffix in language.suffixes),
+        prose_suffixes=RULES.files.prose_suffixes,
+        names=tuple(sorted({*RULES.files.names, *config_names})),
+    )
+
 
 MAX_CHARACTERS = 500_000
 MAX_LINE = 5000
@@ -162,3 +194,46 @@ def _config_files(language: BuilderLanguage, files: Mapping[str, str]) -> dict[s
         if is_config and not any(_VENDORED.fullmatch(folder) for folder in folders):
             config[path] = files[path]
     return config
+
+
+_SUFFIXES = {
+    "C": ".c .h",
+    "C#": ".cs",
+    "C++": ".cc .cpp .cxx .hpp",
+    "Cython": ".pyx",
+    "Dart": ".dart",
+    "Elixir": ".ex .exs",
+    "Fortran": ".f90",
+    "Go": ".go",
+    "Haskell": ".hs",
+    "Java": ".java",
+    "Julia": ".jl",
+    "Jupyter notebooks": ".ipynb",
+    "Kotlin": ".kt",
+    "Lua": ".lua",
+    "OCaml": ".ml",
+    "Perl": ".pl .pm",
+    "PHP": ".php",
+    "R": ".R .r",
+    "Ruby": ".rb",
+    "Rust": ".rs",
+    "Scala": ".scala",
+    "Shell": ".sh",
+    "Svelte": ".svelte",
+    "Swift": ".swift",
+    "Vue": ".vue",
+    "Zig": ".zig",
+}
+_TITLES = {
+    suffix: title
+    for title, suffixes in _SUFFIXES.items()
+    for suffix in suffixes.split()
+    if builder_language_of(f"file{suffix}") is None
+}
+UNSUPPORTED_FILES = FileFilter(code_suffixes=tuple(_TITLES))
+
+
+def count_unsupported(paths: Iterable[str]) -> Counter[str]:
+    """Return how many of the files each unsupported language has."""
+    suffixes = (PurePosixPath(path).suffix for path in paths)
+    return Counter(_TITLES[suffix] for suffix in suffixes if suffix in _TITLES)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dataset_builder.languages.python.ast_reading import called_names, own_nodes
-from dataset_builder.publish.export import export
+from dataset_builder.publish import export
+from dataset_builder.suites.longcodeu.audit import called_names, own_nodes
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites.tasks import task_name
 

@@ -89,7 +89,7 @@ def test_a_failed_build_leaves_the_old_output_and_resumes_from_the_cache(tmp_pat
         patch.setattr(pipeline, "write_manifest", interrupt)
         assert command("longcode-builder", *arguments, "--seed", 1)[0] == 130
     assert contents(tmp_path / "out") == before
-    monkeypatch.setattr("dataset_builder.longcodeu.build.Corpus", interrupt)
+    monkeypatch.setattr("dataset_builder.suites.longcodeu.Corpus", interrupt)
     assert command("longcode-builder", *arguments, "--seed", 1)[0] == 0
     assert contents(tmp_path / "out")[Path("rows.json.xz")] != before[Path("rows.json.xz")]
 

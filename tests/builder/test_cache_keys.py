@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from dataset_builder import caching as fingerprint
 from dataset_builder.analysis import resolver
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.core import fingerprint
 from dataset_builder.languages import BUILDER_LANGUAGES
 
 
@@ -38,7 +38,7 @@ def definitions_key(config=None):
 
 def test_definitions_depend_on_the_servers_code_and_the_projects_aliases_alone(edit):
     before = definitions_key()
-    for path in ("graphcode/filters.py", "analysis/graph.py", "languages/python/server.py"):
+    for path in ("suites/graphcode/questions.py", "analysis/graph.py", "languages/python/server.py"):
         edit(f"dataset_builder/{path}")
     edit("dataset_builder/analysis/definitions.py", "\n# A comment.\n")
     assert definitions_key() == definitions_key({"tsconfig.json": '{"compilerOptions": {"strict": false}}'}) == before
@@ -48,12 +48,12 @@ def test_definitions_depend_on_the_servers_code_and_the_projects_aliases_alone(e
 
 
 def test_a_suites_samples_depend_on_all_that_it_imports_and_on_no_other_suite(edit):
-    before = fingerprint.closure_hash("dataset_builder.graphcode.build")
-    edit("dataset_builder/longcodeu/composer.py")
+    before = fingerprint.closure_hash("dataset_builder.suites.graphcode")
+    edit("dataset_builder/suites/longcodeu/composer.py")
     edit("lm_eval_longcode/report/__init__.py")
-    assert fingerprint.closure_hash("dataset_builder.graphcode.build") == before
-    edit("lm_eval_longcode/releases/v1/graphcode_wording.py")
-    assert fingerprint.closure_hash("dataset_builder.graphcode.build") != before
+    assert fingerprint.closure_hash("dataset_builder.suites.graphcode") == before
+    edit("lm_eval_longcode/suites/graphcode/wording.py")
+    assert fingerprint.closure_hash("dataset_builder.suites.graphcode") != before
 
 
 def test_a_model_in_a_folder_is_another_once_its_files_change(tmp_path):

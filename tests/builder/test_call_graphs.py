@@ -9,9 +9,8 @@ from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.lsp import LanguageServer
 from dataset_builder.analysis.resolver import resolve_many
-from dataset_builder.graphcode.filters import first_fault
-from dataset_builder.graphcode.questions import ask
 from dataset_builder.languages import BUILDER_LANGUAGES
+from dataset_builder.suites.graphcode.questions import ask, first_fault
 from lm_eval_longcode.errors import LongcodeError
 from tests.support.projects import SCRIPTS
 
@@ -138,7 +137,7 @@ def test_many_trees_share_one_server_and_do_not_see_each_other(language, tmp_pat
     server = BUILDER_LANGUAGES[language].server
     started, start = [], server.start
     monkeypatch.setattr(server, "start", lambda root: started.append(root) or start(root))
-    monkeypatch.setattr("dataset_builder.core.stages.cache_dir", lambda *parts: tmp_path)
+    monkeypatch.setattr("dataset_builder.caching.cache_dir", lambda *parts: tmp_path)
     lib, use = list(SMALL_TREES[language])[:2]
     requests = []
     for n in range(4):

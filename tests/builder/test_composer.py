@@ -7,19 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.core.settings import Settings, cap
-from dataset_builder.graphcode.build import SourceGraph, take_in_turns
 from dataset_builder.languages import BUILDER_LANGUAGES
-from dataset_builder.longcodeu import dra
-from dataset_builder.longcodeu.callees import AnchorCalls
-from dataset_builder.longcodeu.composer import Composer
-from dataset_builder.longcodeu.context import Context, grow
-from dataset_builder.longcodeu.corpus import Corpus
-from dataset_builder.longcodeu.ledger import Ledger, Question
-from dataset_builder.longcodeu.placing import Demand, whole_families
-from dataset_builder.longcodeu.progress import Supplier, possible_samples
-from dataset_builder.longcodeu.writer import Writer
-from dataset_builder.sources.project import Project
+from dataset_builder.settings import Settings, cap
+from dataset_builder.sources.selection import Project
+from dataset_builder.suites.graphcode import SourceGraph, take_in_turns
+from dataset_builder.suites.longcodeu import Supplier, dra, possible_samples
+from dataset_builder.suites.longcodeu.composer import Composer, Demand, whole_families
+from dataset_builder.suites.longcodeu.context import Context, grow
+from dataset_builder.suites.longcodeu.corpus import AnchorCalls, Corpus
+from dataset_builder.suites.longcodeu.ledger import Ledger, Question, Writer
 from lm_eval_longcode.core.sample import Source
 from tests.support.projects import python_files
 

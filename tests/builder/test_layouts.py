@@ -5,12 +5,12 @@ import json
 import pytest
 
 from dataset_builder.analysis.graph import CallGraph
-from dataset_builder.analysis.own_imports import count_own_imports
-from dataset_builder.graphcode.questions import ask
-from dataset_builder.graphcode.reach import Destination, SyntaxIndex
-from dataset_builder.languages.typescript.config import read_json
-from dataset_builder.sources.pinning import pin
+from dataset_builder.analysis.resolver import count_own_imports
+from dataset_builder.languages.typescript.layout import read_json
+from dataset_builder.sources import pin
 from dataset_builder.sources.specs import read_specs
+from dataset_builder.suites.graphcode.audit import Destination, SyntaxIndex
+from dataset_builder.suites.graphcode.questions import ask
 from tests.support import STORED
 from tests.support.projects import write
 
@@ -151,7 +151,7 @@ case(
 def graphs(tmp_path_factory):
     root = tmp_path_factory.mktemp("layouts")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dataset_builder.core.stages.cache_dir", lambda *parts: root)
+        patch.setattr("dataset_builder.caching.cache_dir", lambda *parts: root)
         projects = [pin(read_specs([str(write(root / case["folder"], case["files"]))])[0]) for case in CASES]
         trees = [tree for project in projects for tree in project.code.values()]
         found = zip(CallGraph.of_many(trees), count_own_imports(trees), strict=True)

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.languages.python.dataflow import bindings
-from dataset_builder.languages.python.descriptions import description_span
-from dataset_builder.languages.python.language import PYTHON
-from dataset_builder.languages.python.syntax import parse
-from dataset_builder.languages.python.units import read_files
-from dataset_builder.longcodeu.cutting import cuts
-from dataset_builder.longcodeu.dra import pointed_to
-from dataset_builder.longcodeu.sre import most_similar, rank
+from dataset_builder.languages.python import PYTHON
+from dataset_builder.languages.python.outline import parse
+from dataset_builder.languages.python.units import description_span, read_files
+from dataset_builder.suites.longcodeu.context import cuts
+from dataset_builder.suites.longcodeu.cu_dfa import bindings
+from dataset_builder.suites.longcodeu.dra import pointed_to
+from dataset_builder.suites.longcodeu.sre import most_similar, rank
 from lm_eval_longcode.core.layout import file_block, split_files
 from lm_eval_longcode.core.splice import clean_doc, edited, mask
 

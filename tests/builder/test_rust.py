@@ -9,11 +9,10 @@ import pytest
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.graphcode.filters import first_fault
-from dataset_builder.graphcode.questions import ask
+from dataset_builder.languages.rust import RUST
 from dataset_builder.languages.rust.crates import find_crates
-from dataset_builder.languages.rust.language import RUST
-from dataset_builder.languages.rust.toolchain import find_toolchain
+from dataset_builder.languages.rust.server import find_toolchain
+from dataset_builder.suites.graphcode.questions import ask, first_fault
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.languages.outline import FileOutline

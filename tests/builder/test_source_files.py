@@ -7,10 +7,9 @@ import pytest
 
 import lm_eval_longcode
 from dataset_builder.languages.python.layout import lay_out, module_names
-from dataset_builder.languages.python.syntax import syntax_error
-from dataset_builder.sources.gathering import gather
-from dataset_builder.sources.project import Project
-from dataset_builder.sources.selection import PathRules, select_files
+from dataset_builder.languages.python.outline import syntax_error
+from dataset_builder.sources import gather
+from dataset_builder.sources.selection import PathRules, Project, select_files
 from dataset_builder.sources.specs import read_specs
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.errors import LongcodeError

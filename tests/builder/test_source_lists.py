@@ -2,8 +2,8 @@
 
 import pytest
 
+from dataset_builder.sources import pin
 from dataset_builder.sources.licences import detect_licence, is_permissive
-from dataset_builder.sources.pinning import pin
 from dataset_builder.sources.specs import Spec, read_specs
 from lm_eval_longcode.errors import LongcodeError
 

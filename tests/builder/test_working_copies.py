@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from dataset_builder.sources.pinning import pin
+from dataset_builder.sources import pin
 from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.errors import LongcodeError
 from tests.support import STORED

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from dataset_builder.sources.pinning import pin
+from dataset_builder.sources import pin
 from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets import locate, sources

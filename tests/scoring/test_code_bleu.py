@@ -15,7 +15,7 @@ from codebleu.dataflow_match import get_data_flow, normalize_dataflow
 from codebleu.parser import DFG_python
 from tree_sitter import Parser
 
-from dataset_builder.languages.python.syntax import parse_ast
+from dataset_builder.languages.python.outline import parse_ast
 from lm_eval_longcode.core.grammars import load_grammar
 from lm_eval_longcode.scoring.code_bleu import code_bleu, components
 from lm_eval_longcode.scoring.data_flow import data_flow_edges

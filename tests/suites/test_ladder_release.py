@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from dataset_builder.audit.checks import audit
-from dataset_builder.known_defects import KNOWN_LIMITS
+from dataset_builder.audit import audit
+from dataset_builder.suites.suite import KNOWN_LIMITS
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites.releases import RELEASES

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from dataset_builder.audit.checks import audit
+from dataset_builder.audit import audit
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites.codereach.suite import CODEREACH

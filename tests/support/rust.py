@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dataset_builder.languages.rust.toolchain import find_toolchain
+from dataset_builder.languages.rust.server import find_toolchain
 from lm_eval_longcode.errors import LongcodeError
 
 

@@ -7,20 +7,18 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import (
+from dataset_builder.analysis.language import (
     Argument,
+    CodeTree,
     Container,
     DeclaredParameter,
     ImportStatement,
     LadderSyntax,
     Lines,
 )
-from dataset_builder.analysis.language import CodeTree
-from dataset_builder.analysis.syntax import text_of, walk
-from dataset_builder.languages.python.descriptions import description_span
-from dataset_builder.languages.python.outline import IMPORTS, imported_names, is_bare_string, python_outline
-from dataset_builder.languages.python.syntax import parse_ast
-from dataset_builder.languages.python.units import File, Unit, remove_statement
+from dataset_builder.analysis.outline import text_of, walk
+from dataset_builder.languages.python.outline import IMPORTS, imported_names, is_bare_string, parse_ast, python_outline
+from dataset_builder.languages.python.units import File, Unit, description_span, remove_statement
 from lm_eval_longcode.core.splice import Edit
 
 _DEFINITIONS = ("function_definition", "class_definition")

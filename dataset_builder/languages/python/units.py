@@ -10,10 +10,8 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.analysis.outline import Function, Outline
-from dataset_builder.analysis.syntax import line_end, line_start, statements, walk
-from dataset_builder.languages.python.outline import is_bare_string
-from dataset_builder.languages.python.syntax import parse
+from dataset_builder.analysis.outline import Function, Outline, line_end, line_start, statements, walk
+from dataset_builder.languages.python.outline import is_bare_string, parse
 from lm_eval_longcode.core.splice import Edit, dedent, edited
 
 MIN_STATEMENTS = 3
@@ -98,3 +96,23 @@ def remove_statement(data: bytes, node: Node, removed: list[Node]) -> Edit:
 def skip_blank_lines(data: bytes, offset: int) -> int:
     blank = _BLANK_LINES.match(data, offset)
     return blank.end() if blank else offset
+
+
+_SECTION = re.compile(
+    rb"^[ \t]*(?:(?:args|arguments|params|parameters|keyword args|returns?|yields?|raises?|examples?|usage|"
+    rb"attributes|see also|notes?|warnings?)\b[ \w]{0,20}(?::.*)?$|:\w+|@\w+|>>>|```|\.\. |!!!|#+ "
+    rb"|[^\n]+\n[ \t]*[-=]{3,})",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def description_span(unit: Unit) -> tuple[int, int]:
+    """Return the byte range of the prose, which is empty if the function has no docstring."""
+    start, end = unit.function.doc or (0, 0)
+    # The summary line is never a heading, though it may begin with "Returns".
+    first = re.compile(rb"\s*[^\n]*").match(unit.file.data, start, end)
+    section = _SECTION.search(unit.file.data, first.end() if first else start, end)
+    prose = unit.file.data[start : section.start() if section else end].rstrip()
+    if prose.endswith(b":"):  # a lead-in to what was left out
+        prose = prose[: max(prose.rfind(b"\n\n"), prose.rfind(b". ") + 1, 0)].rstrip()
+    return start, start + len(prose)

@@ -7,15 +7,24 @@ manifest, the crates are listed in a file that we write, and the server cannot f
 from __future__ import annotations
 
 import argparse
+import functools
 import json
-from collections.abc import Mapping, Sequence
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
 from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.languages.rust.layout import CrateSettings, lay_out
-from dataset_builder.languages.rust.toolchain import Toolchain, find_toolchain, isolated_environment
+from dataset_builder.analysis.outline import walk
+from dataset_builder.languages.rust.crates import find_crates
+from dataset_builder.languages.rust.syntax import ATTRIBUTES, blank, is_cfg, parse, test_ranges
+from lm_eval_longcode.core.splice import Edit, ordered
+from lm_eval_longcode.errors import LongcodeError
 
 _INSIDE_STD = "hashbrown"
 # With no rustc to ask, the standard library is read as for 64-bit Linux, on every machine.
@@ -121,3 +130,173 @@ def _standard(library: Path, stand_in: Path) -> list[dict[str, Any]]:
         earlier = {crate["display_name"]: index for index, crate in enumerate(crates)}
         crates.append(_crate(root_module, "2024", earlier) | {"display_name": name, "cfg": _TARGET})
     return crates
+
+
+_HOW_TO_GET = (
+    "Run `rustup component add rust-analyzer rust-src`, or on Debian `apt-get install rust-web-analyzer rust-web-src`."
+)
+_LIBRARY = "lib/rustlib/src/rust/library"
+
+
+class Toolchain(NamedTuple):
+    program: Path
+    version: str
+    library: Path  # the folder that holds `core`, `alloc` and `std`
+
+
+def find_toolchain(given: Path | None = None) -> Toolchain:
+    """Return the first rust-analyzer that runs and has the standard library: the given one, or one on the PATH."""
+    found = [Path(shutil.which(given) or given)] if given else list(_on_path("rust-analyzer"))
+    running = None
+    for program in filter(None, map(_behind_rustup, found)):
+        if version := _output([str(program), "--version"], isolated_environment):
+            running = program
+            if library := _find_library(program):
+                return Toolchain(program, version, library)
+    if running:
+        raise LongcodeError(
+            f"{running} has no source of Rust's standard library, without which it would miss calls. {_HOW_TO_GET} "
+            "Or set RUST_SRC_PATH to the folder that holds `core`, `alloc` and `std`."
+        )
+    cause = f"{found[0]} does not run" if found else "there is none on the PATH"
+    raise LongcodeError(
+        f"Building from Rust sources needs rust-analyzer, and {cause}. {_HOW_TO_GET} "
+        "Or name the program with --rust-analyzer."
+    )
+
+
+def isolated_environment(empty_folder: Path) -> dict[str, str]:
+    """Return an environment in which neither cargo nor rustc can be found."""
+    system = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
+    return system | dict.fromkeys(("PATH", "HOME", "USERPROFILE", "CARGO_HOME", "RUSTUP_HOME"), str(empty_folder))
+
+
+def _user_environment(empty_folder: Path) -> dict[str, str]:
+    return {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
+
+
+def _on_path(name: str) -> Iterator[Path]:
+    for folder in os.get_exec_path():
+        if os.path.isabs(folder) and (program := shutil.which(name, path=folder)):
+            yield Path(program)
+
+
+def _behind_rustup(program: Path) -> Path | None:
+    """Return the real program. rustup leaves a proxy of this name even where the component is not installed."""
+    rustup = program.absolute().with_name(f"rustup{program.suffix}")
+    if rustup.exists() and program.exists() and program.samefile(rustup):
+        real = _output([str(rustup), "which", "rust-analyzer"], _user_environment)
+        return Path(real) if real else None
+    return program.resolve()
+
+
+def _find_library(program: Path) -> Path | None:
+    if named := os.environ.get("RUST_SRC_PATH"):
+        return Path(named).resolve() if _is_library(Path(named)) else None
+    if _is_library(beside := program.parent.parent / _LIBRARY):
+        return beside.resolve()
+    for rustc in _on_path("rustc"):
+        sysroot = _output([str(rustc), "--print", "sysroot"], _user_environment)
+        if sysroot and _is_library(Path(sysroot, _LIBRARY)):
+            return Path(sysroot, _LIBRARY).resolve()
+    return None
+
+
+def _is_library(folder: Path) -> bool:
+    return (folder / "core/src/lib.rs").is_file()
+
+
+def _output(command: Sequence[str], environment: Callable[[Path], Mapping[str, str]]) -> str:
+    """Return what a command prints, or nothing if it fails.
+
+    It runs in an empty folder, since in a source's folder rustup would obey its `rust-toolchain.toml`.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            done = subprocess.run(
+                command, cwd=folder, env=environment(Path(folder)), capture_output=True, text=True, timeout=120
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+    return done.stdout.strip() if done.returncode == 0 else ""
+
+
+_ANYHOW = """\
+pub struct Error;
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+pub fn Ok<T>(value: T) -> Result<T> { loop {} }
+impl<E: std::error::Error> From<E> for Error { fn from(error: E) -> Error { loop {} } }
+pub trait Context<T> {
+    fn context<C>(self, message: C) -> Result<T>;
+    fn with_context<C, F: FnOnce() -> C>(self, message: F) -> Result<T>;
+}
+impl<T> Context<T> for Option<T> {}
+impl<T, E> Context<T> for Result<T, E> {}
+#[macro_export]
+macro_rules! anyhow { ($($part:expr),* $(,)?) => {{ $(let _ = &$part;)* $crate::Error }} }
+#[macro_export]
+macro_rules! bail { ($($part:expr),* $(,)?) => {{ $(let _ = &$part;)* loop {} }} }
+#[macro_export]
+macro_rules! ensure { ($($part:expr),* $(,)?) => {{ $(let _ = &$part;)* }} }
+"""
+_LOGGING = "".join(
+    f"#[macro_export]\nmacro_rules! {level} {{ ($($part:expr),* $(,)?) => {{{{ $(let _ = &$part;)* }}}} }}\n"
+    for level in ("trace", "debug", "info", "warn", "error")
+)
+
+# The standard library's maps and sets wrap these. The server loses a type argument that no known field holds.
+_HASHBROWN = """\
+pub mod hash_map {
+    pub struct HashMap<K, V, S = (), A = ()>(K, V, S, A);
+    pub struct IntoIter<K, V, A = ()>(K, V, A);
+    pub struct Iter<'a, K, V = (), A = ()>(&'a (K, V, A));
+    pub use Iter as IterMut;
+    pub use Iter as Drain;
+    pub use Iter as RustcOccupiedEntry;
+    pub use Iter as RustcVacantEntry;
+}
+pub mod hash_set {
+    pub struct HashSet<T, S = (), A = ()>(T, S, A);
+    pub struct IntoIter<T, A = ()>(T, A);
+    pub use crate::hash_map::{Drain, Iter};
+}
+"""
+
+LIBRARIES = {"anyhow": _ANYHOW, "hashbrown": _HASHBROWN, "log": _LOGGING, "tracing": _LOGGING}
+
+
+class CrateRow(TypedDict):
+    root: str
+    edition: str
+    dependencies: dict[str, int]  # by name, the index of another row
+
+
+class CrateSettings(TypedDict):
+    crates: list[CrateRow]
+    libraries: dict[str, str]  # by name, the text of each stand-in
+
+
+def lay_out(tree: CodeTree) -> Layout:
+    crates = find_crates(tree.texts, tree.config, tree.folder_name)
+    rows = [
+        CrateRow(
+            root=crate.root,
+            edition=crate.edition,
+            dependencies={name: crates.index(library) for name, library in crate.dependencies.items()},
+        )
+        for crate in crates
+    ]
+    edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
+    return Layout(edits=edits, settings=CrateSettings(crates=rows, libraries=LIBRARIES))
+
+
+@functools.lru_cache(maxsize=1024)
+def _edits(text: str) -> list[Edit]:
+    """Blank the tests and the conditions. The server does not look into code whose condition fails."""
+    if not re.search(r"\b(cfg|test)\b", text):
+        return []
+    data = text.encode()
+    root = parse("", data)
+    conditions = [node for node in walk(root, stop=("token_tree",)) if node.type in ATTRIBUTES and is_cfg(node)]
+    ranges = test_ranges(root) + [(node.start_byte, node.end_byte) for node in conditions]
+    return ordered((start, end, blank(data[start:end]).decode()) for start, end in ranges)

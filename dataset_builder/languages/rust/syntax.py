@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Parser
 
-from dataset_builder.analysis.syntax import text_of
+from dataset_builder.analysis.outline import text_of
 from lm_eval_longcode.core.grammars import load_grammar
 
 COMMENTS = ("line_comment", "block_comment")

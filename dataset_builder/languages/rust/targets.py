@@ -11,9 +11,7 @@ from dataset_builder.analysis.language import CodeTree, Targets
 from dataset_builder.analysis.outline import Site
 from dataset_builder.analysis.resolver import Resolution
 from dataset_builder.languages.rust.crates import find_crates
-from dataset_builder.languages.rust.declarations import RustClass, RustFunction
-from dataset_builder.languages.rust.outline import RustOutline
-from dataset_builder.languages.rust.sites import RustSite
+from dataset_builder.languages.rust.outline import RustClass, RustFunction, RustOutline, RustSite
 
 _DERIVED = ("clone", "default", "eq", "ne", "cmp", "partial_cmp", "hash", "fmt")  # what `#[derive]` writes
 

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.ladder_syntax import (
+from dataset_builder.analysis.language import (
     Argument,
+    CodeTree,
     Container,
     DeclaredParameter,
     ImportStatement,
     LadderSyntax,
     Lines,
 )
-from dataset_builder.analysis.language import CodeTree
-from dataset_builder.analysis.syntax import text_of, walk
+from dataset_builder.analysis.outline import text_of, walk
 from dataset_builder.languages.typescript.outline import script_outline
 
 _CLASSES = ("class_declaration", "abstract_class_declaration")

@@ -8,14 +8,13 @@ import pytest
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.core.settings import Settings
-from dataset_builder.ladder.choosing import Chooser
-from dataset_builder.ladder.code.corpus import LadderCorpus
-from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import name_pool, new_names
-from dataset_builder.ladder.contexts.composing import LadderComposer
-from dataset_builder.ladder.kinds import LADDER_KINDS
+from dataset_builder.excerpts import ShownProject
+from dataset_builder.excerpts.corpus import LadderCorpus
+from dataset_builder.excerpts.renaming import name_pool, new_names
 from dataset_builder.languages import BUILDER_LANGUAGES
+from dataset_builder.settings import Settings
+from dataset_builder.suites.codeladder.choosing import LADDER_KINDS, Chooser
+from dataset_builder.suites.codeladder.contexts import LadderComposer
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites.version2 import PROMPT
 from tests.support.rust import needs_rust_analyzer

@@ -3,8 +3,8 @@
 import pytest
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.ladder.code.corpus import LadderCorpus
-from dataset_builder.ladder.code.replaceable import foreign_names, replaceable_names
+from dataset_builder.excerpts.corpus import LadderCorpus
+from dataset_builder.excerpts.renaming import foreign_names, replaceable_names
 from dataset_builder.languages import BUILDER_LANGUAGES
 from tests.support.rust import needs_rust_analyzer
 

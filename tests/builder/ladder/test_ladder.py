@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
-from dataset_builder.ladder.code import renaming
+from dataset_builder.excerpts import renaming
 from lm_eval_longcode import metric
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.tokens import load_tokenizer

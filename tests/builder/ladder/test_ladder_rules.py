@@ -7,13 +7,12 @@ from collections import Counter
 import pytest
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.ladder.code.corpus import LadderCorpus
-from dataset_builder.ladder.code.evidence import Evidence
-from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import name_pool, new_names
-from dataset_builder.ladder.code.replaceable import replaceable_names
-from dataset_builder.ladder.kinds import LADDER_KINDS
+from dataset_builder.excerpts import ShownProject
+from dataset_builder.excerpts.corpus import LadderCorpus
+from dataset_builder.excerpts.evidence import Evidence
+from dataset_builder.excerpts.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages import BUILDER_LANGUAGES
+from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT
 from tests.support.projects import python_files
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dataset_builder.ladder.kinds import LADDER_KINDS
+from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from lm_eval_longcode.suites import KINDS
 from tests.builder.ladder.outside.builder_side import Direct
 from tests.builder.ladder.outside.plugin_side import DIRECT

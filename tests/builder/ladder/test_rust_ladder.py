@@ -7,15 +7,14 @@ import pytest
 
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.ladder.code.calls import Calls
-from dataset_builder.ladder.code.corpus import LadderCorpus
-from dataset_builder.ladder.code.evidence import Evidence
-from dataset_builder.ladder.code.project import ShownProject
-from dataset_builder.ladder.code.renaming import name_pool, new_names
-from dataset_builder.ladder.code.replaceable import replaceable_names
-from dataset_builder.ladder.kinds import LADDER_KINDS
+from dataset_builder.excerpts import ShownProject
+from dataset_builder.excerpts.calls import Calls
+from dataset_builder.excerpts.corpus import LadderCorpus
+from dataset_builder.excerpts.evidence import Evidence
+from dataset_builder.excerpts.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages import LADDER_SYNTAXES
-from dataset_builder.languages.rust.language import RUST
+from dataset_builder.languages.rust import RUST
+from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from tests.support.rust import needs_rust_analyzer
 
 pytestmark = pytest.mark.slow

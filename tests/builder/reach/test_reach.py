@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
-from dataset_builder.reach.audit import check_dataset, check_sample, question_of, shared_functions
-from dataset_builder.reach.reading import split_plain_files
 from dataset_builder.suites import BUILDER_SUITES
+from dataset_builder.suites.codereach.audit import check_dataset, check_sample, question_of, shared_functions
+from dataset_builder.suites.codereach.probes import split_plain_files
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.datasets.recipe import Recipe

@@ -1,6 +1,6 @@
 """Direct: the functions that the anchor itself calls."""
 
-from dataset_builder.ladder.kinds.links import LinkKind
+from dataset_builder.suites.codeladder.links import LinkKind
 
 
 class Direct(LinkKind):

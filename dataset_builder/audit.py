@@ -1,0 +1,131 @@
+"""A second opinion on gold. It reads what a model is shown, asks no language server, and executes nothing."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from dataset_builder.suites import suite_of, suites_of
+from dataset_builder.suites.suite import KNOWN_DEFECTS, KNOWN_LIMITS, SHRINKS, Fault, Tally, reference_fault, score_of
+from lm_eval_longcode.core.sample import WINDOWS, Entry
+from lm_eval_longcode.core.tables import markdown
+from lm_eval_longcode.datasets import Dataset, Sample
+from lm_eval_longcode.errors import LongcodeError
+
+
+class Findings(NamedTuple):
+    faults: list[Fault]
+    known_defects: list[Fault]  # of a released dataset
+    tallies: Counter[str]
+
+
+def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
+    dataset.fetch(entries)
+    ids = Counter(entry.id for entry in entries)
+    faults = [Fault(sample_id, "the id is used twice") for sample_id, count in ids.items() if count > 1]
+    tallies: Counter[str] = Counter()
+    asked: set[Hashable] = set()
+    questions: dict[str | None, tuple[str, Hashable]] = {}  # each with the id of its first sample
+    own_sizes: dict[Entry, int] = {}
+    for group in tqdm(_by_context(entries), "Auditing", unit="context", disable=None):
+        samples = []
+        for entry in group:
+            try:
+                samples.append(dataset.load(entry))
+            except LongcodeError as error:
+                faults.append(Fault(entry.id, str(error)))
+        for sample in samples:
+            for finding in _check(sample, samples, asked):
+                if isinstance(finding, Tally):
+                    tallies[finding.label] += 1
+                else:
+                    faults.append(Fault(sample.entry.id, finding))
+            if own_size := suite_of(sample.entry.kind).own_size:
+                own_sizes[sample.entry] = own_size(sample)
+            if question_of := suite_of(sample.entry.kind).question_of:
+                question = question_of(sample)
+                first_id, first_question = questions.setdefault(sample.entry.question_id, (sample.entry.id, question))
+                if question != first_question:
+                    faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
+    faults += _shrinking(own_sizes)
+    for suite in suites_of(entry.kind for entry in entries):
+        try:
+            findings = list(suite.check_dataset(dataset)) if suite.check_dataset else []
+        except LongcodeError as error:  # such as a source that is gone
+            findings = [Fault(dataset.info.name, str(error))]
+        tallies.update(finding.label for finding in findings if isinstance(finding, Tally))
+        faults += [finding for finding in findings if isinstance(finding, Fault)]
+    for start in KNOWN_LIMITS.get(dataset.info.hash, ()):
+        tallies.update(f"KNOWN LIMIT: {start}" for fault in faults if fault.message.startswith(start))
+        faults = [fault for fault in faults if not fault.message.startswith(start)]
+    known = KNOWN_DEFECTS.get(dataset.info.hash, set())
+    return Findings([f for f in faults if f not in known], [f for f in faults if f in known], tallies)
+
+
+def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
+    shorter: dict[str | None, Entry] = {}  # each question's sample of the length before
+    for entry in sorted(own_sizes, key=lambda entry: WINDOWS[str(entry.length)]):
+        before = shorter.get(entry.question_id, entry)
+        if own_sizes[entry] < own_sizes[before]:
+            sizes = f"{own_sizes[before]:,} characters at {before.length}, and {own_sizes[entry]:,} here"
+            yield Fault(entry.id, f"{SHRINKS}: {sizes}")
+        shorter[entry.question_id] = entry
+
+
+def _by_context(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group the samples, with the contexts of one project in a row."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.context_id].append(entry)
+    return sorted(groups.values(), key=lambda group: (group[0].repo, group[0].context_id))
+
+
+def _check(sample: Sample, siblings: Sequence[Sample], asked: set[Hashable]) -> list[str | Tally]:
+    findings = list(suite_of(sample.entry.kind).check_sample(sample, siblings))
+    if fault := reference_fault(sample):
+        findings.append(fault)
+    elif not sample.probes and (score := score_of(sample, "")) != 0:
+        findings.append(f"the empty reply scores {score:.3f}")
+    subject = _subject(sample)
+    if subject in asked:
+        findings.append("the same question is asked twice")
+    asked.add(subject)
+    return findings
+
+
+def _subject(sample: Sample) -> Hashable:
+    """Return what no two samples may share. A question that has an id of its own is asked once at each length."""
+    entry = sample.entry
+    length = entry.length if entry.question_id else None
+    return entry.kind, entry.repo, length, hash(sample.question if sample.anchor.text else sample.gold)
+
+
+_DEPTHS = ("0-0.2", "0.2-0.4", "0.4-0.6", "0.6-0.8", "0.8-1")
+
+
+def count_tables(entries: Sequence[Entry]) -> str:
+    lengths = [length for length in WINDOWS if any(entry.length == length for entry in entries)]
+    tables = [
+        _table(entries, "task", ["samples"], lambda entry: "samples"),
+        _table(entries, "bucket", lengths, lambda entry: entry.length),
+        _table(entries, "depth", _DEPTHS, _depth_label),
+        _table(entries, "repository", sorted({entry.repo for entry in entries}), lambda entry: entry.repo),
+    ]
+    return "\n".join(table for table in tables if table)
+
+
+def _depth_label(entry: Entry) -> str | None:
+    if entry.depth is None:
+        return None
+    return _DEPTHS[min(len(_DEPTHS) - 1, int(entry.depth * len(_DEPTHS)))]
+
+
+def _table(entries: Sequence[Entry], title: str, labels: Sequence[str], label_of: Callable[[Entry], str | None]) -> str:
+    counts = Counter((label_of(entry), entry.kind) for entry in entries)
+    all_kinds = dict.fromkeys(entry.kind for entry in entries)
+    kinds = [kind for kind in all_kinds if any(counts[label, kind] for label in labels)]
+    rows = [[label, *(str(counts[label, kind]) for kind in kinds)] for label in labels]
+    return markdown([title, *kinds], rows) if kinds else ""

@@ -1,1 +1,0 @@
-"""What every part of the builder uses: settings, caches, token counts and the output folder."""

@@ -1,1 +1,0 @@
-"""Builds CodeLadder: questions with their evidence, set into contexts of every length."""

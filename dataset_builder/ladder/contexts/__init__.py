@@ -1,1 +1,0 @@
-"""Packs, fills and orders contexts. Nothing here knows a kind of question."""

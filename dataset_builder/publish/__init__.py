@@ -1,1 +1,0 @@
-"""Writes a dataset as Parquet with a card, and uploads it."""

@@ -1,0 +1,42 @@
+"""What decides a build's output, besides its sources."""
+
+from __future__ import annotations
+
+import math
+import random
+from dataclasses import dataclass
+from typing import Literal
+
+from lm_eval_longcode.suites import version3 as reach1
+
+RULES = reach1.RULES
+
+
+TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDERS = ("sentence-transformers/all-MiniLM-L6-v2",)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A suite's build function gets these narrowed to its own kinds, and with its defaults filled in."""
+
+    kinds: tuple[str, ...]
+    lengths: tuple[str, ...] = ()  # empty for each suite's default
+    samples: int = 0  # for each task and length; 0 for each suite's default
+    graph_samples: int = 125  # for each GraphCode task
+    seed: int = 0
+    tokenizer: str = TOKENIZER
+    embedders: tuple[str, ...] = EMBEDDERS
+    trust_remote_code: bool = False
+    names: Literal["replaced", "real"] = "replaced"  # of CodeLadder's functions
+
+    def random(self, *purpose: object) -> random.Random:
+        """Return a generator of its own for each purpose. A string seed does not depend on the hash seed."""
+        return random.Random("/".join(map(str, (self.seed, *purpose))))
+
+
+def cap(share: float, samples: int, projects: int) -> int:
+    """Return the most samples that one project may give."""
+    if share * projects < 3:  # So few projects could not fill a cell under a cap.
+        return samples
+    return max(1, math.floor(share * samples))

@@ -1,0 +1,187 @@
+"""Builds the GraphCode questions: a call graph, named filters, and an even sample."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+
+import pyarrow as pa
+from tqdm import tqdm
+
+from dataset_builder.analysis.graph import CallGraph
+from dataset_builder.settings import Settings, cap
+from dataset_builder.sources.selection import Project
+from dataset_builder.suites.graphcode.audit import check_sample
+from dataset_builder.suites.graphcode.questions import DUPLICATE, FILTERS, GraphQuestion, ask, first_fault
+from dataset_builder.suites.suite import (
+    NUMBER,
+    PROMPT_COLUMNS,
+    TEXT,
+    TEXTS,
+    UNSCORABLE,
+    BuilderSuite,
+    ExportFormat,
+    Part,
+    Row,
+    SharedTable,
+)
+from lm_eval_longcode.agent.wording import TURN_BUDGET
+from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.sample import Entry, Sample, Source
+from lm_eval_longcode.datasets.export import FILES
+from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites import KINDS, Kind
+from lm_eval_longcode.suites.export_rows import write_graphcode_row
+from lm_eval_longcode.suites.graphcode import suite
+from lm_eval_longcode.suites.graphcode.rendering import render_sample
+from lm_eval_longcode.suites.rows import AnchorRow, GraphCodeRow, HopsRow, TreeRow, sample_hash
+
+MAX_SHARE = 0.2
+LOCAL_EVERY = 6  # one question in so many may be answerable from the anchor's file, while others last
+
+
+class SourceGraph(NamedTuple):
+    source: Source
+    graph: CallGraph
+
+    @property
+    def context_id(self) -> str:
+        return self.graph.tree.hash[:16]
+
+
+Queue = tuple[SourceGraph, list[GraphQuestion]]  # a tree's fair questions, in the order in which to take them
+
+
+def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
+    trees = [
+        SourceGraph(project.source, CallGraph(code))
+        for project in tqdm(projects, "Call graphs", unit="project")
+        for code in project.code.values()
+    ]
+    dropped = Counter(dict.fromkeys([*FILTERS, DUPLICATE], 0))
+    most_per_project = cap(MAX_SHARE, settings.graph_samples, len(projects))
+    samples: list[Row] = []
+    for kind in settings.kinds:
+        queues = [(tree, _queue(tree, KINDS[kind], settings, dropped)) for tree in trees]
+        settings.random(kind).shuffle(queues)
+        chosen = take_in_turns(queues, settings.graph_samples, most_per_project)
+        samples += [_row(tree, kind, question) for tree, question in chosen]
+    tables = {tree.context_id: TreeRow(files=list(tree.graph.texts), hash=tree.graph.tree.hash) for tree in trees}
+    sources = sorted({row["repo"] for row in samples})
+    return Part(samples=samples, tables={"trees": tables}, sources=sources, dropped=dropped)
+
+
+def _queue(tree: SourceGraph, kind: Kind, settings: Settings, dropped: Counter[str]) -> list[GraphQuestion]:
+    assert kind.direction is not None
+    functions = tree.graph.functions
+    by_gold: dict[frozenset[str], GraphQuestion] = {}
+    for anchor in settings.random(kind.name, tree.source.name).sample(functions, len(functions)):
+        question = ask(tree.graph, anchor, kind.direction, kind.hops)
+        if fault := first_fault(question):
+            dropped[fault] += 1
+        elif frozenset(question.gold) in by_gold:
+            dropped[DUPLICATE] += 1
+        elif kind.grade(kind.format_reply(question.gold), Gold(question.gold, question.neutral)).scores["score"] != 1:
+            dropped[UNSCORABLE] += 1
+        else:
+            by_gold[frozenset(question.gold)] = question
+    queue = [question for question in by_gold.values() if question.needs_other_file]
+    local_questions = [question for question in by_gold.values() if not question.needs_other_file]
+    for number, question in enumerate(local_questions, 1):
+        queue.insert(number * LOCAL_EVERY - 1, question)
+    return queue
+
+
+def take_in_turns(
+    queues: Sequence[Queue], count: int, most_per_project: int
+) -> list[tuple[SourceGraph, GraphQuestion]]:
+    """Take questions from the language that is furthest behind its weight, and its project that has given least."""
+    chosen: list[tuple[SourceGraph, GraphQuestion]] = []
+    by_repo: Counter[str] = Counter()
+    by_language: Counter[str] = Counter()
+
+    def priority(queue: Queue) -> tuple[float, int]:
+        source, graph = queue[0]
+        language = graph.tree.language
+        return (by_language[language.name] + 0.5) / language.sample_weight, by_repo[source.name]
+
+    while len(chosen) < count:
+        left = [(tree, queue) for tree, queue in queues if queue and by_repo[tree.source.name] < most_per_project]
+        if not left:
+            break
+        tree, queue = min(left, key=priority)
+        by_repo[tree.source.name] += 1
+        by_language[tree.graph.tree.language.name] += 1
+        chosen.append((tree, queue.pop(0)))
+    return chosen
+
+
+def _row(tree: SourceGraph, kind: str, question: GraphQuestion) -> Row:
+    anchor = question.anchor
+    repo = tree.source.name
+    label = re.sub(r"[^\w.-]+", "__", f"{repo}/{anchor.name}/{question.direction}/{len(question.hops)}hop")
+    entry = Entry(
+        id=f"{label}_{text_hash(f'{repo} {anchor.path} {anchor.qualname}')[:6]}",
+        kind=kind,
+        repo=repo,
+        language=tree.graph.tree.dialect.name,
+        context_id=tree.context_id,
+        max_gen_toks=TURN_BUDGET,
+    )
+    row = GraphCodeRow(
+        anchor=AnchorRow(name=anchor.name, qualname=anchor.qualname, path=anchor.path, span=[anchor.start, anchor.end]),
+        gold=_hops_row(question),
+        neutral=question.neutral,
+        date=tree.source.date,
+    )
+    return {**asdict(entry), **row, "hash": sample_hash(render_sample(entry, row, tree.graph.texts))}
+
+
+def _hops_row(question: GraphQuestion) -> HopsRow:
+    names = [*question.names, []]  # A question of one hop has an empty second one.
+    files = [*(sorted({function.path for function in hop}) for hop in question.hops), []]
+    return HopsRow(hop_1=names[0], hop_1_files=files[0], hop_2=names[1], hop_2_files=files[1])
+
+
+_METADATA = ("anchor", "anchor_qualname", "anchor_file", "anchor_source", "created_at", "file_content")
+_COLUMNS = {
+    "sample_id": TEXT,
+    "question_type": TEXT,
+    "hop_depth": NUMBER,
+    **PROMPT_COLUMNS,
+    "gold": pa.struct(dict.fromkeys(("hop_1", "hop_1_files", "hop_2", "hop_2_files"), TEXTS)),
+    "metadata": pa.struct(dict.fromkeys(_METADATA, TEXT) | {"result_size": NUMBER}),
+}
+_FILE_COLUMNS = dict.fromkeys(("repo", "path", "text", "context_id"), TEXT)
+_CARD = (
+    "The `graphcode` tasks follow the method of GraphCode-Bench. The data is not that benchmark's own, so its scores\n"
+    "are not that benchmark's. `prompt` is the first user message, and the config `files` holds the trees that the\n"
+    "tools show. Gold comes from static analysis."
+)
+
+
+def _file_rows(sample: Sample) -> Iterator[Row]:
+    for path, text in sample.files.items():
+        yield {"repo": sample.entry.repo, "path": path, "text": text, "context_id": sample.entry.context_id}
+
+
+GRAPHCODE = BuilderSuite(
+    suite=suite.GRAPHCODE,
+    build=build_graphcode,
+    needs="GraphCode needs functions that call each other.",
+    check_sample=check_sample,
+    export=ExportFormat(
+        pa.schema(_COLUMNS),
+        write_graphcode_row,
+        SharedTable(FILES, pa.schema(_FILE_COLUMNS), _file_rows, rows_per_group=50),
+    ),
+    card=lambda info: _CARD,
+    citations=(
+        "Vittorio Rossi. GraphCode-Bench: Evaluating LLMs on Agentic Call-Graph Reasoning. 2026.\n"
+        "  https://huggingface.co/datasets/VittorioRossi/GraphCode-Bench-500-v0",
+    ),
+    wanted=lambda settings: {None: settings.graph_samples},
+)

@@ -1,0 +1,176 @@
+"""What a suite gives the builder: how its samples are made, audited and exported."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypedDict
+
+import pyarrow as pa
+
+from dataset_builder.settings import RULES, Settings
+from dataset_builder.sources.selection import Project
+from lm_eval_longcode.core.sample import DatasetInfo, Sample
+from lm_eval_longcode.datasets import Dataset
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.scoring.grades import Gold
+from lm_eval_longcode.suites import KINDS, Suite
+
+Row = Mapping[str, Any]  # the prompt version's rows.py has the types
+
+
+class _Explained(TypedDict, total=False):
+    shortfalls: list[str]  # why a task or a length has fewer samples than were asked for, and what would help
+
+
+class Part(_Explained):
+    """One suite's share of a recipe. It is cached, so all of it is JSON."""
+
+    samples: Sequence[Row]  # in their published order, each with the fields of its `Entry`
+    tables: dict[str, Any]  # the recipe's other tables, under names that no other suite uses
+    sources: list[str]  # the names of all the sources whose files the samples show
+    dropped: dict[str, int]  # how many questions were dropped for each reason
+
+
+class Fault(NamedTuple):
+    sample_id: str
+    message: str
+
+
+class Tally(NamedTuple):
+    """What a check saw that is not a fault. The audit prints how often each label came up."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class SharedTable:
+    """A table of an export that holds what the samples of one `context_id` share."""
+
+    name: str
+    schema: pa.Schema
+    rows: Callable[[Sample], Iterable[Row]]  # called for one sample of each context
+    rows_per_group: int
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    schema: pa.Schema  # of each task's table
+    row: Callable[[Sample], Row]
+    shared: SharedTable | None = None
+    rows_per_group: int = 5  # a reader holds one group in memory
+
+
+def _same_at_each_length(settings: Settings) -> Mapping[str | None, int]:
+    return dict.fromkeys(settings.lengths, settings.samples)
+
+
+@dataclass(frozen=True, eq=False)
+class BuilderSuite:
+    suite: Suite
+    build: Callable[[Sequence[Project], Settings], Part]
+    needs: str  # a sentence on what a source must have to give a sample
+    check_sample: Callable[[Sample, Sequence[Sample]], Iterable[str | Tally]]  # also gets its context's samples
+    export: ExportFormat
+    card: Callable[[DatasetInfo], str]  # its paragraph of a dataset card, as Markdown
+    citations: tuple[str, ...] = ()
+    languages: tuple[str, ...] | None = None  # those that it reads, if not all
+    default_lengths: tuple[str, ...] = ()
+    default_samples: int = 0
+    is_default: bool = True  # whether `build` makes it when `--tasks` is not given
+    # How many samples each task should have, by length; the key is None if they have no length.
+    wanted: Callable[[Settings], Mapping[str | None, int]] = _same_at_each_length
+    is_cacheable: Callable[[Settings], bool] = lambda settings: True  # not if code from outside decides its part
+    question_of: Callable[[Sample], Hashable] | None = None  # what must be equal in the samples of a `question_id`
+    own_size: Callable[[Sample], int] | None = None  # of its own project's text, which may not shrink with length
+    check_dataset: Callable[[Dataset], Iterable[Fault | Tally]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.suite.name
+
+    def reads(self, language: str) -> bool:
+        return self.languages is None or language in self.languages
+
+    def can_use(self, project: Project) -> bool:
+        """Whether the source has code that this suite reads, and its `only=` does not name another suite."""
+        return any(self.reads(language) for language in project.code) and project.only in (None, self.name)
+
+    def check_lengths(self, settings: Settings) -> None:
+        buckets = RULES.suites[self.name].budgets
+        if buckets and not self.narrow(settings).lengths:
+            raise LongcodeError(
+                f"{self.suite.title} has none of these lengths. Give one of {', '.join(buckets)} in --lengths, "
+                "or leave its tasks out of --tasks."
+            )
+
+    def narrow(self, settings: Settings) -> Settings:
+        """Return the settings with only this suite's kinds and lengths, and with its defaults filled in."""
+        buckets = RULES.suites[self.name].budgets
+        return replace(
+            settings,
+            kinds=tuple(kind for kind in settings.kinds if KINDS[kind].suite is self.suite),
+            lengths=tuple(length for length in settings.lengths or self.default_lengths if length in buckets),
+            samples=settings.samples or self.default_samples,
+        )
+
+
+TEXT, TEXTS, NUMBER = pa.string(), pa.list_(pa.string()), pa.int64()
+PROMPT_COLUMNS = {
+    "repo": TEXT,
+    "language": TEXT,
+    "context_id": TEXT,
+    "prompt": TEXT,
+    "reference": TEXT,
+    "context_start": NUMBER,
+    "context_end": NUMBER,
+    "max_gen_toks": NUMBER,
+    "neutral": TEXTS,
+}
+
+
+def escape(value: object) -> str:
+    one_line = " ".join(str(value or "unknown").split())
+    return re.sub(r"([|\\`*\[\]])", r"\\\1", html.escape(one_line, quote=False))
+
+
+UNSCORABLE = "the reference reply does not score 1"
+
+
+def score_of(sample: Sample, reply: str) -> float:
+    return KINDS[sample.entry.kind].grade(reply, Gold(sample.gold, sample.neutral)).scores["score"]
+
+
+def reference_fault(sample: Sample) -> str | None:
+    """Return what is wrong, if the reference reply does not score 1."""
+    if KINDS[sample.entry.kind].suite.is_likelihood:
+        return None
+    try:
+        score = score_of(sample, sample.reference)
+    except LongcodeError as error:
+        return str(error)
+    return None if score == 1 else f"the reference reply scores {score:.3f}"
+
+
+_SERIALIZE = "celery__celery__serialize__downstream__2hop_a54bd0"
+_ENCODE_FILES = "psf__requests___encode_files__downstream__{}hop_e9b6c7"
+_STUB = "the gold name {} is a member of an interface, and has no body"
+
+# By the dataset's hash.
+KNOWN_DEFECTS = {
+    "20b1123a5c04c92a": {
+        Fault(_SERIALIZE, "sign is called by serialize, and is neither gold nor neutral"),
+        Fault(_SERIALIZE, "get_id is called by serialize, and is neither gold nor neutral"),
+        Fault(_ENCODE_FILES.format(1), _STUB.format("read")),
+        Fault(_ENCODE_FILES.format(2), _STUB.format("read")),
+        Fault(_ENCODE_FILES.format(2), _STUB.format("items")),
+    }
+}
+
+SHRINKS = "the text of its own project shrinks"
+FOREIGN_NAME = "a name of a library, a module or a hook is replaced"
+COMMENT = "a file has a comment or a docstring"
+# Faults that a release has throughout, by how their messages start. They are counted, and not listed.
+KNOWN_LIMITS = {"a6cd8673ccc221c2": (SHRINKS, FOREIGN_NAME, COMMENT)}
