@@ -1,55 +1,77 @@
-"""How long a report takes to write and to open: `python -m benchmarks.report RUN...`. It needs Chromium.
+"""The CPU time, memory and files of a report: `python -m benchmarks.report FOLDER [--runs 30] [--beside CHECKOUT]`.
 
-It uses only the `longcode` command and the page's ids, so it can time an older checkout too.
+It makes the runs in FOLDER, unless they are there. Each holds the quick subsets of LongCodeU, GraphCode and CodeLadder,
+with the replies of `lexical`, from which each run drops and changes other lines and names. With `--beside`, that older
+checkout (which has a `.venv`) makes the runs, so that both can read them, and its report is timed too.
 """
 
 from __future__ import annotations
 
-import resource
+import argparse
+import json
+import os
+import random
+import re
 import shutil
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
-_OPENINGS = 7
-_LONGCODE = "import sys; from lm_eval_longcode.cli import main; sys.exit(main())"
+_DATASETS = {"longcodeu,graphcode": "v1", "codeladder": "ladder1"}
 
 
-def write(runs: list[str], out: Path) -> None:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", _LONGCODE, "report", *runs, "--out", out], check=True, stdout=subprocess.PIPE)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"write: {time.perf_counter() - start:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU")
-    print(f"memory: {used.ru_maxrss / 1e3:.0f} MB; index.html: {(out / 'index.html').stat().st_size / 1e6:.1f} MB")
+def longcode(programs: Path, *arguments: object) -> tuple[float, float]:
+    """Run the command, and return its CPU seconds and its peak megabytes."""
+    process = subprocess.Popen([programs / "longcode", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"longcode {arguments[0]} failed.")
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3
 
 
-def open_page(path: Path) -> None:
-    """Time the page until its first sample is drawn."""
-    waits, work = [], []
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(_OPENINGS):
-            page = browser.new_page(viewport={"width": 1280, "height": 800})
-            session = page.context.new_cdp_session(page)
-            session.send("Performance.enable", {"timeDomain": "threadTicks"})
-            start = time.perf_counter()
-            page.goto(path.as_uri())
-            page.wait_for_selector("#sample h3", state="attached")
-            waits.append(time.perf_counter() - start)
-            metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
-            work.append(metrics["TaskDuration"])
-            height = page.evaluate("document.documentElement.scrollHeight")
-            page.close()
-    print(f"open: {statistics.median(waits):.2f} s, {statistics.median(work):.2f} s of the main thread's CPU")
-    print(f"height: {height} pixels")
+def spoilt(reply: str, rate: float, rng: random.Random) -> str:
+    """Drop some of a reply's lines, and misspell some of its quoted names."""
+    lines = [line for line in reply.split("\n") if not line.startswith(" ") or rng.random() > rate / 10]
+    return re.sub(r'\w(?="[,\]])', lambda last: "q" if rng.random() < rate else last[0], "\n".join(lines))
+
+
+def make_runs(programs: Path, folder: Path, count: int) -> None:
+    for tasks, dataset in _DATASETS.items():
+        chosen = ["--tasks", tasks, "--dataset", dataset, "--subset", "quick"]
+        longcode(programs, "baseline", "lexical", *chosen, "--out", folder / "lexical")
+    for number in range(count):
+        rng, name = random.Random(number), f"model-{number:02d}"
+        draft = shutil.copytree(folder / "lexical/lexical", folder / "drafts" / name)
+        for path in draft.glob("results_*.json"):
+            results = json.loads(path.read_text())
+            path.write_text(json.dumps(results | {"model_name": name, "model_source": "imported"}))
+        for path in sorted(draft.glob("samples_*.jsonl")):
+            rows = [json.loads(line) for line in path.open()]
+            for row in rows:
+                row["doc"]["reply"] = spoilt(row["doc"]["reply"], 0.1 + 0.5 * number / count, rng)
+            path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    longcode(programs, "rescore", folder / "drafts", "--out", folder / "runs")
+    shutil.rmtree(folder / "drafts")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--beside", type=Path)
+    args = parser.parse_args()
+    checkouts = {"beside": args.beside / ".venv/bin"} if args.beside else {}
+    checkouts["this"] = Path(sys.executable).parent
+    if not (args.folder / "runs").exists():
+        make_runs(next(iter(checkouts.values())), args.folder, args.runs)
+    runs = sorted((args.folder / "runs").iterdir())[: args.runs]
+    for name, programs in checkouts.items():
+        out = args.folder / f"{name}-{len(runs)}"
+        seconds, megabytes = longcode(programs, "report", *runs, "--out", out)
+        files = sum(path.is_file() for path in out.rglob("*"))
+        page = (out / "index.html").stat().st_size / 1e6
+        print(f"{name}: {seconds:.1f} s of CPU, {megabytes:.0f} MB, {files} files, index.html of {page:.1f} MB")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        write(sys.argv[1:], Path(folder))
-        open_page(Path(folder, "index.html"))
+    main()
