@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import MAX_CHARACTERS_PER_TOKEN
 
@@ -76,6 +77,14 @@ class Request:
         """The prompt's tokens if the dataset counted them, or else a low estimate."""
         return self.known_tokens or self.characters // MAX_CHARACTERS_PER_TOKEN
 
+    @property
+    def prefix(self) -> str | None:
+        """A name for the text that it shares with its context's other questions, or its episode's other turns."""
+        if self.group or not self.continues:
+            return self.group
+        task = next(message["content"] for message in self.messages if message["role"] == "user")
+        return f"{text_hash(task or '')}/{self.draw}"
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -95,7 +104,9 @@ class Reply:
     model: str | None = None  # as the server names it
     sent_tokens: int | None = None  # the prompt's tokens, where we counted them with the model's tokenizer
     refused: dict[str, str | None] = field(default_factory=dict)  # request fields, and what was sent in their place
-    prompt_was_cut: bool = False  # as a run found from the server's counts, after the reply was saved
+    prompt_was_cut: bool = False  # the server cut the prompt without saying so, which makes the reply `too_long`
+    truncation_check: TruncationCheck | None = None  # of an API's reply
+    fingerprint: dict[str, Any] | None = None  # what a trial request showed of the model behind a server's address
     targets: list[TargetScore] = field(default_factory=list)  # one for each of the request's
     cache_key: str | None = None  # where the reply cache holds it
     from_cache: bool = False
