@@ -12,12 +12,11 @@ import msgspec
 
 from lm_eval_longcode.core.sample import DatasetInfo, Entry, Sample
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.suites.releases import Rules
+from lm_eval_longcode.suites.releases import PROMPT_VERSIONS
 
 
 class Dataset(Hashable, Protocol):
     info: DatasetInfo
-    rules: Rules
 
     def kinds(self) -> Sequence[str]:
         """Return the task kinds that have at least one sample."""
@@ -42,18 +41,17 @@ class Format(NamedTuple):
 
 
 RECIPE = Format("longcode-recipe", 1, "recipe.json")
-EXPORT = Format("longcode-export", 1, "longcode.json")
+EXPORT = Format("longcode-export", 2, "longcode.json")
 
 
-class Manifest(NamedTuple):
+class Manifest(msgspec.Struct):
     info: DatasetInfo
-    rows: dict[str, int]  # of an export: each config's number of rows
+    rows: dict[str, int] = {}  # of an export: each config's number of rows
+    quick: frozenset[str] | None = None  # of an export of some tasks: the ids in the whole dataset's quick subset
 
 
-def write_manifest(path: Path, form: Format, info: DatasetInfo, rows: Mapping[str, int] | None = None) -> None:
-    manifest = {"format": form.name, "format_version": form.version, **asdict(info)}
-    if rows is not None:
-        manifest["rows"] = rows
+def write_manifest(path: Path, form: Format, info: DatasetInfo, **of_export: object) -> None:
+    manifest = {"format": form.name, "format_version": form.version, **asdict(info), **of_export}
     path.write_bytes((json.dumps(manifest, indent=1) + "\n").encode())
 
 
@@ -67,7 +65,8 @@ def read_manifest(path: Path, form: Format) -> Manifest:
                 f"{path} has format version {stored['format_version']}, and this version of lm-eval-longcode "
                 f"reads up to {form.version}. Upgrade it."
             )
-        return Manifest(msgspec.convert(stored, DatasetInfo), msgspec.convert(stored.get("rows", {}), dict[str, int]))
+        PROMPT_VERSIONS[stored["prompt_version"]]  # refuses one of a later release
+        return msgspec.convert({**stored, "info": stored}, Manifest)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise LongcodeError(
             f"{path} is damaged, or is no {form.name} file. Copy or build the dataset again."

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,11 +16,11 @@ from lm_eval_longcode.core.sample import Entry, Sample
 from lm_eval_longcode.datasets.dataset import EXPORT, read_manifest
 from lm_eval_longcode.datasets.stores import Store
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.suites.releases import PROMPT_VERSIONS
+from lm_eval_longcode.suites.releases import stored_form
+from lm_eval_longcode.suites.stored import ContextText, FileText
 from lm_eval_longcode.suites.tasks import parse_task, task_name
 
-FILES = "files"
-CONTEXTS = "contexts"
+FILES, CONTEXTS = FileText.config, ContextText.config
 LICENCES = "licences"
 _INDEX = ("sample_id", *(field.name for field in fields(Entry)))
 
@@ -31,8 +32,8 @@ def table_name(config: str) -> str:
 class Export:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.info, self._counts = read_manifest(store.path(EXPORT.manifest), EXPORT)
-        self.rules = PROMPT_VERSIONS[self.info.prompt_version]
+        manifest = read_manifest(store.path(EXPORT.manifest), EXPORT)
+        self.info, self._counts, self.quick_ids = manifest.info, manifest.rows, manifest.quick
         self._places: dict[str, tuple[int, int]] = {}  # a sample's row group, and its row in it
         self._table = functools.cache(self._open_table)
         self.entries = functools.cache(self._read_entries)
@@ -43,7 +44,7 @@ class Export:
     def _reading(self, config: str) -> Iterator[None]:
         try:
             yield
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, pa.ArrowException, msgspec.ValidationError) as error:
             raise LongcodeError(
                 f"{table_name(config)} of {self._store.name} is missing or damaged. Copy or export the dataset again."
             ) from error
@@ -75,9 +76,9 @@ class Export:
         return [parse_task(name).kind.name for name in self._counts if name not in (FILES, CONTEXTS)]
 
     def fetch(self, entries: Sequence[Entry]) -> dict[Entry, str]:
-        for config in {self.rules.for_kind(entry.kind).shared_table for entry in entries} - {None}:
-            with self._reading(str(config)):
-                self._table(config)
+        for shared in filter(None, {stored_form(entry.kind).export_row.shared for entry in entries}):
+            with self._reading(shared.config):
+                self._table(shared.config)
         return {}
 
     def load(self, entry: Entry) -> Sample:
@@ -85,7 +86,8 @@ class Export:
         group, offset = self._places[entry.id]
         with self._reading(config):
             row = self._table(config).read_row_group(group, use_threads=False).slice(offset, 1).to_pylist()[0]
-        return self.rules.for_kind(entry.kind).read_export_row(entry, row, self)
+            columns = msgspec.convert(row, stored_form(entry.kind).export_row)
+        return columns.sample(entry, self)
 
     @functools.cached_property
     def _context_places(self) -> dict[str, tuple[int, int]]:

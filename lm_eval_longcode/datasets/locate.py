@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from pathlib import Path
 
 from lm_eval_longcode.datasets import recipe
@@ -51,10 +52,9 @@ def _open(location: str, revision: str | None, stamp: object) -> Dataset:
 @functools.lru_cache(maxsize=8)
 def open_official(suite: str, location: str | None, revision: str | None, repos_dir: str | None) -> Dataset:
     """Open the data that a suite's authors published: a folder, a Hub id, or `ORG/NAME@REVISION`."""
-    from lm_eval_longcode.datasets.official import READERS
-
-    reader = READERS[suite]
-    location = location or reader.hub_id
+    official = importlib.import_module(f"lm_eval_longcode.suites.{suite}.official")
+    location = location or official.HUB_ID
     if "@" in location and not Path(location).expanduser().exists():
         location, _, revision = location.partition("@")
-    return reader.open(open_store(location, revision, "official_dataset"), repos_dir)
+    dataset: Dataset = official.open_dataset(open_store(location, revision, "official_dataset"), repos_dir)
+    return dataset

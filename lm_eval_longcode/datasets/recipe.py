@@ -18,8 +18,8 @@ from lm_eval_longcode.datasets.sources import SourceGoneError, cached_package, o
 from lm_eval_longcode.datasets.trees import ZipTree
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.releases import PROMPT_VERSIONS
-from lm_eval_longcode.suites.rules import MismatchError, Renderer
+from lm_eval_longcode.suites.releases import PROMPT_VERSIONS, stored_form
+from lm_eval_longcode.suites.stored import MismatchError, Renderer
 
 ROWS = "rows.json.xz"
 SNAPSHOTS = "snapshots"
@@ -34,15 +34,15 @@ class Recipe:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.info = read_manifest(folder / RECIPE.manifest, RECIPE).info
-        self.rules = PROMPT_VERSIONS[self.info.prompt_version]
+        self._wanted = PROMPT_VERSIONS[self.info.prompt_version].files
         self._sources = {source.name: source for source in self.info.sources}
-        self._gone: dict[str, str] = {}  # the sources that their index has deleted, each with its error
+        self._gone: dict[str, str] = {}  # the sources that their index does not give, each with its error
         self._renderers: dict[str, Renderer] = {}
         self._files = functools.lru_cache(maxsize=64)(self._open_files)
 
     @functools.cached_property
     def _rows(self) -> Mapping[str, Any]:
-        """The tables of rows. Besides `samples`, the prompt version's renderers know what they hold."""
+        """The tables of rows. Besides `samples`, the suites' renderers know what they hold."""
         try:
             data = lzma.decompress((self._folder / ROWS).read_bytes())
         except (OSError, lzma.LZMAError) as error:
@@ -78,9 +78,7 @@ class Recipe:
     def is_fetched(self, entry: Entry) -> bool:
         """Whether `load` needs no download for this entry."""
         sources = (self._sources[name] for name in self._renderer(entry).sources_of(entry))
-        return all(
-            not source.filename or cached_package(source.sha256, self.rules.files).exists() for source in sources
-        )
+        return all(not source.filename or cached_package(source.sha256, self._wanted).exists() for source in sources)
 
     def load(self, entry: Entry) -> Sample:
         renderer = self._renderer(entry)
@@ -90,7 +88,7 @@ class Recipe:
             source = self._sources[error.source or entry.repo]
             fix = _FIX
             if source.filename:
-                fix = f"Delete {cached_package(source.sha256, self.rules.files)}, and it is fetched again."
+                fix = f"Delete {cached_package(source.sha256, self._wanted)}, and it is fetched again."
             raise LongcodeError(f"The files of {source.url} do not rebuild {error.what}. {fix}") from None
 
     def table(self, name: str) -> Any:
@@ -105,13 +103,13 @@ class Recipe:
             f"{name}/{path.rpartition('/')[2]}": self._files(name)[path]
             for name in self._sources
             for path in self._files(name)
-            if self.rules.files.is_licence(path) and ("/" not in path or ".dist-info/" in path)
+            if self._wanted.is_licence(path) and ("/" not in path or ".dist-info/" in path)
         }
 
     def _renderer(self, entry: Entry) -> Renderer:
         suite = KINDS[entry.kind].suite.name
         if suite not in self._renderers:
-            self._renderers[suite] = self.rules.for_kind(entry.kind).open_renderer(self._rows, self._files)
+            self._renderers[suite] = stored_form(entry.kind).open_renderer(self._rows, self._files)
         return self._renderers[suite]
 
     def _open_files(self, name: str) -> ZipTree:
@@ -120,7 +118,7 @@ class Recipe:
             raise SourceGoneError(self._gone[name])
         if source.filename:
             try:
-                return open_source(source, self.rules.files)
+                return open_source(source, self._wanted)
             except SourceGoneError as error:
                 self._gone[name] = str(error)
                 raise

@@ -10,14 +10,11 @@ from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.sample import WINDOWS, Entry
 from lm_eval_longcode.datasets.dataset import Dataset
 from lm_eval_longcode.datasets.locate import open_dataset, open_official
-from lm_eval_longcode.datasets.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.suites import kinds_of
-from lm_eval_longcode.suites import version4 as ways
+from lm_eval_longcode.suites import kinds_of, ways
 from lm_eval_longcode.suites.judging import result_keys
-from lm_eval_longcode.suites.releases import SuiteRules
 from lm_eval_longcode.suites.tasks import Task, task_name
 
 
@@ -28,18 +25,16 @@ class Selection:
     options: Options  # with the dataset and the lengths named, also where the user left them to the default
 
     @property
-    def rules(self) -> SuiteRules:
-        return self.dataset.rules.for_kind(self.task.kind.name)
-
-    @property
     def prompt_version(self) -> str:
         return ways.PROMPT_VERSION if ways.is_asked_for(self.options) else self.dataset.info.prompt_version
 
     @property
     def setup(self) -> Setup:
         """How its episodes run, before the harness adds a system instruction and decoding settings."""
-        has_tools = self.task.kind.suite.has_tools(self.options.context)
-        return Setup(ways.wording(self.rules.wording, self.options), self.options, self.task.official, has_tools)
+        suite, options = self.task.kind.suite, self.options
+        return Setup(
+            ways.wording(suite.wording, options), options, self.task.official, suite.has_tools(options.context)
+        )
 
     def entries(self) -> Iterator[Entry]:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""
@@ -67,7 +62,7 @@ class Selection:
 
     def result_keys(self) -> list[str]:
         suite = self.task.kind.suite
-        lengths = [length for length in self.options.lengths if length in self.rules.budgets]
+        lengths = [length for length in self.options.lengths if length in suite.budgets]
         languages = set()
         if suite.languages:
             entries = (entry for kind in kinds_of(suite) for entry in self.dataset.entries(kind.name))
@@ -100,16 +95,16 @@ def select(task: Task, options: Options) -> Selection:
         dataset = open_official(suite.name, options.official_dataset, revision, options.repos_dir)
     else:
         dataset = open_dataset(name, options.dataset_revision)
-    _check_options(dataset, options)
+    _check_options(task, dataset, options)
     return Selection(task, dataset, replace(options, dataset=name, lengths=suite.chosen_lengths(options.lengths)))
 
 
-def _check_options(dataset: Dataset, options: Options) -> None:
+def _check_options(task: Task, dataset: Dataset, options: Options) -> None:
     """Refuse what this dataset cannot honour, and names that it does not know."""
     for language in options.languages or ():
         if language not in LANGUAGES:
             raise LongcodeError(f"Wrong languages {language!r}. Choose from: {', '.join(LANGUAGES.names())}.")
-    if isinstance(dataset, OfficialLongCodeU):
+    if task.group == "longcodeu_official":
         if options.repos:
             raise LongcodeError("The official LongCodeU samples name no repository. Leave the option `repos` out.")
         if options.layout == "paper":

@@ -28,7 +28,7 @@ WAITS = (0.5, 1.0)  # seconds before each further attempt
 
 
 class SourceGoneError(SampleError):
-    """The registry answers, and does not have the package. Only the samples that need it are lost."""
+    """The registry answers, and does not give the package. Only the samples that need it are lost."""
 
 
 def cached_package(sha256: str, wanted: FileFilter) -> Path:

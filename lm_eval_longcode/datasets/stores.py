@@ -7,7 +7,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -113,3 +113,22 @@ class HubStore:
 
 class _UnreachableError(LongcodeError):
     pass
+
+
+def read_records(path: Path, name: str, required: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each record, after the place to name in an error about it."""
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            place = f"{name}, line {number}"
+            try:
+                record = json.loads(line)
+            except ValueError as error:
+                raise LongcodeError(
+                    f"{place} is not JSON ({error}). Download it again; a git clone needs git-lfs."
+                ) from None
+            missing = [key for key in required if not isinstance(record, dict) or key not in record]
+            if missing:
+                raise LongcodeError(f"{place} has no field `{missing[0]}`. Give a copy of the published dataset.")
+            yield place, record

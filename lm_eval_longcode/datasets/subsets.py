@@ -32,6 +32,8 @@ class _Block(NamedTuple):
 @functools.lru_cache(maxsize=8)
 def quick_ids(dataset: Dataset, suite: Suite) -> frozenset[str]:
     """Return the ids of a seventh of the blocks of each language and length: those most like the whole suite."""
+    if (stored := getattr(dataset, "quick_ids", None)) is not None:  # An export may lack some of the suite's tasks.
+        return frozenset(stored)
     strata = _blocks_by_stratum(entry for kind in kinds_of(suite) for entry in dataset.entries(kind.name))
     chosen = [blocks[: max(1, round(len(blocks) / _ONE_IN))] for blocks in strata]
     # For each trait, seven times its count in the subset, less its count in the whole suite.

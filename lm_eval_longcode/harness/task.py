@@ -15,7 +15,6 @@ from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.datasets import Entry, select
-from lm_eval_longcode.datasets.official.longcodeu import OfficialLongCodeU
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, saving, settings
 from lm_eval_longcode.harness.docs import Docs, context_ranks, processed_docs
@@ -27,6 +26,7 @@ from lm_eval_longcode.runner.bill import Prices
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.suites import kinds_of
 from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, result_values
+from lm_eval_longcode.suites.longcodeu.official import OfficialLongCodeU
 from lm_eval_longcode.suites.tasks import parse_task
 
 log = logging.getLogger("lm_eval.longcode")

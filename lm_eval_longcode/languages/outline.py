@@ -12,9 +12,8 @@ from typing import NamedTuple
 from lm_eval_longcode.languages.language import Language
 
 _DECORATOR = re.compile(r"\s*(?:@|#!?\[)")
-_CONTINUATION = re.compile(
-    r"\s*(?:[)\]}>{]|(?:where|except|finally|elif|else)\b)"
-)  # goes on with the statement before it
+# A line that goes on with the statement before it.
+CONTINUATION = re.compile(r"\s*(?:[)\]}>{]|(?:where|except|finally|elif|else)\b)")
 _NO_BRACKET = re.compile(r"[-=]>|(?<=\S) [<>]=? ")
 
 
@@ -86,7 +85,7 @@ class FileOutline:
         for number in range(head + 1, limit):
             line = self.code[number]
             if line.strip():
-                if indent_of(line) <= indent and not _CONTINUATION.match(line):
+                if indent_of(line) <= indent and not CONTINUATION.match(line):
                     break
                 end = number + 1
         return end

@@ -1,10 +1,10 @@
-"""The kinds of task. A new one is a module here, a line in `KINDS`, and a file in task_yamls/."""
+"""The four suites' kinds of task. A new one is a module in its suite, a line in `KINDS`, and a file in task_yamls/."""
 
 from __future__ import annotations
 
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.suites.codeladder import callees, callers, find, flow
-from lm_eval_longcode.suites.codereach import call, signature
+from lm_eval_longcode.suites.codereach.suite import CALL, SIGNATURE
 from lm_eval_longcode.suites.graphcode import downstream, upstream
 from lm_eval_longcode.suites.kind import Kind, Suite
 from lm_eval_longcode.suites.longcodeu import cu_dfa, cu_p, cu_sa, dra, ldu, sre
@@ -30,8 +30,8 @@ KINDS = Registry(
         callers.CALLERS,
         callees.CALLEES,
         flow.FLOW,
-        signature.SIGNATURE,
-        call.CALL,
+        SIGNATURE,
+        CALL,
     ],
     advice="If a newer lm-eval-longcode wrote it, upgrade.",
 )

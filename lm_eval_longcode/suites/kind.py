@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode, LikelihoodEpisode
-from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.agent.setup import Setup, Wording
 from lm_eval_longcode.core.layout import fenced
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, WINDOWS, Anchor, Sample
 from lm_eval_longcode.errors import LongcodeError
@@ -18,6 +18,8 @@ from lm_eval_longcode.scoring.grades import Gold, Grade
 from lm_eval_longcode.scoring.replies import final_text
 
 AnswerForm = Literal["names", "lines", "functions", "page", "probes"]
+# What a question shows of its anchor. An outline is a signature and a docstring.
+AnchorForm = Literal["nothing", "name", "variable", "description", "source", "outline"]
 Script = Generator[str, str, None]  # an agent's baseline: it yields replies, and is sent the message that answers each
 Baseline = Callable[[Sample, Setup], str | Script]
 
@@ -53,6 +55,8 @@ class Suite:
     default_dataset: str
     main_key: str  # the result key of a sample's score: `score`, `f1` or `gain`
     other_keys: tuple[str, ...]
+    wording: Wording
+    budgets: Mapping[str, int] = field(default_factory=dict)  # its lengths, shortest first, with their reply budgets
     episode: type[Episode] = Episode
     unit: ScoreUnit = PERCENT  # of a sample's score
     metric_title: str = "F1"  # what a sentence calls that score
@@ -62,7 +66,7 @@ class Suite:
     lengths: tuple[str, ...] = ()  # these always have a key; other lengths only when they are asked for
     default_lengths: tuple[str, ...] = DEFAULT_LENGTHS  # it has none that is shorter than these
     languages: tuple[str, ...] = ()  # these always have a key, and so does any other language of the dataset
-    has_official_data: bool = False
+    has_official_data: bool = False  # then its package has a module `official`
     contexts: tuple[str, ...] = ("full", "none")  # the values of the option `context` that it has
 
     @property
@@ -105,17 +109,22 @@ class Kind:
     # From a sample and a reply's final text, the reply's items that exist in the context or the tree.
     find_real_items: Callable[[Sample, str], list[str]] | None = None
     asks: str = ""  # one clause that tells a report's reader what the task is
-    question: str = ""  # a template for `ask`; empty if its release words the question
+    question: str = ""  # a template for `ask`; datasets hold the hash of its text, so it may not change
+    shows: AnchorForm = "name"
     has_one_answer: bool = False
     has_depth: bool = True  # whether its gold has a position in the context
     direction: Literal["upstream", "downstream"] | None = None  # of a question about a call graph
     hops: int = 0
 
-    def ask(self, anchor: Anchor, place: str) -> str:
-        """Return the question about an anchor. `place` tells where the code is, such as "above"."""
+    def ask(self, anchor: Anchor, place: str = "above") -> str:
+        """Return the question about an anchor. `place` tells where the code is."""
         text = self.question.format(
             function=f"{anchor.path}::{anchor.qualname}",
+            qualname=anchor.qualname,
+            path=anchor.path,
             parameter=anchor.variable,
+            text=anchor.text,
+            source=fenced(anchor.text),
             description=fenced(anchor.text, "text"),
             place=place,
         )

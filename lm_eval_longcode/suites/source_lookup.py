@@ -12,13 +12,11 @@ from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.languages.language import Language
-from lm_eval_longcode.languages.outline import captured, indent_of
+from lm_eval_longcode.languages.outline import CONTINUATION, FileOutline, captured, indent_of
 from lm_eval_longcode.scoring.name_grammar import QualifiedName, read_mention
 
 _COMMENT_LINE = re.compile(r'''^[ \t]*(?:# |//|/\*|\*[ /])(?!.*""").*''', re.MULTILINE)
-_CONTINUATION = re.compile(r"\s*(?:[)\]}>{]|where\b)")  # goes on with the statement before it
 _ASSIGNMENT = r"^\s*(?:\w+ +)*#?([\w$]+)(?::[^=]*| *)=(?![=>])"  # It may be of an arrow function.
-_STRING_LINE = "\n" + " " * 200 + '""'
 _LONGEST_LINE = 300  # characters that are searched for a header
 
 
@@ -66,18 +64,19 @@ def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
         pattern = next((pattern for pattern in patterns if captured(pattern, line) == name), None)
         if pattern is None:
             continue
-        lines, code = _read_lines(text, language.string)
+        outline = _outline(text, language)
+        code = outline.code
         head = text.count("\n", 0, start)
         if name not in code[head]:  # It stands in a string or a comment.
             continue
-        end, scopes = _end_of(code, head), _scopes_of(code, head, language)
+        end, scopes = outline.end_of(head, len(code)), _scopes_of(code, head, language)
         if pattern is _ASSIGNMENT and not any("=>" in line for line in code[head:end]):
             continue
         is_in_class = bool(scopes) and scopes[-1].is_class
         if not is_in_class and pattern is not _ASSIGNMENT and _is_call(name, code[head:end]):
             continue
         function = QualifiedName(path, (*(scope.name for scope in scopes), name))
-        found.append(FunctionSource(function, dedent("\n".join(lines[head:end]))))
+        found.append(FunctionSource(function, dedent("\n".join(text.split("\n")[head:end]))))
     return found
 
 
@@ -91,21 +90,8 @@ def _lines_with(name: str, text: str) -> Iterator[tuple[int, str]]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _read_lines(text: str, string: str) -> tuple[list[str], list[str]]:
-    """Return a file's lines; and the same without comments and strings, whose later lines are indented deeply."""
-    code = re.sub(string, lambda match: '""' + _STRING_LINE * match[0].count("\n"), _COMMENT_LINE.sub("", text))
-    return text.split("\n"), code.split("\n")
-
-
-def _end_of(code: Sequence[str], head: int) -> int:
-    end, margin = head + 1, indent_of(code[head])
-    for number in range(head + 1, len(code)):
-        if code[number].strip():
-            indent = indent_of(code[number])
-            if indent < margin or (indent == margin and not _CONTINUATION.match(code[number])):
-                break
-            end = number + 1
-    return end
+def _outline(text: str, language: Language) -> FileOutline:
+    return FileOutline(_COMMENT_LINE.sub("", text), language)
 
 
 def _scopes_of(code: Sequence[str], head: int, language: Language) -> list[_Scope]:
@@ -114,7 +100,7 @@ def _scopes_of(code: Sequence[str], head: int, language: Language) -> list[_Scop
     for line in reversed(code[:head]):
         if margin == 0:
             break
-        if line.strip() and indent_of(line) < margin and not _CONTINUATION.match(line):
+        if line.strip() and indent_of(line) < margin and not CONTINUATION.match(line):
             margin = indent_of(line)
             container = captured(language.container, line)
             if name := container or captured(language.definition, line):

@@ -3,19 +3,34 @@
 from __future__ import annotations
 
 import functools
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import NamedTuple, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, TypedDict
 
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
 from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.rows import ByteRange, StoredEdit
-from lm_eval_longcode.suites.rules import ExportTables, MismatchError, OpenFiles
+from lm_eval_longcode.suites.codeladder.suite import PREAMBLE
+from lm_eval_longcode.suites.stored import (
+    AnchorName,
+    ByteRange,
+    ContextText,
+    Depth,
+    ExportRow,
+    Length,
+    MismatchError,
+    Neutral,
+    OpenFiles,
+    PromptTokens,
+    QuestionId,
+    Reference,
+    SampleId,
+    SharedTables,
+    StoredEdit,
+    sample_hash,
+)
 
 
 class FileRow(TypedDict):
@@ -73,17 +88,8 @@ OWN_NAME = "[this function]"
 OTHER_NAME = "[another function]"
 
 
-class LadderPrompt(NamedTuple):
-    """What a release puts around a context."""
-
-    preamble: str
-    question: Callable[[str, Anchor], str]  # from a kind's name and an anchor, all that follows the context
-    budget: int  # the tokens of a reply
-
-
 class LadderRenderer:
-    def __init__(self, prompt: LadderPrompt, rows: Mapping[str, LadderRows], open_files: OpenFiles) -> None:
-        self._prompt = prompt
+    def __init__(self, rows: Mapping[str, LadderRows], open_files: OpenFiles) -> None:
         self._rows = rows["ladder"]
         self._open_files = open_files
         self._context = functools.lru_cache(maxsize=2)(self._render_context)
@@ -95,8 +101,8 @@ class LadderRenderer:
     def render(self, entry: Entry, row: object) -> Sample:
         question = self._rows["questions"][str(entry.question_id)]
         anchor = render_anchor(question, self._open_files(entry.repo))
-        sample = render_sample(self._prompt, entry, self._context(entry.context_id), anchor, question)
-        if question_hash(sample) != question["hash"]:
+        sample = render_sample(entry, self._context(entry.context_id), anchor, question)
+        if sample_hash(sample) != question["hash"]:
             raise MismatchError(f"question {entry.question_id}")
         return sample
 
@@ -170,12 +176,12 @@ def render_anchor(row: QuestionRow, files: Mapping[str, str]) -> Anchor:
     return Anchor(row["function"], qualname.rpartition(".")[2], qualname, path, row.get("parameter", ""))
 
 
-def render_sample(prompt: LadderPrompt, entry: Entry, context: str, anchor: Anchor, row: QuestionRow) -> Sample:
+def render_sample(entry: Entry, context: str, anchor: Anchor, row: QuestionRow) -> Sample:
     return Sample(
         entry,
-        preamble=prompt.preamble,
+        preamble=PREAMBLE,
         context=context,
-        question=prompt.question(entry.kind, anchor),
+        question=SEPARATOR + KINDS[entry.kind].ask(anchor),
         anchor=anchor,
         gold=tuple(row["gold"]),
         neutral=tuple(row["neutral"]),
@@ -183,61 +189,31 @@ def render_sample(prompt: LadderPrompt, entry: Entry, context: str, anchor: Anch
     )
 
 
-def question_hash(sample: Sample) -> str:
-    return text_hash(json.dumps([sample.preamble, sample.question, sample.gold, sample.neutral]))
-
-
-class LadderColumns(TypedDict):
-    id: str
-    question_id: str | None
-    length: str | None
-    context_id: str
-    question: str
-    reference: str
-    gold: list[str]
-    neutral: list[str]
-    repo: str
-    language: str
-    depth: float | None
-    prompt_tokens: int | None
-    max_gen_toks: int
-    anchor: dict[str, str]  # the fields of `Anchor`
-
-
-def write_row(sample: Sample) -> LadderColumns:
-    entry = sample.entry
-    return {
-        "id": entry.id,
-        "question_id": entry.question_id,
-        "length": entry.length,
-        "context_id": entry.context_id,
-        "question": sample.question,
-        "reference": sample.reference,
-        "gold": list(sample.gold),
-        "neutral": list(sample.neutral),
-        "repo": entry.repo,
-        "language": entry.language,
-        "depth": entry.depth,
-        "prompt_tokens": entry.prompt_tokens,
-        "max_gen_toks": entry.max_gen_toks,
-        "anchor": asdict(sample.anchor),
-    }
-
-
 @functools.lru_cache(maxsize=2)
-def _without_preamble(text: str, preamble: str) -> str:
+def _without_preamble(text: str) -> str:
     """The questions of a context share one copy of it."""
-    return text.removeprefix(preamble)
+    return text.removeprefix(PREAMBLE)
 
 
-def read_row(preamble: str, entry: Entry, row: LadderColumns, tables: ExportTables) -> Sample:
-    return Sample(
-        entry,
-        preamble=preamble,
-        context=_without_preamble(tables.context(entry.context_id), preamble),
-        question=row["question"],
-        anchor=Anchor(**row["anchor"]),
-        gold=tuple(row["gold"]),
-        neutral=tuple(row["neutral"]),
-        reference=row["reference"],
-    )
+class LadderColumns(ExportRow, kw_only=True):
+    shared = ContextText
+
+    id: SampleId
+    question_id: QuestionId
+    length: Length
+    prompt_tokens: PromptTokens
+    depth: Depth
+    question: Annotated[str, "what follows the context's `text` in the prompt"]
+    reference: Reference
+    gold: Annotated[tuple[str, ...], "the right answers, as `path::Class.method`"]
+    neutral: Neutral
+    anchor: Annotated[Anchor, "the function, parameter or description that the question is about"]
+    anchor_name: AnchorName = ""
+
+    @classmethod
+    def shared_rows(cls, sample: Sample) -> Iterable[ContextText]:
+        return [ContextText(sample.entry.context_id, sample.preamble + sample.context)]
+
+    def sample(self, entry: Entry, tables: SharedTables) -> Sample:
+        context = _without_preamble(tables.context(entry.context_id))
+        return Sample(entry, PREAMBLE, context, self.question, self.anchor, self.gold, self.neutral, self.reference)

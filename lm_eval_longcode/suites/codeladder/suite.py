@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from lm_eval_longcode.agent.setup import Wording
+from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.scoring.names import format_answer, grade_qualified_names
 from lm_eval_longcode.suites.codeladder.baselines import everything, leftovers
 from lm_eval_longcode.suites.codeladder.reading import real_functions
 from lm_eval_longcode.suites.kind import Baseline, Kind, Suite
+
+BUDGET = 1024  # tokens of a reply
+
+
+def _no_context(repo: str) -> str:
+    return f"(The files are not shown. Answer from what you know of the project {repo}.)"
+
 
 CODELADDER = Suite(
     name="codeladder",
@@ -16,12 +25,18 @@ CODELADDER = Suite(
     default_dataset="ladder1",
     main_key="f1",
     other_keys=("exact_match",),
+    wording=Wording(_no_context),
+    budgets=dict.fromkeys((*DEFAULT_LENGTHS, "256k", "512k", "1m"), BUDGET),
     length_digits=4,
     languages=("python", "typescript"),
     contexts=("full", "none", "tools", "retrieved", "evidence"),
 )
 
-# These sentences and the kinds' questions are released: `ladder1` holds the hash of each question's text.
+# These sentences and the kinds' questions are released: datasets hold the hash of each question's text.
+PREAMBLE = (
+    "Read the following source files. They may come from several projects, and a file may be an excerpt. "
+    "A question about them comes at the end.\n\n"
+)
 FORM = (
     "Name a function by its file's path and its class, if it has one. Answer in this form:\n"
     '<answer>["path::Class.method", "path::function"]</answer>'

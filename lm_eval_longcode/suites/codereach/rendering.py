@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple, TypedDict
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.sample import Anchor, Entry, Probe, Sample
 from lm_eval_longcode.suites.codeladder.rendering import LadderProjectRow, render_excerpt, render_pieces
 from lm_eval_longcode.suites.codereach.wording import PROBES, SPELLINGS, plain_file
-from lm_eval_longcode.suites.rules import ExportTables, MismatchError, OpenFiles
+from lm_eval_longcode.suites.stored import (
+    ContextText,
+    Depth,
+    ExportRow,
+    Length,
+    MismatchError,
+    OpenFiles,
+    PromptTokens,
+    QuestionId,
+    SampleId,
+    SharedTables,
+)
 
 Stretch = list[int]  # a file's index in its project, a piece's index in that file, and a range of that piece's bytes
 
@@ -186,43 +197,30 @@ class ReachRenderer:
         return texts
 
 
-class ReachColumns(TypedDict):
-    id: str
-    question_id: str | None
-    length: str | None
-    context_id: str
-    twin_id: str  # the `context_id` under which the twin stands
-    question: str
-    probes: list[dict[str, Any]]  # the fields of `Probe`
-    repo: str
-    language: str
-    depth: float | None
-    prompt_tokens: int | None
-    max_gen_toks: int
+class ReachColumns(ExportRow, kw_only=True):
+    shared = ContextText
+
+    id: SampleId
+    question_id: QuestionId
+    length: Length
+    prompt_tokens: PromptTokens
+    depth: Depth
+    twin_id: Annotated[str, "the `context_id` under which the context's twin stands"]
+    question: Annotated[str, "what follows the context's `text`, and its twin's; it holds the probes"]
+    probes: Annotated[tuple[Probe, ...], "each has its target at `question[start:end]`, and its `distance` in tokens"]
+
+    @classmethod
+    def derived_columns(cls, sample: Sample) -> dict[str, Any]:
+        return {"twin_id": _twin_id(sample.entry)}
+
+    @classmethod
+    def shared_rows(cls, sample: Sample) -> Iterable[ContextText]:
+        return [ContextText(sample.entry.context_id, sample.context), ContextText(_twin_id(sample.entry), sample.twin)]
+
+    def sample(self, entry: Entry, tables: SharedTables) -> Sample:
+        context, twin = tables.context(entry.context_id), tables.context(self.twin_id)
+        return probed_sample(entry, context, twin, self.question, self.probes)
 
 
-def twin_id(entry: Entry) -> str:
+def _twin_id(entry: Entry) -> str:
     return f"{entry.context_id}/twin"
-
-
-def write_row(sample: Sample) -> ReachColumns:
-    entry = sample.entry
-    return {
-        "id": entry.id,
-        "question_id": entry.question_id,
-        "length": entry.length,
-        "context_id": entry.context_id,
-        "twin_id": twin_id(entry),
-        "question": sample.question,
-        "probes": [asdict(probe) for probe in sample.probes],
-        "repo": entry.repo,
-        "language": entry.language,
-        "depth": entry.depth,
-        "prompt_tokens": entry.prompt_tokens,
-        "max_gen_toks": entry.max_gen_toks,
-    }
-
-
-def read_row(entry: Entry, row: ReachColumns, tables: ExportTables) -> Sample:
-    context, twin = tables.context(entry.context_id), tables.context(row["twin_id"])
-    return probed_sample(entry, context, twin, row["question"], [Probe(**probe) for probe in row["probes"]])

@@ -1,4 +1,4 @@
-"""What the CodeReach kinds share."""
+"""CodeReach's tasks, and the scores of their probes. `wording` has the text of each probe."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import NoReturn
 
 from lm_eval_longcode.agent.episodes import LikelihoodEpisode
+from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.core.record import ProbeRecord
-from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
+from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, WINDOWS
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites.kind import BITS, Kind, Suite
@@ -19,6 +20,8 @@ CODEREACH = Suite(
     default_dataset="reach1",
     main_key="gain",
     other_keys=("exact_match", "bits_per_byte"),
+    wording=Wording(no_context=lambda repo: ""),
+    budgets=dict.fromkeys(WINDOWS, 0),
     episode=LikelihoodEpisode,
     unit=BITS,
     metric_title="gain",
@@ -46,3 +49,7 @@ def probe_scores(probes: Sequence[ProbeRecord]) -> dict[str, float]:
 
 def _refuse_reply(reply: str, gold: Gold) -> NoReturn:
     raise LongcodeError("CodeReach is scored by likelihood, so it has no reply to score. Run it with lm_eval.")
+
+
+SIGNATURE = probe_kind("signature", "predict a function's parameter list from its name")
+CALL = probe_kind("call", "predict which function a real caller calls next")

@@ -33,10 +33,6 @@ class ProbeText(NamedTuple):
     end: str
 
 
-def no_context(repo: str) -> str:
-    return ""
-
-
 def plain_file(path: str, text: str, language: str) -> str:
     return f"{SPELLINGS[language].comment} File: {path}\n{text}"
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import zip_longest
 
 from lm_eval_longcode.agent.setup import Setup
@@ -39,5 +38,7 @@ def _ranges(definitions: Sequence[Line]) -> dict[str, dict[str, object]]:
     return ranges
 
 
-DOWNSTREAM_1HOP = stratum("downstream", 1, partial(_lexical, hops=1))
-DOWNSTREAM_2HOP = stratum("downstream", 2, partial(_lexical, hops=2))
+DOWNSTREAM_1HOP = stratum("downstream", 1, "Which functions does `{qualname}` call directly?", _lexical)
+DOWNSTREAM_2HOP = stratum(
+    "downstream", 2, "Which functions does `{qualname}` call directly, and which do those call?", _lexical
+)

@@ -1,22 +1,51 @@
-"""Makes a recipe's GraphCode rows into samples again."""
+"""GraphCode's rows in a recipe and in an export, and how they become samples. docs/formats.md describes them."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypedDict
 
-from lm_eval_longcode.agent import wording as agent
+from lm_eval_longcode.agent.wording import manual
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Anchor, Entry, Hop, Sample
 from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.graphcode import wording as graphcode_wording
-from lm_eval_longcode.suites.rows import GraphCodeRow, HopsRow, Rows, sample_hash
-from lm_eval_longcode.suites.rules import MismatchError, OpenFiles
+from lm_eval_longcode.suites.graphcode.suite import question
+from lm_eval_longcode.suites.stored import (
+    AnchorRow,
+    FileText,
+    MismatchError,
+    OpenFiles,
+    PromptRow,
+    SampleId,
+    SharedTables,
+    sample_hash,
+)
+
+
+class TreeRow(TypedDict):
+    files: list[str]
+    hash: str
+
+
+class HopsRow(TypedDict):
+    hop_1: list[str]
+    hop_1_files: list[str]
+    hop_2: list[str]
+    hop_2_files: list[str]
+
+
+class GraphCodeRow(TypedDict, total=False):
+    anchor: AnchorRow
+    gold: HopsRow
+    neutral: list[str]
+    date: str | None
+    hash: str
 
 
 class GraphCodeRenderer:
-    def __init__(self, rows: Rows, open_files: OpenFiles) -> None:
+    def __init__(self, rows: Mapping[str, Any], open_files: OpenFiles) -> None:
         self._rows, self._open_files = rows, open_files
         self._tree = functools.cache(self._read_tree)
 
@@ -50,8 +79,8 @@ def render_sample(entry: Entry, row: GraphCodeRow, files: Mapping[str, str]) -> 
     return Sample(
         entry,
         preamble="",
-        context=agent.manual(),
-        question=graphcode_wording.question(entry, anchor),
+        context=manual(),
+        question=question(KINDS[entry.kind], entry, anchor),
         anchor=anchor,
         gold=gold,
         neutral=tuple(row["neutral"]),
@@ -60,3 +89,59 @@ def render_sample(entry: Entry, row: GraphCodeRow, files: Mapping[str, str]) -> 
         hops=hops,
         source_date=row["date"],
     )
+
+
+class _Metadata(TypedDict):
+    anchor: str
+    anchor_qualname: str
+    anchor_file: str
+    anchor_source: str
+    created_at: str | None  # the date of the source, so that builds repeat
+    file_content: str
+    result_size: int
+
+
+class GraphCodeColumns(PromptRow, kw_only=True):
+    """The published benchmark's record, and the common columns."""
+
+    shared = FileText
+
+    sample_id: SampleId
+    question_type: Annotated[str, "`upstream` asks for callers, and `downstream` for callees"]
+    hop_depth: Annotated[int, "how many calls away they may be"]
+    gold: Annotated[HopsRow, "the right names and their files, hop by hop"]
+    metadata: Annotated[_Metadata, "the function that the question is about, its file, and the source's date"]
+
+    @classmethod
+    def derived_columns(cls, sample: Sample) -> dict[str, Any]:
+        kind, anchor, (first, second) = KINDS[sample.entry.kind], sample.anchor, sample.hops
+        return super().derived_columns(sample) | {
+            "sample_id": sample.entry.id,
+            "question_type": kind.direction,
+            "hop_depth": kind.hops,
+            "gold": {
+                "hop_1": first.names,
+                "hop_1_files": first.files,
+                "hop_2": second.names,
+                "hop_2_files": second.files,
+            },
+            "metadata": _Metadata(
+                anchor=anchor.name,
+                anchor_qualname=anchor.qualname,
+                anchor_file=anchor.path,
+                anchor_source=anchor.text,
+                created_at=sample.source_date,
+                file_content=sample.files[anchor.path],
+                result_size=len(sample.gold),
+            ),
+        }
+
+    @classmethod
+    def shared_rows(cls, sample: Sample) -> Iterable[FileText]:
+        return (FileText(sample.entry.repo, path, text, sample.entry.context_id) for path, text in sample.files.items())
+
+    def sample(self, entry: Entry, tables: SharedTables) -> Sample:
+        about, hops, files = self.metadata, read_hops(self.gold), tables.tree(entry.context_id)
+        anchor = Anchor(about["anchor_source"], about["anchor"], about["anchor_qualname"], about["anchor_file"])
+        gold = tuple(name for hop in hops for name in hop.names)
+        return self.sample_with(entry, anchor, gold, files=files, hops=hops, source_date=about["created_at"])

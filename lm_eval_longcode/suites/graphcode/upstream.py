@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.sample import Sample
@@ -38,5 +37,7 @@ def _callers(lines: Sequence[Line], targets: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(callers))
 
 
-UPSTREAM_1HOP = stratum("upstream", 1, partial(_lexical, hops=1))
-UPSTREAM_2HOP = stratum("upstream", 2, partial(_lexical, hops=2))
+UPSTREAM_1HOP = stratum("upstream", 1, "Which functions call `{qualname}` directly?", _lexical)
+UPSTREAM_2HOP = stratum(
+    "upstream", 2, "Which functions call `{qualname}` directly, and which functions call those?", _lexical
+)

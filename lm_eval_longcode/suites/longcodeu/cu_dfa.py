@@ -53,6 +53,13 @@ CU_DFA = Kind(
     suite=LONGCODEU,
     title="CU_DFA",
     asks="copy the lines of one function that bind one variable",
+    question=(
+        "In the function `{qualname}` of {path}, which lines bind or rebind the variable `{parameter}`? Count "
+        "assignments, augmented assignments, `:=`, and the targets of `for` and `as`. Leave out lines that only "
+        "read it. Copy each line exactly, in order. Reply in this form, and with nothing else:\n\n"
+        "###### The extracted code line ######\n<line>\n\n###### The extracted code line ######\n<line>\n\n(and so on)"
+    ),
+    shows="variable",
     answer="lines",
     format_reply=format_reply,
     grader=grade_lines,

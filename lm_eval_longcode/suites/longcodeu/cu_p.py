@@ -34,6 +34,13 @@ CU_P = Kind(
     suite=LONGCODEU,
     title="CU_P",
     asks="list the top-level functions, in order",
+    question=(
+        "List the name of every function in the files above that is defined outside any class and outside any "
+        "other function, with `def` or `async def`. Count those under `if` or `try` too. Keep the order in which "
+        "they appear, and repeat a name each time that it is defined. Reply in this form, and with nothing else:\n\n"
+        "Function_names = [<name>, <name>, ...]"
+    ),
+    shows="nothing",
     answer="names",
     format_reply=format_reply,
     grader=grade_ordered_names,

@@ -21,6 +21,11 @@ CU_SA = Kind(
     suite=LONGCODEU,
     title="CU_SA",
     asks="copy the function that a description is of",
+    question=(
+        "Exactly one function or method in the files above had this description:\n\n{description}\n\n"
+        "Find it. Reply with its full source, from its `def` line to its end, and with nothing else."
+    ),
+    shows="description",
     answer="functions",
     format_reply=format_reply,
     grader=partial(grade_functions, has_one_answer=True),

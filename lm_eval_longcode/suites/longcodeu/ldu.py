@@ -43,6 +43,11 @@ LDU = Kind(
     suite=LONGCODEU,
     title="LDU",
     asks="copy a named API's entry out of the documentation",
+    question=(
+        "Find the reference entry of this API among the pages above:\n\n{text}\n\n"
+        "Give the entry's number, and copy all of its text between <BEGIN> and <END> exactly. Reply in this form, "
+        "and with nothing else:\n\n# The sequence number\n<number>\n\n# The complete documentation\n<text>"
+    ),
     answer="page",
     format_reply=format_reply,
     grader=grade_page,

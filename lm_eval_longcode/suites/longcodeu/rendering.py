@@ -1,33 +1,77 @@
-"""Makes a recipe's LongCodeU rows into text again."""
+"""LongCodeU's rows in a recipe and in an export, and how they become samples. docs/formats.md describes them."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, TypedDict
 
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR, file_block, page_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
 from lm_eval_longcode.core.splice import clean_doc, dedent, edited, mask, one_line
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.longcodeu import ldu, wording
-from lm_eval_longcode.suites.rows import (
+from lm_eval_longcode.suites.longcodeu import ldu
+from lm_eval_longcode.suites.longcodeu.suite import PREAMBLE
+from lm_eval_longcode.suites.stored import (
     AnchorRow,
     ByteRange,
-    ContextRow,
-    LongCodeURow,
-    PageRow,
-    ProjectRow,
-    Rows,
+    Depth,
+    Length,
+    MismatchError,
+    OpenFiles,
+    PromptRow,
+    PromptTokens,
+    SampleId,
+    SharedTables,
+    StoredEdit,
     sample_hash,
 )
-from lm_eval_longcode.suites.rules import MismatchError, OpenFiles
 
 Files = Mapping[str, str]
+# An export has the qualified name and the path of DRA's and SRE's anchor only in the question.
+_CUT_PLACE = re.compile(r"\s*Question: The function `(.+?)` was cut out of (.+)\. (?:This is|These are) its ")
+
+
+class _Page(TypedDict):
+    path: str
+    title: str
+    span: ByteRange
+
+
+class PageRow(_Page, total=False):
+    signature: ByteRange
+
+
+class ProjectRow(TypedDict):
+    """What the contexts of one source share."""
+
+    edits: dict[str, Sequence[StoredEdit]]  # by path; they remove the docstrings
+    pages: list[PageRow]
+
+
+class ContextRow(TypedDict, total=False):
+    """A code context has `files` and `cuts`; a documentation context has `pages`."""
+
+    files: list[str]
+    cuts: dict[str, Sequence[StoredEdit]]
+    pages: list[int]  # indices into the project's
+    hash: str
+
+
+class LongCodeURow(TypedDict, total=False):
+    """A sample's row also has the fields of its `Entry`."""
+
+    anchor: AnchorRow
+    gold: list[ByteRange]  # in the rendered context
+    neutral: list[ByteRange]
+    elsewhere: list[str]
+    hash: str
 
 
 class LongCodeURenderer:
-    def __init__(self, rows: Rows, open_files: OpenFiles) -> None:
+    def __init__(self, rows: Mapping[str, Any], open_files: OpenFiles) -> None:
         self._rows, self._open_files = rows, open_files
         self._context = functools.lru_cache(maxsize=4)(self._render_context)
 
@@ -77,7 +121,17 @@ def render_context(row: ContextRow, project: ProjectRow, files: Files) -> str:
 
 
 def render_anchor(kind: str, row: AnchorRow, project: ProjectRow, files: Files) -> Anchor:
-    return _ANCHORS[kind](row, project, files)
+    form = KINDS[kind].shows
+    if form in ("nothing", "name"):
+        return Anchor(row["name"] if form == "name" else "")
+    path = row["path"]
+    if form == "variable":
+        return function_anchor(f"{path}: {row['qualname']}: {row['variable']}", row["qualname"], path, row["variable"])
+    data = files[path].encode()
+    if form == "description":
+        return Anchor(mask(clean_doc(_slice(data, row["span"])), row["name"]))
+    text = edited(data, project["edits"][path], *row["span"]) if form == "source" else _slice(data, row["span"])
+    return function_anchor(dedent(text), row["qualname"], path)
 
 
 def render_sample(entry: Entry, row: LongCodeURow, context: str, anchor: Anchor) -> Sample:
@@ -90,9 +144,9 @@ def render_sample(entry: Entry, row: LongCodeURow, context: str, anchor: Anchor)
     gold = texts(row["gold"])
     return Sample(
         entry,
-        preamble=wording.PREAMBLE,
+        preamble=PREAMBLE,
         context=context,
-        question=wording.question(entry.kind, anchor),
+        question=SEPARATOR + kind.ask(anchor),
         anchor=anchor,
         gold=gold,
         neutral=texts(row["neutral"]),
@@ -114,31 +168,24 @@ def _slice(data: bytes, span: ByteRange) -> str:
     return data[span[0] : span[1]].decode()
 
 
-def _variable(row: AnchorRow, project: ProjectRow, files: Files) -> Anchor:
-    path, qualname, variable = row["path"], row["qualname"], row["variable"]
-    return function_anchor(f"{path}: {qualname}: {variable}", qualname, path, variable)
+class LongCodeUColumns(PromptRow, kw_only=True):
+    id: SampleId
+    length: Length
+    prompt_tokens: PromptTokens
+    depth: Depth
+    anchor: Annotated[str, "what the question shows: a source, a signature, a description or a name"]
+    gold: Annotated[tuple[str, ...], "the right answers: names, lines, functions' sources, or one page"]
+    resolved_elsewhere: Annotated[tuple[str, ...], "for DRA, the called names that leave the project"]
 
+    @classmethod
+    def derived_columns(cls, sample: Sample) -> dict[str, Any]:
+        return super().derived_columns(sample) | {"anchor": sample.anchor.text}
 
-def _description(row: AnchorRow, project: ProjectRow, files: Files) -> Anchor:
-    return Anchor(mask(clean_doc(_slice(files[row["path"]].encode(), row["span"])), row["name"]))
-
-
-def _source(row: AnchorRow, project: ProjectRow, files: Files) -> Anchor:
-    text = edited(files[row["path"]].encode(), project["edits"][row["path"]], *row["span"])
-    return function_anchor(dedent(text), row["qualname"], row["path"])
-
-
-def _signature_and_docstring(row: AnchorRow, project: ProjectRow, files: Files) -> Anchor:
-    return function_anchor(dedent(_slice(files[row["path"]].encode(), row["span"])), row["qualname"], row["path"])
-
-
-_ANCHORS: dict[str, Callable[[AnchorRow, ProjectRow, Files], Anchor]] = {
-    "cu_p": lambda row, project, files: Anchor(),
-    "cu_dfa": _variable,
-    "cu_sa": _description,
-    "dra_t1": _source,
-    "dra_t2": _signature_and_docstring,
-    "sre_t1": _source,
-    "sre_t2": _signature_and_docstring,
-    "ldu": lambda row, project, files: Anchor(row["name"]),
-}
+    def sample(self, entry: Entry, tables: SharedTables) -> Sample:
+        anchor = Anchor(self.anchor)
+        if KINDS[entry.kind].shows == "variable":
+            path, qualname, variable = self.anchor.rsplit(": ", 2)
+            anchor = function_anchor(self.anchor, qualname, path, variable)
+        elif place := _CUT_PLACE.match(self.prompt, self.context_end):
+            anchor = function_anchor(self.anchor, place[1], place[2])
+        return self.sample_with(entry, anchor, self.gold, resolved_elsewhere=self.resolved_elsewhere)

@@ -8,7 +8,20 @@ from dataclasses import replace
 from lm_eval_longcode.scoring.grading import grade_functions
 from lm_eval_longcode.suites.kind import Kind
 from lm_eval_longcode.suites.longcodeu.baselines import best_by_bm25, copying_baselines
-from lm_eval_longcode.suites.longcodeu.suite import LONGCODEU, real_function_names, under_markers
+from lm_eval_longcode.suites.longcodeu.suite import (
+    COPY_THEM,
+    LONGCODEU,
+    SHOWS_OUTLINE,
+    SHOWS_SOURCE,
+    real_function_names,
+    under_markers,
+)
+
+_ASKED = (
+    "Which 5 functions or methods in the files above are most similar to it in meaning and purpose? Put the "
+    f"most similar first. {COPY_THEM}###### Top-1 ######\n<source>\n\n###### Top-2 ######\n<source>\n\n"
+    "(and so on, to Top-5)"
+)
 
 
 def format_reply(sources: Sequence[str]) -> str:
@@ -20,6 +33,8 @@ SRE_T1 = Kind(
     suite=LONGCODEU,
     title="SRE_T1",
     asks="copy the five functions most like one, given its source",
+    question=SHOWS_SOURCE + _ASKED,
+    shows="source",
     answer="functions",
     format_reply=format_reply,
     grader=grade_functions,
@@ -31,4 +46,6 @@ SRE_T2 = replace(
     name="sre_t2",
     title="SRE_T2",
     asks="copy the five functions most like one, given its signature and docstring",
+    question=SHOWS_OUTLINE + _ASKED,
+    shows="outline",
 )

@@ -6,6 +6,7 @@ import functools
 import re
 from collections.abc import Sequence
 
+from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.core.layout import fenced
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, Sample
 from lm_eval_longcode.scoring.words import IDENTIFIER
@@ -13,12 +14,26 @@ from lm_eval_longcode.suites.kind import Suite
 
 _DEFINED_NAME = re.compile(r"def +(\w+) *[(\[]")  # A pattern that starts with a word is much the fastest.
 
+PREAMBLE = "Read the following material from one Python project. A question about it comes at the end.\n\n"
+# The sentences that DRA's and SRE's questions share.
+_CUT = "The function `{qualname}` was cut out of {path}."
+SHOWS_SOURCE = _CUT + " This is its source:\n\n{source}\n\n"
+SHOWS_OUTLINE = _CUT + " These are its signature and docstring:\n\n{source}\n\n"
+COPY_THEM = "Copy each one in full, from its `def` line to its end. Reply in this form, and with nothing else:\n\n"
+
+
+def _no_context(repo: str) -> str:
+    return f"(The material is not shown. Answer from what you know{f' of the project {repo}' if repo else ''}.)"
+
+
 LONGCODEU = Suite(
     name="longcodeu",
     title="LongCodeU",
     default_dataset="v1",
     main_key="score",
     other_keys=("recall", "precision"),
+    wording=Wording(_no_context),
+    budgets={"8k": 2048, "16k": 2048, "32k": 2048, "64k": 4096, "128k": 4096},
     metric_title="score",
     rebuilds="LongCodeU",
     length_digits=3,

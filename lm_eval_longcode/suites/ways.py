@@ -11,9 +11,7 @@ from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import Suite
-from lm_eval_longcode.suites.codeladder import retrieval
-from lm_eval_longcode.suites.codeladder import retrieval as excerpts
-from lm_eval_longcode.suites.codeladder import tools as agent
+from lm_eval_longcode.suites.codeladder import retrieval, tools
 
 PROMPT_VERSION = "4"
 
@@ -25,13 +23,13 @@ def is_asked_for(options: Options) -> bool:
 def wording(released: Wording, options: Options) -> Wording:
     """Return what the options make of a release's wording."""
     if options.context == "tools":
-        return replace(released, agent=agent.LADDER_AGENT, present=agent.as_tree)
+        return replace(released, agent=tools.LADDER_AGENT, present=tools.as_tree)
     if options.context == "retrieved":
         return replace(released, present=retrieval.retrieved)
     if options.context == "evidence":
-        return replace(released, present=excerpts.evidence_only)
+        return replace(released, present=retrieval.evidence_only)
     if options.search_code == "on":
-        return replace(released, agent=agent.GRAPHCODE_AGENT)
+        return replace(released, agent=tools.GRAPHCODE_AGENT)
     return released
 
 
