@@ -17,7 +17,7 @@ from tqdm import tqdm
 import lm_eval_longcode
 from dataset_builder.caching import cached, closure_hash, library_versions, model_hash
 from dataset_builder.output import check_output, listed, replacing
-from dataset_builder.settings import RULES, Settings
+from dataset_builder.settings import Settings
 from dataset_builder.sources import ImportCounts, check_imports, gather
 from dataset_builder.sources.selection import Project
 from dataset_builder.sources.specs import Spec
@@ -29,6 +29,7 @@ from lm_eval_longcode.datasets import recipe
 from lm_eval_longcode.datasets.dataset import RECIPE, write_manifest
 from lm_eval_longcode.datasets.trees import write_tree
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites.releases import NEWEST
 from lm_eval_longcode.suites.tasks import task_name
 
 
@@ -150,7 +151,7 @@ def build(specs: Sequence[Spec], settings: Settings, out: Path, name: str, creat
     data = json.dumps(tables | {"samples": samples}, sort_keys=True, separators=(",", ":")).encode()
     shown = [p for p in gathered if any(p.source.name in part["sources"] for part in parts.values())]
     account = make_account(settings, created_after, projects, own_imports, parts)
-    info = DatasetInfo(name, recipe.dataset_hash(data), RULES.name, [p.source for p in shown], account)
+    info = DatasetInfo(name, recipe.dataset_hash(data), NEWEST.name, [p.source for p in shown], account)
     with replacing(out, RECIPE.manifest, _OWN) as draft:
         (draft / recipe.ROWS).write_bytes(lzma.compress(data))
         for project in shown:

@@ -2,125 +2,67 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any, ClassVar, get_args, get_origin, get_type_hints
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from tqdm import tqdm
 
+from dataset_builder.card import LICENCE_PAGE, card, licence_page
 from dataset_builder.output import replacing, warn
 from dataset_builder.sources.licences import is_permissive
-from dataset_builder.suites import BUILDER_SUITES, suite_of, suites_of
-from dataset_builder.suites.suite import Row, escape
+from lm_eval_longcode.core.ids import full_id
 from lm_eval_longcode.datasets import Dataset, DatasetInfo
 from lm_eval_longcode.datasets.dataset import EXPORT, write_manifest
-from lm_eval_longcode.datasets.export import LICENCES, table_name
+from lm_eval_longcode.datasets.export import CONTEXTS, FILES, LICENCES, table_name
 from lm_eval_longcode.datasets.stores import HUB_ID, FolderStore
+from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.tasks import task_name
+from lm_eval_longcode.suites.releases import stored_form
+from lm_eval_longcode.suites.stored import ContextText, ExportRow, FileText
+from lm_eval_longcode.suites.tasks import expand_tasks, task_name
 
-LICENCE_PAGE = "LICENSE.md"  # The Hub takes only this name, or LICENSE, as a `license_link` inside the repository.
-_LICENCES = """\
-# Sources and licences
-
-The code and the documentation in this dataset belong to their authors, and stay under their own licences. The
-licence texts that the sources ship are in `licences/`.
-
-| Source | From | Licence | First release | Commit or SHA-256 |
-|---|---|---|---|---|
-{sources}
-"""
-_BODY = """\
-# {name}
-
-Questions that measure how well a language model understands long, real code. They were made by
-`longcode-builder` of lm-eval-longcode {builder}.
-
-Dataset hash `{hash}`, prompt version {prompt_version}.
-
-## Use
-
-With lm-eval-longcode installed, and this dataset's Hub id or folder as `DATASET`:
-
-```bash
-lm_eval --tasks {task} --metadata '{{"dataset": "DATASET"}}' --model vllm --model_args pretrained=MODEL
-```
-
-```python
-rows = datasets.load_dataset("DATASET", "{task}", split="test")
-```
-
-Where a row has them, `reference` is a perfect reply, and `neutral` holds the answers that neither earn nor cost.
-
-| Config | Rows |
-|---|---|
-{counts}
-
-## Method
-
-Functions come from tree-sitter, and calls from language servers ({servers}). No source is executed.
-A question that cannot be made fair is dropped, and `longcode.json` counts what each filter dropped. The seed is {seed}.
-
-{methods}
-
-#{licences}
-## Citations
-
-{citations}
-"""
-
-
-def licence_page(info: DatasetInfo) -> str:
-    sources = [(s.name, s.url, s.licence, s.first_release, s.commit or s.sha256) for s in info.sources]
-    return _LICENCES.format(sources="\n".join(f"| {' | '.join(map(escape, source))} |" for source in sources))
-
-
-def card(info: DatasetInfo, kinds: Sequence[str], counts: Mapping[str, int]) -> str:
-    header = ["license: other", "license_name: source-licences", f"license_link: {LICENCE_PAGE}"]
-    header += [f"pretty_name: {json.dumps(info.name)}"]
-    header += ["task_categories: [question-answering, text-generation]", "tags: [code, long-context]", "configs:"]
-    for config in counts:
-        header += [f"- config_name: {config}", f"  data_files: [{{split: test, path: {config}/test*.parquet}}]"]
-    suites = suites_of(kinds)
-    settings = info.build.get("settings", {})
-    body = _BODY.format(
-        name=escape(info.name),
-        hash=info.hash,
-        prompt_version=info.prompt_version,
-        builder=escape(info.build.get("builder")),
-        task=next(iter(counts)),
-        counts="\n".join(f"| `{config}` | {count} |" for config, count in counts.items()),
-        servers=escape(", ".join(info.build.get("language_servers", ()))),
-        methods="\n\n".join(suite.card(info) for suite in suites),
-        citations="\n".join(dict.fromkeys(f"- {citation}" for suite in suites for citation in suite.citations)),
-        seed=settings.get("seed"),
-        licences=licence_page(info),
-    )
-    return "\n".join(["---", *header, "---", "", body])
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 
 
 def own_names() -> list[str]:
     """Return every name that an export may have in its top folder."""
-    shared = [suite.export.shared.name for suite in BUILDER_SUITES if suite.export.shared]
-    return [EXPORT.manifest, "README.md", LICENCE_PAGE, LICENCES, *shared, *(task_name(kind.name) for kind in KINDS)]
+    return [EXPORT.manifest, "README.md", LICENCE_PAGE, LICENCES, FILES, CONTEXTS, *(task_name(k.name) for k in KINDS)]
 
 
-def export(dataset: Dataset, out: Path) -> dict[str, int]:
-    """Write the export, and return each config's number of rows."""
+def export(dataset: Dataset, out: Path, tasks: Sequence[str] = ()) -> dict[str, int]:
+    """Write the export of these tasks and groups, or of all. Return each config's number of rows."""
+    kinds = _chosen_kinds(dataset, tasks)
     _name_uncommitted_files(dataset.info)
     with replacing(out, EXPORT.manifest, own_names()) as draft:
-        counts = _write_tables(dataset, draft)
+        tables = _write_tables(dataset, kinds, draft)
+        counts = {name: table.count for name, table in tables.items()}
+        first_rows = {kind: tables[task_name(kind)].first_row for kind in kinds}
+        quick = sorted({id for kind in kinds for id in quick_ids(dataset, KINDS[kind].suite)})
         _write_licences(dataset, draft / LICENCES)
-        (draft / "README.md").write_bytes(card(dataset.info, dataset.kinds(), counts).encode())
+        (draft / "README.md").write_bytes(card(dataset.info, counts, first_rows).encode())
         (draft / LICENCE_PAGE).write_bytes(licence_page(dataset.info).encode())
-        write_manifest(draft / EXPORT.manifest, EXPORT, dataset.info, rows=counts)
+        write_manifest(draft / EXPORT.manifest, EXPORT, dataset.info, rows=counts, quick=quick)
     return counts
+
+
+def _chosen_kinds(dataset: Dataset, tasks: Sequence[str]) -> list[str]:
+    """A group stands for those of its tasks that the dataset has."""
+    held = {task_name(kind): kind for kind in dataset.kinds()}
+    chosen: set[str] = set()
+    for name in " ".join(tasks).replace(",", " ").split():
+        meant = {task.name for task in expand_tasks([name])}
+        if meant.isdisjoint(held):
+            raise LongcodeError(f"The dataset {dataset.info.name} has no {name}. Choose from: {', '.join(held)}.")
+        chosen |= meant
+    return [kind for name, kind in held.items() if name in chosen or not chosen]
 
 
 def _name_uncommitted_files(info: DatasetInfo) -> None:
@@ -138,25 +80,39 @@ def _name_uncommitted_files(info: DatasetInfo) -> None:
             warn(f"Note: no commit of {source.name} holds these files. Check that you may share them:{paths}")
 
 
+def _arrow_fields(row_type: type) -> list[tuple[str, pa.DataType]]:
+    hints = get_type_hints(row_type).items()
+    return [(name, _arrow_type(hint)) for name, hint in hints if get_origin(hint) is not ClassVar]
+
+
+def _arrow_type(hint: Any) -> pa.DataType:
+    if get_origin(hint) in (list, tuple):
+        return pa.list_(_arrow_type(get_args(hint)[0]))
+    if get_origin(hint):  # `X | None`; every column may be null
+        return _arrow_type(get_args(hint)[0])
+    return _ARROW_TYPES.get(hint) or pa.struct(_arrow_fields(hint))
+
+
 class _Table:
     """Writes one config, a row group at a time."""
 
-    def __init__(self, path: Path, schema: pa.Schema, rows_per_group: int) -> None:
+    def __init__(self, path: Path, row_type: type[ExportRow | ContextText | FileText]) -> None:
         path.parent.mkdir(parents=True)
         self.count = 0
-        self._schema = schema
-        self._rows_per_group = rows_per_group
-        self._pending: list[Row] = []
+        self.first_row: dict[str, Any] = {}
+        self._schema = pa.schema(_arrow_fields(row_type))
+        self._rows_per_group = row_type.rows_per_group
+        self._pending: list[dict[str, Any]] = []
         self._writer = pq.ParquetWriter(
-            path, schema, compression="zstd", write_statistics=["context_id"], write_page_checksum=True
+            path, self._schema, compression="zstd", write_statistics=["context_id"], write_page_checksum=True
         )
 
-    def add(self, rows: Iterable[Row]) -> None:
-        for row in rows:
-            self._pending.append(row)
-            self.count += 1
-            if len(self._pending) == self._rows_per_group:
-                self._flush()
+    def add(self, row: msgspec.Struct) -> None:
+        self._pending.append(msgspec.to_builtins(row))
+        self.first_row = self.first_row or self._pending[0]
+        self.count += 1
+        if len(self._pending) == self._rows_per_group:
+            self._flush()
 
     def close(self) -> None:
         with self._writer:
@@ -168,30 +124,25 @@ class _Table:
             self._writer.write_table(pa.Table.from_pylist(rows, self._schema))
 
 
-def _write_tables(dataset: Dataset, folder: Path) -> dict[str, int]:
+def _write_tables(dataset: Dataset, kinds: Sequence[str], folder: Path) -> dict[str, _Table]:
     """Several suites may write to one shared table."""
-    tables: dict[str, _Table] = {}
+    own = {task_name(kind): stored_form(kind).export_row for kind in kinds}
+    shared = {row_type.shared.config: row_type.shared for row_type in own.values() if row_type.shared}
     written_contexts: set[str] = set()
     with ExitStack() as stack:
-
-        def table(name: str, schema: pa.Schema, rows_per_group: int) -> _Table:
-            if name not in tables:
-                tables[name] = _Table(folder / table_name(name), schema, rows_per_group)
-                stack.callback(tables[name].close)
-            return tables[name]
-
-        for kind in dataset.kinds():
-            table(task_name(kind), suite_of(kind).export.schema, suite_of(kind).export.rows_per_group)
-        for kind in dataset.kinds():
-            task = task_name(kind)
-            form = suite_of(kind).export
+        tables = {
+            name: stack.enter_context(closing(_Table(folder / table_name(name), row_type)))
+            for name, row_type in (*own.items(), *shared.items())
+        }
+        for kind, (task, row_type) in zip(kinds, own.items(), strict=True):
             for entry in tqdm(list(dataset.entries(kind)), task, unit="sample", leave=False, disable=None):
                 sample = dataset.load(entry)
-                tables[task].add([form.row(sample)])
-                if (shared := form.shared) and entry.context_id not in written_contexts:
+                tables[task].add(row_type.of(sample, task, full_id(kind, entry.id, dataset.info.hash)))
+                if entry.context_id not in written_contexts:
                     written_contexts.add(entry.context_id)
-                    table(shared.name, shared.schema, shared.rows_per_group).add(shared.rows(sample))
-    return {name: written.count for name, written in tables.items()}
+                    for row in row_type.shared_rows(sample):
+                        tables[row.config].add(row)
+    return tables
 
 
 def _write_licences(dataset: Dataset, folder: Path) -> None:
@@ -203,7 +154,7 @@ def _write_licences(dataset: Dataset, folder: Path) -> None:
         path.write_bytes(text.encode())
 
 
-def push(dataset: Dataset, repo: str, public: bool, dry_run: bool) -> None:
+def push(dataset: Dataset, repo: str, tasks: Sequence[str], public: bool, dry_run: bool) -> None:
     if not HUB_ID.fullmatch(repo):
         raise LongcodeError(f"{repo!r} is not a Hub id. Write it as ORG/NAME.")
     if not dry_run and not get_token():
@@ -216,7 +167,7 @@ def push(dataset: Dataset, repo: str, public: bool, dry_run: bool) -> None:
             kind = "an unknown licence" if licence == "unknown" else f"a copyleft or restrictive licence, {licence}"
             print(f"Note: {source.name} has {kind}. Check that you may share its code.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        export(dataset, Path(folder, "export"))
+        export(dataset, Path(folder, "export"), tasks)
         store = FolderStore(Path(folder, "export"))
         for name, size in sorted(store.sizes.items()):
             print(f"{size:>12,}  {name}")

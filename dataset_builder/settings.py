@@ -7,11 +7,6 @@ import random
 from dataclasses import dataclass
 from typing import Literal
 
-from lm_eval_longcode.suites import version3 as reach1
-
-RULES = reach1.RULES
-
-
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMBEDDERS = ("sentence-transformers/all-MiniLM-L6-v2",)
 

@@ -18,7 +18,6 @@ from typing import NamedTuple
 from packageurl import PackageURL
 from packaging.version import InvalidVersion, Version
 
-from dataset_builder.settings import RULES
 from dataset_builder.sources.selection import wanted_files
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
@@ -26,6 +25,7 @@ from lm_eval_longcode.datasets import sources
 from lm_eval_longcode.datasets.git import git, mirror, read_commit
 from lm_eval_longcode.datasets.trees import decode, read_folder
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites.releases import NEWEST
 
 
 class SourceFiles(NamedTuple):
@@ -184,5 +184,5 @@ def _store(url: str, filename: str, algorithm: str, published: str | None) -> st
         sources.download(url, filename, package)
         if published and hashlib.new(algorithm, package.read_bytes()).hexdigest() != published:
             raise LongcodeError(f"{url} does not have the hash that its registry lists. Check your mirror.")
-        sources.store_package(package, RULES.files)  # so that running the dataset needs no second download
+        sources.store_package(package, NEWEST.files)  # so that running the dataset needs no second download
         return sources.store_package(package, wanted_files())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from dataset_builder.settings import RULES
+from lm_eval_longcode.suites.releases import NEWEST
 
 PERMISSIVE = {"MIT", "MIT-0", "Apache-2.0", "BSD", "0BSD", "BSD-2-Clause", "BSD-3-Clause", "ISC", "PSF-2.0"}
 PERMISSIVE |= {"Unlicense", "CC0-1.0", "Zlib"}
@@ -47,7 +47,7 @@ def detect_licence(files: Mapping[str, str]) -> str:
         if found and len(found[1]) < 60 and (is_permissive(found[1]) or _COPYLEFT.search(found[1])):
             return found[1]
     for name in sorted(
-        name for name in top if RULES.files.is_licence(name) and "/" not in name.removeprefix("licenses/")
+        name for name in top if NEWEST.files.is_licence(name) and "/" not in name.removeprefix("licenses/")
     ):
         text = " ".join(files[top[name]].lower().split())
         for licence, pattern in _TEXTS:

@@ -14,10 +14,10 @@ from dataset_builder.analysis.language import BuilderLanguage, CodeTree
 from dataset_builder.caching import cached, closure_hash
 from dataset_builder.languages import BUILDER_LANGUAGES, builder_language_of
 from dataset_builder.output import listed
-from dataset_builder.settings import RULES
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Source
+from lm_eval_longcode.suites.releases import NEWEST
 
 
 @dataclass
@@ -44,8 +44,8 @@ def wanted_files() -> FileFilter:
     config_names = [name for language in BUILDER_LANGUAGES for name in language.files.config_names]
     return FileFilter(
         code_suffixes=tuple(suffix for language in BUILDER_LANGUAGES for suffix in language.suffixes),
-        prose_suffixes=RULES.files.prose_suffixes,
-        names=tuple(sorted({*RULES.files.names, *config_names})),
+        prose_suffixes=NEWEST.files.prose_suffixes,
+        names=tuple(sorted({*NEWEST.files.names, *config_names})),
     )
 
 
@@ -121,12 +121,12 @@ def select_files(
     candidates: dict[BuilderLanguage, dict[str, str]] = {language: {} for language in BUILDER_LANGUAGES}
     for path in sorted(files):
         language = builder_language_of(path)
-        if language is None and RULES.files.is_licence(path):
+        if language is None and NEWEST.files.is_licence(path):
             if "/" not in path or ".dist-info/" in path:
                 project.licences[path] = files[path]
         elif language is not None and only_language not in (None, language.name):
             project.skipped["another language than language= names"] += 1
-        elif language is not None or path.endswith(RULES.files.prose_suffixes):
+        elif language is not None or path.endswith(NEWEST.files.prose_suffixes):
             if reason := rules.fault(path) or _text_fault(files[path], is_code=language is not None):
                 project.skipped[reason] += 1
             elif language is None:

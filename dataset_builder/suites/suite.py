@@ -8,9 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypedDict
 
-import pyarrow as pa
-
-from dataset_builder.settings import RULES, Settings
+from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
 from lm_eval_longcode.core.sample import DatasetInfo, Sample
 from lm_eval_longcode.datasets import Dataset
@@ -18,7 +16,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites import KINDS, Suite
 
-Row = Mapping[str, Any]  # the prompt version's rows.py has the types
+Row = Mapping[str, Any]  # the plugin's suites have the types
 
 
 class _Explained(TypedDict, total=False):
@@ -45,24 +43,6 @@ class Tally(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True)
-class SharedTable:
-    """A table of an export that holds what the samples of one `context_id` share."""
-
-    name: str
-    schema: pa.Schema
-    rows: Callable[[Sample], Iterable[Row]]  # called for one sample of each context
-    rows_per_group: int
-
-
-@dataclass(frozen=True)
-class ExportFormat:
-    schema: pa.Schema  # of each task's table
-    row: Callable[[Sample], Row]
-    shared: SharedTable | None = None
-    rows_per_group: int = 5  # a reader holds one group in memory
-
-
 def _same_at_each_length(settings: Settings) -> Mapping[str | None, int]:
     return dict.fromkeys(settings.lengths, settings.samples)
 
@@ -73,7 +53,6 @@ class BuilderSuite:
     build: Callable[[Sequence[Project], Settings], Part]
     needs: str  # a sentence on what a source must have to give a sample
     check_sample: Callable[[Sample, Sequence[Sample]], Iterable[str | Tally]]  # also gets its context's samples
-    export: ExportFormat
     card: Callable[[DatasetInfo], str]  # its paragraph of a dataset card, as Markdown
     citations: tuple[str, ...] = ()
     languages: tuple[str, ...] | None = None  # those that it reads, if not all
@@ -99,7 +78,7 @@ class BuilderSuite:
         return any(self.reads(language) for language in project.code) and project.only in (None, self.name)
 
     def check_lengths(self, settings: Settings) -> None:
-        buckets = RULES.suites[self.name].budgets
+        buckets = self.suite.budgets
         if buckets and not self.narrow(settings).lengths:
             raise LongcodeError(
                 f"{self.suite.title} has none of these lengths. Give one of {', '.join(buckets)} in --lengths, "
@@ -108,27 +87,13 @@ class BuilderSuite:
 
     def narrow(self, settings: Settings) -> Settings:
         """Return the settings with only this suite's kinds and lengths, and with its defaults filled in."""
-        buckets = RULES.suites[self.name].budgets
+        buckets = self.suite.budgets
         return replace(
             settings,
             kinds=tuple(kind for kind in settings.kinds if KINDS[kind].suite is self.suite),
             lengths=tuple(length for length in settings.lengths or self.default_lengths if length in buckets),
             samples=settings.samples or self.default_samples,
         )
-
-
-TEXT, TEXTS, NUMBER = pa.string(), pa.list_(pa.string()), pa.int64()
-PROMPT_COLUMNS = {
-    "repo": TEXT,
-    "language": TEXT,
-    "context_id": TEXT,
-    "prompt": TEXT,
-    "reference": TEXT,
-    "context_start": NUMBER,
-    "context_end": NUMBER,
-    "max_gen_toks": NUMBER,
-    "neutral": TEXTS,
-}
 
 
 def escape(value: object) -> str:

@@ -8,6 +8,8 @@ import io
 import re
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 Rows = Sequence[Sequence[str]]
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?")
 
@@ -23,20 +25,18 @@ def markdown(header: Sequence[str], rows: Rows) -> str:
     def escaped(cell: str) -> str:
         return re.sub(r"([|\\`*]|\](?=\())", r"\\\1", html.escape(one_line(cell), quote=False))
 
-    table = [[escaped(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
-    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in table)
+    titles, *cells = ([escaped(cell) for cell in row] for row in (header, *rows))
+    return tabulate(cells, titles, tablefmt="github", disable_numparse=True) + "\n"
+
+
+def inert(cell: str) -> str:
+    """Return a cell for CSV. One that a spreadsheet would run as a formula gets a leading apostrophe."""
+    cell = one_line(cell)
+    is_formula = cell.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def as_csv(header: Sequence[str], rows: Rows) -> str:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(cell: str) -> str:
-        cell = one_line(cell)
-        is_formula = cell.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
-        return f"'{cell}" if is_formula else cell
-
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows([inert(cell) for cell in row] for row in (header, *rows))
     return out.getvalue()

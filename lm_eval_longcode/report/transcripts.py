@@ -13,7 +13,6 @@ from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.codeladder.tools import LADDER_AGENT
-from lm_eval_longcode.suites.releases import PROMPT_VERSIONS
 
 Message = Mapping[str, Any]
 
@@ -97,6 +96,4 @@ def _split_results(message: str, template: str) -> tuple[list[str], str]:
 
 def _agent_rules(record: Record) -> list[AgentRules]:
     """Return the rules under which the record's suite can have tools. Its results match one of them."""
-    name = KINDS[record.kind].suite.name
-    wordings = [version.suites[name].wording for version in PROMPT_VERSIONS if name in version.suites]
-    return [wording.agent for wording in wordings if wording.agent] or [LADDER_AGENT]
+    return [KINDS[record.kind].suite.wording.agent or LADDER_AGENT]

@@ -98,16 +98,16 @@ class ExportRow(msgspec.Struct, kw_only=True):
     rows_per_group: ClassVar[int] = 50  # a reader holds one group in memory
 
     task: Annotated[str, "the task's name"] = ""
-    prompt_id: Annotated[str, "an id that is unique among all tasks and datasets"] = ""
+    full_id: Annotated[str, "an id that is unique among all tasks and datasets"] = ""
     repo: Annotated[str, "the project that the question is about"]
     language: Annotated[str, "its language"]
     context_id: Annotated[str, "the same for the rows that share a context"]
     max_gen_toks: Annotated[int, "the reply budget, in tokens"]
 
     @classmethod
-    def of(cls, sample: Sample, task: str, prompt_id: str) -> ExportRow:
+    def of(cls, sample: Sample, task: str, full_id: str) -> ExportRow:
         """A column is the entry's or the sample's field of that name, unless `derived_columns` gives it."""
-        names = {"task": task, "prompt_id": prompt_id, "anchor_name": sample.anchor.name}
+        names = {"task": task, "full_id": full_id, "anchor_name": sample.anchor.name}
         return msgspec.convert(vars(sample.entry) | vars(sample) | names | cls.derived_columns(sample), cls)
 
     @classmethod

@@ -6,7 +6,7 @@ import pytest
 
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets import locate, open_dataset, sources
-from lm_eval_longcode.suites.version1 import FILES
+from lm_eval_longcode.suites.releases import FILES
 from tests.support.http import Response, Server
 from tests.support.model_server import ModelServer, oracle, samples_of
 

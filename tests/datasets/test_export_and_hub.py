@@ -2,21 +2,33 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
+import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
+from lm_eval_longcode.core.ids import is_full_id
 from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites.graphcode.suite import GRAPHCODE
 from tests.support.hub import Hub
 from tests.support.kinds import KINDS
 from tests.support.model_server import ModelServer, first_prompt, samples_of
 from tests.support.runs import Run, program
 
-pytestmark = [pytest.mark.slow, pytest.mark.network]  # Building `toy` loads a tokenizer and an embedder.
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def toy():
+    return STORED / "format_1/recipe"
 
 
 @pytest.fixture
@@ -32,11 +44,40 @@ def test_an_export_holds_the_same_samples(toy, exported):
     assert all(word in (exported / "README.md").read_text() for word in ("model-labelled", "| MIT |", "2503.04359"))
 
 
+@pytest.mark.parametrize("stored", ["format_1", "format_2", "format_3"])
+def test_each_suite_survives_an_export_and_its_cards_lines_score_a_row(stored, tmp_path, command, monkeypatch, capsys):
+    recipe = open_dataset(str(STORED / stored / "recipe"))
+    assert command("longcode-builder", "export", STORED / stored / "recipe", "--out", tmp_path / "export")[0] == 0
+    export, card = open_dataset(str(tmp_path / "export")), (tmp_path / "export/README.md").read_text()
+    for kind in recipe.kinds():
+        assert [export.load(entry) for entry in export.entries(kind)] == list(map(recipe.load, recipe.entries(kind)))
+    tables = {path.parent.name: pq.read_table(path).to_pylist() for path in tmp_path.glob("export/*_*/*.parquet")}
+    ids = [row["full_id"] for rows in tables.values() for row in rows]
+    assert len(set(ids)) == len(ids) and all(map(is_full_id, ids))
+    assert all(f"| `{name}` |" in card for task, rows in tables.items() for name in (task, *rows[0]))
+    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=lambda _, task, split: tables[task]))
+    scripts = re.findall(r"To score a reply:\n\n```python\n(.*?)```", card, re.DOTALL)
+    for script in scripts:  # These are our own lines.
+        exec(script, {})
+        assert "'score': 1.0" in capsys.readouterr().out
+    assert len(scripts) == {"format_1": 2, "format_2": 1, "format_3": 0}[stored]
+
+
+def test_an_export_of_some_tasks_keeps_the_whole_datasets_quick_subset(toy, tmp_path, command):
+    out = tmp_path / "export"
+    assert command("longcode-builder", "export", toy, "--tasks", "graphcode_upstream_2hop", "--out", out)[0] == 0
+    assert sorted(path.parent.name for path in out.glob("*/*.parquet")) == ["files", "graphcode_upstream_2hop"]
+    assert quick_ids(open_dataset(str(out)), GRAPHCODE) == quick_ids(open_dataset(str(toy)), GRAPHCODE)
+    code, printed = command("longcode-builder", "export", toy, "--tasks", "codeladder", "--out", out)
+    assert code == 1 and "longcodeu_cu_p" in printed and (out / "files").exists()
+
+
 def test_the_card_links_to_a_page_of_licences(exported):
     card = DatasetCard.load(exported / "README.md").data
     assert card.license == "other" and "| MIT |" in (exported / card.license_link).read_text()
 
 
+@pytest.mark.slow
 def test_plain_datasets_loads_an_export(toy, exported, tmp_path):
     script = (
         "import datasets, json, sys\nsys.modules['lm_eval_longcode'] = None\n"
@@ -60,6 +101,7 @@ def builder(hub, folder, *arguments, **env):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_eval):
     halves = {
         sample.prompt: sample.reference[: len(sample.reference) * 2 // 3] for sample in samples_of(KINDS, None, toy)
@@ -67,7 +109,6 @@ def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_ev
     with Hub() as hub, ModelServer(lambda payload: halves[first_prompt(payload)]) as server:
         code, printed = builder(hub, tmp_path, "push", toy, "lab/toy")
         assert code == 0 and hub.repos["lab/toy"]["private"], printed
-        assert printed.index("harbor has an unknown licence") < printed.index("Uploaded")
         pinned = hub.files("lab/toy")[0]
         hub.add("lab/toy", {"longcode.json": b"a later commit"})
         arguments = ["--tasks", "longcodeu,graphcode", *server.args(), "--metadata"]
@@ -80,6 +121,7 @@ def test_push_and_download_give_the_same_prompts_and_scores(toy, tmp_path, lm_ev
     assert remote.facts("longcodeu_ldu")["dataset_hash"] == local.facts("longcodeu_ldu")["dataset_hash"]
 
 
+@pytest.mark.slow
 def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     # Given a commit, `datasets` asks the Hub alone, and not its dataset viewer too.
     script = (
@@ -95,6 +137,7 @@ def test_plain_datasets_loads_what_was_pushed(toy, tmp_path):
     assert json.loads(done.stdout) == [sample.prompt for sample in samples_of(["dra_t2"], None, toy)] != []
 
 
+@pytest.mark.slow
 def test_push_uploads_nothing_unless_it_should(toy, tmp_path):
     with Hub() as hub:
         hub.add("lab/open", {})

@@ -15,7 +15,7 @@ from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets import locate, sources
 from lm_eval_longcode.datasets.sources import open_source
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.suites.version1 import FILES
+from lm_eval_longcode.suites.releases import FILES
 from tests.support.http import Response, Server
 
 

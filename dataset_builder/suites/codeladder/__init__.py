@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 
-import pyarrow as pa
 from tqdm import tqdm
 
 from dataset_builder.caching import TokenCounter
@@ -25,20 +24,17 @@ from dataset_builder.suites.codeladder.choosing import (
 )
 from dataset_builder.suites.codeladder.contexts import LadderComposer, LadderContext, arrange, pack
 from dataset_builder.suites.codeladder.question import LadderQuestion
-from dataset_builder.suites.suite import NUMBER, TEXT, TEXTS, BuilderSuite, ExportFormat, Part, Row, SharedTable
+from dataset_builder.suites.suite import BuilderSuite, Part
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, Anchor, DatasetInfo, Entry, Sample
-from lm_eval_longcode.datasets.export import CONTEXTS
+from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, DatasetInfo, Entry
 from lm_eval_longcode.suites.codeladder import suite
 from lm_eval_longcode.suites.codeladder.rendering import (
     LadderRows,
     QuestionRow,
-    question_hash,
     render_sample,
-    write_row,
 )
+from lm_eval_longcode.suites.stored import sample_hash
 from lm_eval_longcode.suites.tasks import task_name
-from lm_eval_longcode.suites.version2 import PROMPT
 
 LONG_SHARE = 1 / 3  # of the questions also stand at the lengths past the default ones
 ATTEMPTS = 5  # to compose a context whose files can be put in order
@@ -54,8 +50,8 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
     count = TokenCounter(settings.tokenizer)
     shown = show_projects(projects, settings, count)
     chooser = Chooser(shown, settings, dropped)
-    shortest = chooser.choose(LadderComposer(shown, count, PROMPT))
-    composer = LadderComposer(shown, count, PROMPT, chooser.unasked())
+    shortest = chooser.choose(LadderComposer(shown, count))
+    composer = LadderComposer(shown, count, chooser.unasked())
     rounds = published_order(chooser.projects, [question for chosen in chooser.chosen.values() for question in chosen])
     numbers = number_questions(rounds, settings)
 
@@ -143,7 +139,7 @@ def _entries(
             repo=question.project.source,
             language=question.project.dialect,
             context_id=context_id,
-            max_gen_toks=PROMPT.budget,
+            max_gen_toks=suite.BUDGET,
             length=context.length,
             prompt_tokens=tokens[question],
             depth=round(depths[question], 4),
@@ -155,7 +151,7 @@ def _entries(
 
 def _question_row(question: LadderQuestion, entry: Entry) -> QuestionRow:
     row = question.row()
-    row["hash"] = question_hash(render_sample(PROMPT, entry, "", question.shown_anchor(), row))
+    row["hash"] = sample_hash(render_sample(entry, "", question.shown_anchor(), row))
     return row
 
 
@@ -203,20 +199,6 @@ def short_length(
             )
 
 
-_COLUMNS = {
-    **dict.fromkeys(("id", "question_id", "length", "context_id", "question", "reference"), TEXT),
-    **dict.fromkeys(("gold", "neutral"), TEXTS),
-    **dict.fromkeys(("repo", "language"), TEXT),
-    "depth": pa.float64(),
-    **dict.fromkeys(("prompt_tokens", "max_gen_toks"), NUMBER),
-    "anchor": pa.struct({field.name: TEXT for field in fields(Anchor)}),
-}
-
-
-def _context_rows(sample: Sample) -> Iterator[Row]:
-    yield {"context_id": sample.entry.context_id, "text": sample.preamble + sample.context}
-
-
 def _has_only_own_kinds(settings: Settings) -> bool:
     return all(LADDER_KINDS[kind].__module__.startswith("dataset_builder.") for kind in settings.kinds)
 
@@ -240,12 +222,6 @@ CODELADDER = BuilderSuite(
     question_of=question_of,
     own_size=own_size,
     check_dataset=check_names,
-    export=ExportFormat(
-        pa.schema(_COLUMNS),
-        write_row,
-        SharedTable(CONTEXTS, pa.schema({"context_id": TEXT, "text": TEXT}), _context_rows, rows_per_group=1),
-        rows_per_group=50,
-    ),
     card=_card,
     default_lengths=DEFAULT_LENGTHS,
     default_samples=150,

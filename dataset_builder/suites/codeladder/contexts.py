@@ -16,7 +16,9 @@ from dataset_builder.suites.codeladder.question import LadderQuestion
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.core.sample import WINDOWS
-from lm_eval_longcode.suites.codeladder.rendering import LadderContextRow, LadderPrompt
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.codeladder.rendering import LadderContextRow
+from lm_eval_longcode.suites.codeladder.suite import BUDGET, PREAMBLE
 
 
 class Excerpts:
@@ -243,12 +245,11 @@ class LadderContext:
 class LadderComposer:
     projects: Mapping[str, Sequence[ShownProject]]  # by language
     count: TokenCounter
-    prompt: LadderPrompt
     unasked: Sequence[LadderQuestion] = ()  # fair questions that were not chosen
 
     def capacity(self, length: str) -> int:
         """Return the tokens of code that a context of this length aims at."""
-        return int(AIMED_SHARE * WINDOWS[length]) - self.prompt.budget - QUESTION_TOKENS
+        return int(AIMED_SHARE * WINDOWS[length]) - BUDGET - QUESTION_TOKENS
 
     def available(self, language: str) -> int:
         """Return the tokens of all the code that could fill a context."""
@@ -260,7 +261,7 @@ class LadderComposer:
         size = self.capacity(length)
         if self.available(questions[0].project.corpus.language.name) < (1 - TOLERANCE) * size:
             return None
-        asked = [self.count(self.prompt.preamble + self._text_of(q)) + self.prompt.budget for q in questions]
+        asked = [self.count(PREAMBLE + self._text_of(q)) + BUDGET for q in questions]
         for _ in range(ATTEMPTS):
             excerpts = self._fill(questions, size, rng)
             if excerpts is None:
@@ -290,12 +291,12 @@ class LadderComposer:
         return excerpts if filler.add_code(own, others) else None
 
     def prompt_tokens(self, context: LadderContext) -> dict[LadderQuestion, int]:
-        head = self.prompt.preamble + context.text
+        head = PREAMBLE + context.text
         shared = self.count(head)
         return {question: shared + self.count.after(head, self._text_of(question)) for question in context.questions}
 
     def _text_of(self, question: LadderQuestion) -> str:
-        return self.prompt.question(question.kind, question.shown_anchor())
+        return SEPARATOR + KINDS[question.kind].ask(question.shown_anchor())
 
 
 DEPTH_BINS = 5

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 
-import pyarrow as pa
 from tqdm import tqdm
 
 from dataset_builder.caching import TokenCounter
@@ -21,11 +20,10 @@ from dataset_builder.suites.codereach.audit import check_dataset, check_sample, 
 from dataset_builder.suites.codereach.contexts import ReachComposer, ReachContext
 from dataset_builder.suites.codereach.groups import GROUP_SIZE, Group, GroupChooser, NamedGroup, name_group
 from dataset_builder.suites.codereach.probes import DEPTH_BINS, PROBE_KINDS
-from dataset_builder.suites.suite import NUMBER, TEXT, BuilderSuite, ExportFormat, Part, Row, SharedTable
-from lm_eval_longcode.core.sample import DatasetInfo, Entry, Sample
-from lm_eval_longcode.datasets.export import CONTEXTS
+from dataset_builder.suites.suite import BuilderSuite, Part, Row
+from lm_eval_longcode.core.sample import DatasetInfo, Entry
 from lm_eval_longcode.suites.codereach import suite
-from lm_eval_longcode.suites.codereach.rendering import ReachContextRow, ReachRows, twin_id, write_row
+from lm_eval_longcode.suites.codereach.rendering import ReachContextRow, ReachRows
 from lm_eval_longcode.suites.tasks import task_name
 
 # How many groups share a context. More would leave no room to place each at its depth.
@@ -140,21 +138,6 @@ def _shortfalls(chosen: Mapping[str, Sequence[Group]], samples: Sequence[Row], s
             )
 
 
-_PROBE = {"name": TEXT, "start": NUMBER, "end": NUMBER, "lead": TEXT, "definition": TEXT, "distance": NUMBER}
-_COLUMNS = {
-    **dict.fromkeys(("id", "question_id", "length", "context_id", "twin_id", "question"), TEXT),
-    "probes": pa.list_(pa.struct(_PROBE)),
-    **dict.fromkeys(("repo", "language"), TEXT),
-    "depth": pa.float64(),
-    **dict.fromkeys(("prompt_tokens", "max_gen_toks"), NUMBER),
-}
-
-
-def _context_rows(sample: Sample) -> Iterator[Row]:
-    yield {"context_id": sample.entry.context_id, "text": sample.context}
-    yield {"context_id": twin_id(sample.entry), "text": sample.twin}
-
-
 def _card(info: DatasetInfo) -> str:
     return (
         "The `codereach` tasks are scored by likelihood, and have no reply. A model reads a `text` of the config\n"
@@ -174,12 +157,6 @@ CODEREACH = BuilderSuite(
     question_of=question_of,
     own_size=own_size,
     check_dataset=check_dataset,
-    export=ExportFormat(
-        pa.schema(_COLUMNS),
-        write_row,
-        SharedTable(CONTEXTS, pa.schema({"context_id": TEXT, "text": TEXT}), _context_rows, rows_per_group=1),
-        rows_per_group=50,
-    ),
     card=_card,
     default_lengths=suite.CODEREACH.default_lengths,
     default_samples=120,

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
-import pyarrow as pa
 from tqdm import tqdm
 
 from dataset_builder.analysis.graph import CallGraph
@@ -17,27 +16,19 @@ from dataset_builder.sources.selection import Project
 from dataset_builder.suites.graphcode.audit import check_sample
 from dataset_builder.suites.graphcode.questions import DUPLICATE, FILTERS, GraphQuestion, ask, first_fault
 from dataset_builder.suites.suite import (
-    NUMBER,
-    PROMPT_COLUMNS,
-    TEXT,
-    TEXTS,
     UNSCORABLE,
     BuilderSuite,
-    ExportFormat,
     Part,
     Row,
-    SharedTable,
 )
 from lm_eval_longcode.agent.wording import TURN_BUDGET
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.sample import Entry, Sample, Source
-from lm_eval_longcode.datasets.export import FILES
+from lm_eval_longcode.core.sample import Entry, Source
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites import KINDS, Kind
-from lm_eval_longcode.suites.export_rows import write_graphcode_row
 from lm_eval_longcode.suites.graphcode import suite
-from lm_eval_longcode.suites.graphcode.rendering import render_sample
-from lm_eval_longcode.suites.rows import AnchorRow, GraphCodeRow, HopsRow, TreeRow, sample_hash
+from lm_eval_longcode.suites.graphcode.rendering import GraphCodeRow, HopsRow, TreeRow, render_sample
+from lm_eval_longcode.suites.stored import AnchorRow, sample_hash
 
 MAX_SHARE = 0.2
 LOCAL_EVERY = 6  # one question in so many may be answerable from the anchor's file, while others last
@@ -146,16 +137,6 @@ def _hops_row(question: GraphQuestion) -> HopsRow:
     return HopsRow(hop_1=names[0], hop_1_files=files[0], hop_2=names[1], hop_2_files=files[1])
 
 
-_METADATA = ("anchor", "anchor_qualname", "anchor_file", "anchor_source", "created_at", "file_content")
-_COLUMNS = {
-    "sample_id": TEXT,
-    "question_type": TEXT,
-    "hop_depth": NUMBER,
-    **PROMPT_COLUMNS,
-    "gold": pa.struct(dict.fromkeys(("hop_1", "hop_1_files", "hop_2", "hop_2_files"), TEXTS)),
-    "metadata": pa.struct(dict.fromkeys(_METADATA, TEXT) | {"result_size": NUMBER}),
-}
-_FILE_COLUMNS = dict.fromkeys(("repo", "path", "text", "context_id"), TEXT)
 _CARD = (
     "The `graphcode` tasks follow the method of GraphCode-Bench. The data is not that benchmark's own, so its scores\n"
     "are not that benchmark's. `prompt` is the first user message, and the config `files` holds the trees that the\n"
@@ -163,21 +144,11 @@ _CARD = (
 )
 
 
-def _file_rows(sample: Sample) -> Iterator[Row]:
-    for path, text in sample.files.items():
-        yield {"repo": sample.entry.repo, "path": path, "text": text, "context_id": sample.entry.context_id}
-
-
 GRAPHCODE = BuilderSuite(
     suite=suite.GRAPHCODE,
     build=build_graphcode,
     needs="GraphCode needs functions that call each other.",
     check_sample=check_sample,
-    export=ExportFormat(
-        pa.schema(_COLUMNS),
-        write_graphcode_row,
-        SharedTable(FILES, pa.schema(_FILE_COLUMNS), _file_rows, rows_per_group=50),
-    ),
     card=lambda info: _CARD,
     citations=(
         "Vittorio Rossi. GraphCode-Bench: Evaluating LLMs on Agentic Call-Graph Reasoning. 2026.\n"

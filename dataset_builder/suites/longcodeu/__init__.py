@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
 from more_itertools import roundrobin
 from tqdm import tqdm
 
@@ -19,9 +18,8 @@ from dataset_builder.suites.longcodeu.composer import DRA, FAMILIES, SRE, Compos
 from dataset_builder.suites.longcodeu.corpus import Corpus
 from dataset_builder.suites.longcodeu.ldu import read_pages
 from dataset_builder.suites.longcodeu.ledger import BUDGETS, Ledger, Writer
-from dataset_builder.suites.suite import NUMBER, PROMPT_COLUMNS, TEXT, TEXTS, BuilderSuite, ExportFormat, Part, escape
+from dataset_builder.suites.suite import BuilderSuite, Part, escape
 from lm_eval_longcode.core.sample import DatasetInfo
-from lm_eval_longcode.suites.export_rows import write_longcodeu_row
 from lm_eval_longcode.suites.longcodeu import suite
 
 # There is no estimate of the time left: a cell that cannot be filled ends early, and only trying shows which.
@@ -109,18 +107,6 @@ def _code_subjects(corpora: Sequence[Corpus]) -> dict[str, int]:
     )
 
 
-_COLUMNS = {
-    "id": TEXT,
-    "length": TEXT,
-    **PROMPT_COLUMNS,
-    "prompt_tokens": NUMBER,
-    "depth": pa.float64(),
-    "anchor": TEXT,
-    "gold": TEXTS,
-    "resolved_elsewhere": TEXTS,
-}
-
-
 def _card(info: DatasetInfo) -> str:
     settings = info.build.get("settings", {})
     embedders = escape(" and ".join(settings.get("embedders", ())))
@@ -138,7 +124,6 @@ LONGCODEU = BuilderSuite(
     build=build_longcodeu,
     needs="LongCodeU needs 30 or more Python functions in files that import each other.",
     check_sample=check_sample,
-    export=ExportFormat(pa.schema(_COLUMNS), write_longcodeu_row),
     card=_card,
     citations=(
         "LongCodeU: Benchmarking Long-Context Language Models on Long Code Understanding. ACL 2025, arXiv:2503.04359.",

@@ -26,8 +26,13 @@ from dataset_builder.suites.longcodeu.ledger import (
 from lm_eval_longcode.core.layout import file_spans
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
-from lm_eval_longcode.suites.longcodeu.rendering import render_anchor, render_context
-from lm_eval_longcode.suites.rows import ContextRow, LongCodeURow, ProjectRow
+from lm_eval_longcode.suites.longcodeu.rendering import (
+    ContextRow,
+    LongCodeURow,
+    ProjectRow,
+    render_anchor,
+    render_context,
+)
 
 # The tasks of a family are asked together or not at all. It goes by the name of its first.
 DRA, SRE = "dra_t1", "sre_t1"

@@ -16,7 +16,7 @@ from dataset_builder.languages.python.units import Unit
 from dataset_builder.suites.longcodeu.context import Context, Span, tree
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question
 from lm_eval_longcode.scoring.lines import normal_line
-from lm_eval_longcode.suites.rows import AnchorRow
+from lm_eval_longcode.suites.stored import AnchorRow
 
 LONG_FUNCTION = 15  # statements
 TRIED = 60

@@ -14,7 +14,7 @@ from dataset_builder.suites.longcodeu.context import Context, Span
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question
 from lm_eval_longcode.core.splice import clean_doc, mask
 from lm_eval_longcode.scoring.words import BM25, content_words
-from lm_eval_longcode.suites.rows import AnchorRow
+from lm_eval_longcode.suites.stored import AnchorRow
 
 MIN_WORDS, MAX_WORDS = 10, 150
 MIN_CONTENT_WORDS = 5

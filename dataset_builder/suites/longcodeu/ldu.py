@@ -26,8 +26,16 @@ from dataset_builder.suites.longcodeu.ledger import (
 from lm_eval_longcode.core.layout import SEPARATOR, page_spans
 from lm_eval_longcode.core.sample import WINDOWS, Anchor
 from lm_eval_longcode.scoring.words import IDENTIFIER
-from lm_eval_longcode.suites.longcodeu.rendering import page_text, render_context, render_page
-from lm_eval_longcode.suites.rows import AnchorRow, ContextRow, LongCodeURow, PageRow, ProjectRow
+from lm_eval_longcode.suites.longcodeu.rendering import (
+    ContextRow,
+    LongCodeURow,
+    PageRow,
+    ProjectRow,
+    page_text,
+    render_context,
+    render_page,
+)
+from lm_eval_longcode.suites.stored import AnchorRow
 
 MIN_PROSE = 600  # bytes
 MAX_PAGE = 12_000  # bytes

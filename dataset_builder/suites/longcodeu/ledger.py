@@ -11,14 +11,14 @@ from more_itertools import roundrobin
 
 from dataset_builder.caching import TokenCounter
 from dataset_builder.languages.python.units import Unit
-from dataset_builder.settings import RULES
 from dataset_builder.suites.longcodeu.context import Span
 from dataset_builder.suites.suite import UNSCORABLE, Row, reference_fault
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.sample import WINDOWS, Anchor, Entry
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.longcodeu.rendering import render_sample
-from lm_eval_longcode.suites.rows import AnchorRow, ContextRow, LongCodeURow, ProjectRow, sample_hash
+from lm_eval_longcode.suites.longcodeu.rendering import ContextRow, LongCodeURow, ProjectRow, render_sample
+from lm_eval_longcode.suites.longcodeu.suite import LONGCODEU
+from lm_eval_longcode.suites.stored import AnchorRow, sample_hash
 
 DEPTH_BINS = 10
 MAX_IMBALANCE = 4  # between the hard and the easy questions of a task
@@ -96,7 +96,7 @@ def _depth_bin(depth: float) -> int:
     return min(DEPTH_BINS - 1, int(depth * DEPTH_BINS))
 
 
-BUDGETS = RULES.suites["longcodeu"].budgets
+BUDGETS = LONGCODEU.budgets
 WINDOW_SHARE = 0.97
 REPLY_SHARE = 2 / 3
 QUESTION_TOKENS = 230  # the preamble and the wording around an anchor

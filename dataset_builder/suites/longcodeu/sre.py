@@ -12,7 +12,7 @@ from dataset_builder.caching import Embedder
 from dataset_builder.languages.python.units import Unit
 from dataset_builder.suites.longcodeu.context import Context, Span
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
-from lm_eval_longcode.suites.rows import AnchorRow
+from lm_eval_longcode.suites.stored import AnchorRow
 
 TOP = 5
 RERANKED = 20

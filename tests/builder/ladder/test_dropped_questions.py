@@ -16,7 +16,6 @@ from dataset_builder.settings import Settings
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS, Chooser
 from dataset_builder.suites.codeladder.contexts import LadderComposer
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.suites.version2 import PROMPT
 from tests.support.rust import needs_rust_analyzer
 
 DESCRIPTION = "Work out the invoice total from price and quantity, less the discount, with tax and shipping added."
@@ -165,7 +164,7 @@ def test_a_question_that_another_could_be_taken_for_is_dropped(name, files, reas
 def choose(project):
     dropped, projects = Counter(), {"python": [project]}
     chooser = Chooser(projects, Settings(("callers",), samples=1), dropped)
-    chooser.choose(LadderComposer(projects, count, PROMPT))
+    chooser.choose(LadderComposer(projects, count))
     return [question.anchor.name for question in chooser.chosen["callers"]], dropped
 
 
