@@ -69,7 +69,8 @@ def _functions_named(name: str, path: str, text: str) -> list[FunctionSource]:
         head = text.count("\n", 0, start)
         if name not in code[head]:  # It stands in a string or a comment.
             continue
-        end, scopes = outline.end_of(head, len(code)), _scopes_of(code, head, language)
+        outer = (n for n in range(head, len(code)) if code[n].strip() and indent_of(code[n]) < indent_of(code[head]))
+        end, scopes = outline.end_of(head, next(outer, len(code))), _scopes_of(code, head, language)
         if pattern is _ASSIGNMENT and not any("=>" in line for line in code[head:end]):
             continue
         is_in_class = bool(scopes) and scopes[-1].is_class
