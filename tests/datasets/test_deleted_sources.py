@@ -46,7 +46,7 @@ def test_a_file_that_answers_404_is_gone_and_the_indexs_password_reaches_its_own
         monkeypatch.setenv("PIP_INDEX_URL", f"{index.url.replace('//', '//me:hush@')}/simple/")
         monkeypatch.setenv("NPM_CONFIG_REGISTRY", index.url)
         sources.download("pkg:pypi/demo@1.0", "demo-1.0.tar.gz", tmp_path / "package")
-        with pytest.raises(sources.SourceGoneError, match=r"no longer has demo-1\.0\.tgz"):
+        with pytest.raises(sources.SourceGoneError, match=r"pkg:npm/demo@1\.0.*HTTP 404"):
             sources.open_source(Source("demo", "pkg:npm/demo@1.0", "0" * 64, "demo-1.0.tgz"), FILES)
     assert (tmp_path / "package").read_bytes() == b"the package"
     assert sources._with_index_password("http://127.0.0.1:1/demo.tar.gz") == "http://127.0.0.1:1/demo.tar.gz"

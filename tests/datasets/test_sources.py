@@ -14,7 +14,7 @@ from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets import locate, sources
 from lm_eval_longcode.datasets.sources import open_source
-from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.suites.releases import FILES
 from tests.support.http import Response, Server
 
@@ -113,3 +113,12 @@ def test_only_chosen_sources_are_fetched_and_then_no_network_is_needed(tmp_path,
     assert command("longcode", "baseline", "oracle", *chosen, 1, "--out", tmp_path / "run")[0] == 0
     code, printed = command("longcode", "fetch", *chosen, 2)
     assert code == 1 and "Cannot download pkg:" in printed and "longcode fetch" in printed and "hush" not in printed
+
+
+@pytest.mark.parametrize("status", [401, 403, 410, 451, 503])
+@pytest.mark.parametrize("refused", ["/simple/demo/", "/demo-1.0.tar.gz"])
+def test_a_package_that_the_registry_refuses_costs_only_its_own_samples(registry, monkeypatch, status, refused):
+    respond = registry.respond
+    monkeypatch.setattr(registry, "respond", lambda *r: Response({}, status) if r[1] == refused else respond(*r))
+    with pytest.raises(SampleError, match=f"HTTP {status}"):
+        open_source(SOURCE, FILES)
