@@ -8,9 +8,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,20 +20,25 @@ from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results import settings
 from lm_eval_longcode.results.aggregation import group_results, task_results
-from lm_eval_longcode.results.run import RunFile, model_arguments
-from lm_eval_longcode.results.sharing import PUBLISHED, published_path, read_shared
-from lm_eval_longcode.suites.judging import result_values
+from lm_eval_longcode.results.migration import upgraded
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.sharing import DAMAGE, PUBLISHED, published_path, read_shared
+from lm_eval_longcode.suites.judging import judge, result_values
+from lm_eval_longcode.suites.tasks import parse_task
 
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.json$")
 _WHAT_TO_GIVE = "Give the folder of a run made with --log_samples, or one whole results_*.json in it."
-_NAMING_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")  # the first names a run in the harness
 
 
 def read_runs(path: Path) -> list[RunFile]:
-    """Read every run below a folder, oldest first; or those of a results file, or of a file of scores."""
-    if str(path).startswith(PUBLISHED) and not path.exists():
-        path = published_path(str(path))
+    """Read every run below a folder, oldest first; or those of a results file, or of a file of scores.
+
+    They come in today's form, and judged.
+    """
+    if _is_published(path):
+        return [replace(run, path=path) for run in read_runs(published_path(str(path)))]
     if path.is_file() and (shared := read_shared(path)):
         return shared
     if not path.exists():
@@ -45,6 +51,45 @@ def read_runs(path: Path) -> list[RunFile]:
             "run made with --log_samples."
         )
     return sorted(runs, key=lambda run: run.stamp)
+
+
+def read_together(paths: Sequence[Path]) -> list[tuple[Path, RunFile]]:
+    """Read each run once, with the path that led to it.
+
+    A published name may hold a suite on several datasets. It gives those of the other runs, or else the default one.
+    """
+    found = {}
+    for path in paths:
+        for run in read_runs(path):
+            key = (run.stamp, *((task, run.settings(task).identity) for task in sorted(run.records)))
+            if key not in found or (found[key][1].is_shared and not run.is_shared):
+                found[key] = (path, run)
+    own = {_data_of(run, task) for path, run in found.values() if not _is_published(path) for task in run.records}
+    for path in filter(_is_published, paths):
+        runs = [run for source, run in found.values() if source == path]
+        held = {_data_of(run, task) for run in runs for task in run.records}
+        for group in {data.group for data in held}:
+            of_group = {data for data in held if data.group == group}
+            wanted = of_group & own or {data for data in of_group if data.is_default} or of_group
+            for run in runs:
+                run.records = {t: rows for t, rows in run.records.items() if _data_of(run, t) not in of_group - wanted}
+    return [(path, run) for path, run in found.values() if run.records]
+
+
+class _Data(NamedTuple):
+    group: str
+    hash: str
+    is_default: bool
+
+
+def _data_of(run: RunFile, name: str) -> _Data:
+    facts = run.facts(name)
+    task = parse_task(facts["task"])
+    return _Data(task.group, facts["dataset_hash"], facts["dataset_name"] == task.kind.suite.default_dataset)
+
+
+def _is_published(path: Path) -> bool:
+    return str(path).lower().startswith(PUBLISHED) and not path.exists()
 
 
 def _read_run(file: Path) -> RunFile:
@@ -73,7 +118,14 @@ def _read_run(file: Path) -> RunFile:
         except (KeyError, TypeError):
             raise LongcodeError(f"{file} was edited: it lacks the `n-samples` of {name}. Copy it again.") from None
         records[name] = _read_samples(samples, expected)
-    return RunFile(results, records, stamp[1])
+    try:
+        run = upgraded(RunFile(results, records, stamp[1], path=file))
+        for name, rows in run.records.items():
+            rows[:] = [record if record.scores else judge(record) for record in rows]  # as after --predict_only
+            run.settings(name)  # It refuses what no release wrote.
+    except (LongcodeError, *DAMAGE) as error:
+        raise LongcodeError(f"{file} or its samples were edited or damaged ({error}). Copy them again.") from None
+    return run
 
 
 def _read_samples(path: Path, expected: int) -> list[Record]:
@@ -101,7 +153,7 @@ def _read_samples(path: Path, expected: int) -> list[Record]:
 def _as_record(doc: dict[str, Any], origin: str) -> Record:
     if doc["record_version"] > RECORD_VERSION:
         raise LongcodeError(f"{origin} was written by a newer lm-eval-longcode. Upgrade it.")
-    return msgspec.convert(doc | {"record_version": RECORD_VERSION}, Record)
+    return msgspec.convert(doc, Record)
 
 
 def _our_tasks(results: Mapping[str, Any]) -> list[str]:
@@ -120,12 +172,10 @@ def save_run(results: Mapping[str, Any], out: str | os.PathLike[str], model_name
     if "samples" not in results:
         raise LongcodeError("These results hold no samples. Call `simple_evaluate` with `log_samples=True`.")
     records = {name: [_as_record(row["doc"], "A sample") for row in results["samples"][name]] for name in tasks}
-    config = results.get("config", {})
-    arguments = model_arguments(config.get("model_args"))
-    names = [model_name, *(arguments.get(key) for key in _NAMING_ARGUMENTS), config.get("model"), "model"]
     saved = {key: value for key, value in results.items() if key != "samples"}
-    saved |= {"model_name": str(next(name for name in names if name)), "model_source": config.get("model")}
-    write_run(Path(out), RunFile(saved, records))
+    saved["model_name"] = model_name or settings.model_name(results)
+    saved["model_source"] = results.get("config", {}).get("model")
+    write_run(Path(out), upgraded(RunFile(saved, records)))
 
 
 def aggregate(run: RunFile) -> dict[str, dict[str, Any]]:
@@ -142,28 +192,29 @@ def aggregate(run: RunFile) -> dict[str, dict[str, Any]]:
 
 
 def write_run(out: Path, run: RunFile) -> dict[str, dict[str, Any]]:
-    """Add a run to `out`, and return its results. The results file comes last, so half a run is never read."""
-    folder = out / re.sub(r"[^\w.-]+|^\.+", "__", run.results.get("model_name") or "model")
-    folder.mkdir(parents=True, exist_ok=True)
-    stamp = datetime.datetime.now().strftime("%Y-%m-%dT%H-%M-%S.%f")
-    for name, records in run.records.items():
-        with (folder / f"samples_{name}_{stamp}.jsonl").open("w", encoding="utf-8") as lines:
-            for number, record in enumerate(records):
-                values = result_values(record, run.result_keys(name))
-                logged = {"doc_id": number, "doc": asdict(record), "resps": [[record.reply]], "filter": "none"}
-                print(json.dumps(logged | {"metrics": list(values)} | values), file=lines)
+    """Add a run to `out`, and return its results. If any file cannot be written, none is left."""
     table = aggregate(run)
     counts = run.results.get("n-samples", {})
     results = run.results | {
         "results": table,
         "groups": {name: row for name, row in table.items() if name not in run.records},
-        "configs": {name: run.results["configs"][name] for name in run.records},
+        "config": masked(run.results.get("config", {})),
+        "configs": {name: masked(run.results["configs"][name]) for name in run.records},
         "n-samples": {name: counts.get(name, {}) | {"effective": len(rows)} for name, rows in run.records.items()},
     }
-    if "config" in results:
-        results["config"] = masked(results["config"])
-    with atomic_file(folder / f"results_{stamp}.json") as draft:
+    folder = out / re.sub(r"[^\w.-]+|^\.+", "__", settings.model_name(results))
+    folder.mkdir(parents=True, exist_ok=True)
+    stamp = datetime.datetime.now().strftime("%Y-%m-%dT%H-%M-%S.%f")
+    with ExitStack() as drafts:  # The results file takes its place last, so half a run is never read.
+        draft = drafts.enter_context(atomic_file(folder / f"results_{stamp}.json"))
         draft.write_text(json.dumps(results, indent=2, default=str), encoding="utf-8")
+        for name, records in run.records.items():
+            draft = drafts.enter_context(atomic_file(folder / f"samples_{name}_{stamp}.jsonl"))
+            with draft.open("w", encoding="utf-8") as lines:
+                for number, record in enumerate(records):
+                    values = result_values(record, run.result_keys(name))
+                    logged = {"doc_id": number, "doc": asdict(record), "resps": [[record.reply]], "filter": "none"}
+                    print(json.dumps(logged | {"metrics": list(values)} | values), file=lines)
     return table
 
 
@@ -171,8 +222,13 @@ def summary(table: Mapping[str, Mapping[str, Any]]) -> str:
     """Return the main results of each task and group, as a Markdown table."""
 
     def cells(row: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
-        return [f"{row[f'{key},none']:.4f}" if f"{key},none" in row else "" for key in keys]
+        return [f"{row[f'{key},none']:.4f}" if row.get(f"{key},none") is not None else "" for key in keys]
 
     wanted = ("score", "recall", "precision", "f1", "gain", "coverage")
     keys = [key for key in wanted if any(f"{key},none" in row for row in table.values())]
     return markdown(["task", *keys], [[name, *cells(row, keys)] for name, row in table.items()])
+
+
+# TRANSITION
+def model_arguments(logged: Any) -> dict[str, Any]:
+    return settings.model_arguments({"config": {"model_args": logged}})

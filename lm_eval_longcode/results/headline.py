@@ -1,200 +1,252 @@
-"""The headline of one run on one suite."""
+"""The headline of one run on one suite, and the lines with which a run ends."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-from lm_eval_longcode.core.record import SCORED, Record
-from lm_eval_longcode.results import diagnosis as cautions
+from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.results import trends
-from lm_eval_longcode.results.diagnosis import counted, is_repeated_output, length_span, sentences, tasks_and_lengths
+from lm_eval_longcode.results.diagnosis import Finding, counted, diagnose, sentences, symptoms_of, tasks_and_lengths
 from lm_eval_longcode.results.means import Point, average, sorted_lengths
-from lm_eval_longcode.results.settings import condition, subset
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.settings import RunSettings
+from lm_eval_longcode.results.sharing import published_path, read_shared
 from lm_eval_longcode.results.statistics import Estimate
 from lm_eval_longcode.results.trends import Extent
-from lm_eval_longcode.suites import KINDS, Suite, kinds_of
+from lm_eval_longcode.suites import Suite, kinds_of
 from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.kind import BITS, PERCENT, ScoreUnit
 
-MISSING = "–"
-
-
-class ScoreUnit(NamedTuple):
-    name: str  # as in "in percent"
-    difference_name: str  # as in "3.1 points"
-    symbol: str
-    scale: float
-    digits: int
-    lowest: float  # before scaling
-    highest: float
-
-    def write(self, value: float, sign: str = "") -> str:
-        if math.isnan(value):
-            return MISSING
-        rounded = round(value * self.scale, self.digits) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
-        return f"{rounded:{sign}.{self.digits}f}"
-
-
-PERCENT = ScoreUnit("percent", "points", "%", scale=100, digits=1, lowest=0, highest=1)
-BITS = ScoreUnit("bits", "bits", "bits", scale=1, digits=2, lowest=-math.inf, highest=math.inf)
-BITS_PER_BYTE = ScoreUnit("bits per byte", "bits per byte", "", scale=1, digits=3, lowest=0, highest=math.inf)
-COUNT = ScoreUnit("", "", "", scale=1, digits=1, lowest=0, highest=math.inf)
-
-
-def unit_of(suite: Suite) -> ScoreUnit:
-    return BITS if suite.is_likelihood else PERCENT
-
-
-Facts = Mapping[str, Any]  # of a task, as `run.facts.provenance` gives them
+_IN_SENTENCE = ("too_long", "errors", "unparsed")  # the findings that a score must never be quoted without
 
 
 @dataclass(frozen=True)
 class Headline:
     suite: Suite
     official: bool
-    facts: Facts
+    settings: Sequence[RunSettings]  # of its tasks, under each seed
     kinds: list[str]  # the tasks in which it scored any sample
     lengths: list[str]  # likewise
     score: Estimate  # the plain mean of those tasks, as in the harness's results
     effective_length: Extent  # for a suite that is scored by likelihood, the reach
     coverage: float
-    coverage_cause: str  # empty if all samples were scored
-    warnings: list[str]
+    findings: list[Finding]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The findings that the sentence does not hold."""
+        return [finding for finding in self.findings if finding.code not in _IN_SENTENCE]
 
     @property
     def scope(self) -> str:
-        """What the score rests on, such as `300 questions of callers and flow at 8k to 32k`."""
-        text = counted(self.score.n, "question") + tasks_and_lengths(self.suite, self.kinds, self.lengths)
-        return "; ".join(filter(None, [text, subset(self.facts)]))
+        """What the score rests on, such as `30 of 300 questions of callers and flow at 8k to 32k`."""
+        parts = [part for part in self.settings if part.task.kind.name in self.kinds]
+        totals = {part.task: part.facts.get("questions") or (part.task.official and part.available) for part in parts}
+        total = sum(number or 0 for number in totals.values()) if all(totals.values()) else 0
+        text = f"{self.score.n} of {total} questions" if total > self.score.n else counted(self.score.n, "question")
+        text += tasks_and_lengths(self.suite, self.kinds, self.lengths)
+        return "; ".join(filter(None, [text, *dict.fromkeys(part.subset for part in parts)]))
 
     def sentence(self, model: str) -> str:
         """Return what a model card can paste."""
+        first = self.settings[0]
         title = f"{self.suite.title}'s official data" if self.official else self.suite.title
-        data = f"dataset {self.facts['dataset_name']}, hash {self.facts['dataset_hash']}"
-        if way := condition(self.facts):
-            data += f"; {way}"
-        coverage = f"coverage is {PERCENT.write(self.coverage)}%"
-        if self.coverage_cause:
-            coverage += f" ({self.coverage_cause})"
-        if not self.score.n:
-            return f"On {title} ({data}), {model} has no score, and {coverage}."
+        data = [
+            f"dataset {first.dataset_name}, hash {first.dataset_hash}",
+            first.condition,
+            self.score.n and self.scope,
+        ]
+        opening = f"On {title} ({'; '.join(part for part in data if part)}), {model}"
         return sentences(
-            f"On {title} ({data}; {self.scope}), {model} {self._score_words()}.",
-            f"{self._length_words()}, and {coverage}." if self.suite.has_lengths else f"Its {coverage}.",
+            f"{opening} {self._score_words()}." if self.score.n else f"{opening} has no score.",
+            self.length_sentence,
+            f"Its coverage is {PERCENT.write(self.coverage)}%." if self.coverage < 1 else "",
+            *(finding.text for finding in self.findings if finding.code in _IN_SENTENCE),
             self.error_range,
+            "" if self.official else rebuild_sentence(self.suite),
         )
 
-    @property
-    def error_range(self) -> str:
-        if not self.score.bounds or self.suite.is_likelihood:
-            return ""
-        low, high = map(PERCENT.write, self.score.bounds)
-        errors = counted(self.score.errors, "sample")
-        return f"With the {errors} that ended in an error, the full score lies between {low} and {high}."
-
     def _score_words(self) -> str:
-        unit = unit_of(self.suite)
-        value = unit.write(self.score.mean)
-        words = f"gains {value} bits a probe" if self.suite.is_likelihood else f"scores {value}%"
-        if self.suite.main_key == "f1":
-            words += " F1"
+        unit = self.suite.unit
+        words = f"has a mean {self.suite.metric_title} of {unit.write(self.score.mean)} {unit.symbol}".replace(
+            " %", "%"
+        )
         if not self.score.has_interval:
             return f"{words} (the samples give no interval)"
         low, high = map(unit.write, self.score.interval(unit.lowest, unit.highest))
         return f"{words} (95% interval {low} to {high})"
 
-    def _length_words(self) -> str:
-        found = self.effective_length
-        name = "reach" if self.suite.is_likelihood else "effective length"
+    @property
+    def length_sentence(self) -> str:
+        """The effective length or the reach, or why there is none. Empty for a suite without lengths."""
+        found, name = self.effective_length, self.suite.extent_title
         if found.length is None:
-            return f"It has no {name} ({found.remark})"
-        remarks = [f"95% interval {found.interval}" if found.interval else "", found.remark]
-        words = f"Its {name} is {found.length if found.first_failing else f'at least {found.length}'}"
-        return f"{words} ({'; '.join(filter(None, remarks))})" if any(remarks) else words
+            return found.remark and f"{name.capitalize()} was not measured: {found.remark}."
+        remarks = "; ".join(filter(None, [found.interval and f"95% interval {found.interval}", found.remark]))
+        return f"Its {name} is {found.text}{remarks and f' ({remarks})'}."
+
+    @property
+    def error_range(self) -> str:
+        if not self.score.bounds or self.suite.unit != PERCENT:  # Bits have no bounds.
+            return ""
+        low, high = map(PERCENT.write, self.score.bounds)
+        return f"Had the errors been scored, the score would lie between {low} and {high}."
 
 
-def headlines(tasks: Iterable[tuple[Facts, Iterable[Record]]]) -> list[Headline]:
-    """Return a headline for each suite, dataset and condition among a run's tasks."""
-    groups: dict[tuple[object, ...], tuple[Facts, list[Record]]] = {}
-    for facts, records in tasks:
-        for record in records:
-            key = (KINDS[record.kind].suite.name, record.official, facts["dataset_hash"], condition(facts))
-            groups.setdefault(key, (facts, []))[1].append(record)
-    return [headline(records, facts) for facts, records in groups.values()]
+def rebuild_sentence(suite: Suite) -> str:
+    """Say that a suite's own datasets are not its paper's. Empty for a suite that has no paper."""
+    return suite.rebuilds and f"The data is a rebuild of {suite.rebuilds}, so its scores are not the paper's."
 
 
-def headline(records: Iterable[Record], facts: Facts) -> Headline:
+def headline_of(records: Iterable[Record], settings: Sequence[RunSettings]) -> Headline:
     """Sum up one or more records of one suite. Those that share an id, as seeds do, count once, with their mean."""
     samples = defaultdict(list)
     for record in records:
         samples[record.kind, record.id].append(record if record.scores else judge(record))
-    draws = [draw for group in samples.values() for record in group for draw in (record, *record.other_draws)]
-    asked = []
-    points = []
-    errors = []
+    asked = [group[0] for group in samples.values()]
+    points, errors = [], []
     for group in samples.values():
-        asked.append(group[0])
         if judged := [record for record in group if record.scores]:
             points.append(Point(judged[0], fmean(record.scores["score"] for record in judged)))
         elif group[0].status == "error":
             errors.append(group[0])
-    suite = KINDS[asked[0].kind].suite
-    scored = [point.record for point in points]
-    kinds = [kind.name for kind in kinds_of(suite) if any(record.kind == kind.name for record in scored)]
+    task = settings[0].task
+    scored_kinds = {record.kind for record, _ in points}
+    kinds = [kind.name for kind in kinds_of(task.kind.suite) if kind.name in scored_kinds]
+    every = [record for group in samples.values() for record in group]
     return Headline(
-        suite=suite,
-        official=asked[0].official,
-        facts=facts,
+        suite=task.kind.suite,
+        official=task.official,
+        settings=settings,
         kinds=kinds,
-        lengths=sorted_lengths(record.length for record in scored),
+        lengths=sorted_lengths(record.length for record, _ in points),
         score=average(points, kinds, errors),
-        effective_length=effective_length(suite, asked, points, kinds),
-        coverage=fmean(draw.status in SCORED for draw in draws),
-        coverage_cause=_coverage_cause(draws),
-        warnings=[
-            *cautions.reply_cautions(draws),
-            *cautions.question_cautions(scored),
-            *cautions.context_cautions(scored),
-        ],
+        effective_length=_extent(settings[0], asked, points, kinds),
+        coverage=fmean(draw.status in SCORED for draw in all_draws(every)),
+        findings=diagnose(every, settings),
     )
 
 
-def effective_length(suite: Suite, asked: Sequence[Record], points: Sequence[Point], kinds: Sequence[str]) -> Extent:
+def _extent(settings: RunSettings, asked: Sequence[Record], points: Sequence[Point], kinds: Sequence[str]) -> Extent:
     """Return the effective length against the shortest length that was asked, or the reach; or why there is none."""
     lengths = sorted_lengths(record.length for record in asked)
     if not lengths or not kinds:
-        return Extent(remark="nothing was scored" if lengths else "")
+        return Extent()
+    if settings.context != "full":
+        return Extent(remark="the run did not read the whole context")
     if len(lengths) == 1:
         return Extent(remark=f"only {lengths[0]} was run")
-    if suite.is_likelihood:
+    if points[0].record.probes:
         return trends.reach(points, kinds)
     base = lengths[0]
     usable = trends.usable_lengths(asked, kinds, points)
     if base not in usable:
         return Extent(remark=f"too few samples at {base}")
-    at_base = average((point for point in points if point.record.length == base), kinds)
-    if at_base.mean == 0 or at_base.mean <= at_base.margin:
-        return Extent(remark=f"its {base} score is {'not clearly above 0' if at_base.mean else '0'}")
+    at_base = [Point(record, value - chance(record.kind, base)) for record, value in points if record.length == base]
+    if doubt := trends.doubt_about(average(at_base, kinds), base, "score", "chance"):
+        return Extent(remark=doubt)
     found = trends.effective_length(points, kinds, usable)
     failing = [record for record, _ in points if record.length == found.first_failing]
-    if 2 * sum(map(is_repeated_output, failing)) > len(failing):
+    if 2 * sum("repeated" in symptoms_of(record) for record in failing) > len(failing):
         return Extent(remark=f"most replies at {found.first_failing} are repeated output")
     remarks = [found.remark]
-    if found.length and base != suite.default_lengths[0]:
+    if found.length and base != settings.task.kind.suite.default_lengths[0]:
         remarks.append(f"against {base}")
     if found.length == usable[-1] != lengths[-1]:
         remarks.append("longer not scored")
     return found._replace(remark="; ".join(filter(None, remarks)))
 
 
-def _coverage_cause(draws: Sequence[Record]) -> str:
-    causes = []
-    for status, what in (("too_long", "did not fit the window"), ("error", "ended in an error")):
-        if lost := [draw for draw in draws if draw.status == status]:
-            where = length_span(draw.length for draw in lost)
-            causes.append(f"{counted(len(lost), 'sample')} {f'at {where} ' if where else ''}{what}")
-    return "; ".join(causes)
+def chance(kind: str, length: str) -> float:
+    """Return what a reply scores that just lists the code's items, as the published baseline `everything` does."""
+    return _chance_scores().get((kind, length), 0.0)
+
+
+@functools.cache
+def _chance_scores() -> dict[tuple[str, str | None], float]:
+    scores = defaultdict(list)
+    for run in read_shared(published_path("published:everything")) or ():
+        for record in (record for records in run.records.values() for record in records if record.scores):
+            scores[record.kind, record.length].append(record.scores["score"])
+    return {cell: fmean(values) for cell, values in scores.items()}
+
+
+def headlines_of(run: RunFile) -> list[Headline]:
+    """Return a headline for each suite of a run. Tasks that differ in their data or condition get their own."""
+    groups: defaultdict[tuple[str, str], dict[str, RunSettings]] = defaultdict(dict)
+    for task, records in run.records.items():
+        if records:
+            settings = run.settings(task)
+            groups[settings.task.group, settings.identity][task] = settings
+    return [
+        headline_of([record for task in tasks for record in run.records[task]], list(tasks.values()))
+        for tasks in groups.values()
+    ]
+
+
+def closing_lines(run: RunFile) -> str:
+    """Return what the terminal says of a finished run: the headlines, what befell each, and the tokens."""
+    blocks = []
+    for found in headlines_of(run):
+        first = found.settings[0]
+        notes = [finding.advice if finding.code in _IN_SENTENCE else str(finding) for finding in found.findings]
+        name = f"{first.model} (baseline)" if first.is_baseline else first.model
+        blocks.append("\n- ".join([found.sentence(name), *notes]))
+    return "\n".join(filter(None, [*blocks, _tokens_line(run)]))
+
+
+def _tokens_line(run: RunFile) -> str:
+    usage: Counter[str] = Counter()
+    for draw in all_draws(record for records in run.records.values() for record in records):
+        usage.update(draw.usage)
+    replies, cached, cost = (
+        sum(run.facts(task).get(key, 0) for task in run.records) for key in ("replies", "cached_replies", "cost")
+    )
+    line = ""
+    if usage["prompt_tokens"]:
+        line = f"Tokens: {usage['prompt_tokens']:,} in prompts, of which {usage['cached_tokens']:,} were cached"
+        if usage["cache_write_tokens"]:
+            line += f" and {usage['cache_write_tokens']:,} written to the prompt cache"
+        line += f"; {usage['completion_tokens']:,} in replies"
+        line += f", of which {usage['reasoning_tokens']:,} were reasoning." if usage["reasoning_tokens"] else "."
+    return sentences(
+        line,
+        f"{cached} of {replies} replies came from the cache file, and cost nothing now." if cached else "",
+        f"At the given prices this run spent {cost:.2f}." if cost else "",
+    )
+
+
+# TRANSITION
+MISSING = "–"
+BITS_PER_BYTE = ScoreUnit("bits per byte", "bits per byte", "", scale=1, digits=3, lowest=0, highest=float("inf"))
+COUNT = ScoreUnit("", "", "", scale=1, digits=1, lowest=0, highest=float("inf"))
+
+
+def unit_of(suite: Suite) -> ScoreUnit:
+    return BITS if suite.is_likelihood else PERCENT
+
+
+class _OldHeadline(Headline):
+    coverage_cause = ""
+
+    @property
+    def warnings(self) -> Any:
+        return [finding.text for finding in super().warnings]
+
+
+def headline(records: Iterable[Record], facts: Any) -> Headline:
+    records = list(records)
+    run = RunFile({"configs": {"t": {"metadata": {"longcode": facts}}}}, {"t": records})
+    return _OldHeadline(**vars(headline_of(records, [run.settings("t")])))
+
+
+def headlines(tasks: Iterable[tuple[Any, Iterable[Record]]]) -> list[Headline]:
+    pairs = {str(number): pair for number, pair in enumerate(tasks)}
+    configs = {name: {"metadata": {"longcode": facts}} for name, (facts, _) in pairs.items()}
+    run = RunFile({"configs": configs}, {name: list(records) for name, (_, records) in pairs.items()})
+    return [_OldHeadline(**vars(found)) for found in headlines_of(run)]

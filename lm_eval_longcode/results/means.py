@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -40,16 +40,7 @@ def average(points: Iterable[Point], kinds: Sequence[str], errors: Iterable[Reco
     `errors` are the samples that would have counted in it, had they not ended in an error.
     """
     observations = [observe(point, point.record.kind) for point in points if point.record.kind in kinds]
-    found = estimate(observations, {kind: 1 / len(kinds) for kind in kinds})
-    failed = Counter(record.kind for record in errors if record.kind in kinds)
-    if not failed or not found.n:
-        return found
-    lows, highs = [], []
-    for kind in kinds:
-        scores = [item.value for item in observations if item.cell == kind]
-        lows.append(fmean(scores + [0.0] * failed[kind]))
-        highs.append(fmean(scores + [1.0] * failed[kind]))
-    return found._replace(errors=failed.total(), bounds=(fmean(lows), fmean(highs)))
+    return estimate(observations, {kind: 1 / len(kinds) for kind in kinds}, [record.kind for record in errors])
 
 
 def plain_average(points: Iterable[Point], kinds: Sequence[str]) -> float:

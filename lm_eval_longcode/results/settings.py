@@ -1,69 +1,153 @@
-"""What the results record of a task, under `configs.<task>.metadata.longcode`."""
+"""How a run was made: what its results record, which of that may be published, and when two runs are one."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, TypedDict, cast
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, TypedDict
+
+import msgspec
 
 from lm_eval_longcode.core.exchange import TruncationCheck
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.options import PRICE_OPTIONS
-from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.core.options import PRICE_OPTIONS, Options, option_names
+from lm_eval_longcode.core.record import SCORED, Record, all_draws
+from lm_eval_longcode.core.secrets import MASK, masked
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.datasets import Selection
-from lm_eval_longcode.results.migration import unrecorded_truncation_check, with_sent_decoding
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
+from lm_eval_longcode.suites.tasks import Task, parse_task
 
+LOOP_VERSION = 1
 TASK_VERSION = 1.0
+UNNAMED = "unnamed"  # the model of imported replies that do not name theirs
+_LOCATION_OPTIONS = ("dataset", "official_dataset", "repos_dir")  # They say where the data lay. Its hash says what.
 # These change neither what a sample asks nor how it is answered, so runs that differ only in them are parts of one.
 NEUTRAL_OPTIONS = (
-    *("lengths", "repos", "languages", "subset", "prompt_cache", "prompt_cache_ttl", "sanity_checks"),
-    *(*PRICE_OPTIONS, "long_above", "max_cost"),
+    *("lengths", "repos", "languages", "subset", "dataset_revision", "prompt_cache", "prompt_cache_ttl"),
+    *("sanity_checks", "replicas", *PRICE_OPTIONS, "long_above", "max_cost"),
 )
+_NEUTRAL_ARGUMENTS = (
+    *("num_concurrent", "max_retries", "timeout", "batch_size", "max_batch_size", "device", "gpu_memory_utilization"),
+    *("data_parallel_size", "stream", "stream_options", "trust_remote_code"),
+)
+_NAMING_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")  # the first names a run in the harness
+# The model's arguments and decoding settings that may be published, at any depth. All others leave only a hash.
+_LISTED = {
+    *(*_NAMING_ARGUMENTS, "revision", "tokenizer", "tokenizer_mode", "dtype", "quantization", "kv_cache_dtype"),
+    *("load_in_4bit", "load_in_8bit", "max_length", "max_model_len", "tensor_parallel_size", "add_bos_token"),
+    *("attn_implementation", "hf_overrides", "rope_scaling", "rope_parameters", "rope_type", "rope_theta", "factor"),
+    *("original_max_position_embeddings", "max_position_embeddings", "enable_thinking", "think_end_token"),
+    *("temperature", "do_sample", "seed", "top_p", "top_k", "min_p", "typical_p", "num_beams", "until", "stop"),
+    *("stop_sequences", "repetition_penalty", "repeat_penalty", "presence_penalty", "frequency_penalty"),
+    *("length_penalty", "min_tokens", "min_new_tokens", "skip_special_tokens", "reasoning_effort", "verbosity"),
+    *("reasoning", "effort", "thinking", "type", "budget_tokens", "think", "chat_template_kwargs"),
+    *("chat_template_args", "extra_body", "service_tier"),
+}
+_HARNESS_SEEDS = ("torch_seed", "numpy_seed", "random_seed")
 
 
 class TaskSettings(TypedDict, total=False):
-    """What a user's own YAML changed. A key stands only where it differs from the default."""
+    """What a user's own YAML changed, as a template or a function's source. None of this text is published."""
 
     description: str
-    doc_to_text: str  # the template, or the function's source
-    process_docs: str  # the function's source
+    doc_to_text: str
+    process_docs: str
+    filter_list: str
+    process_results: str  # only where it gives `score`
     repeats: int
 
 
-class Provenance(TaskSettings, total=False):
-    """What is known before any model runs. The backend's facts are added to it."""
-
+class _Asked(TypedDict):
     task: str
-    plugin_version: str
     dataset_name: str
     dataset_hash: str
     prompt_version: str
-    options: dict[str, Any]
-    # Older results lack these.
     scorer_version: int
+    options: dict[str, Any]
+
+
+class Provenance(_Asked, total=False):
+    """What is known before any model runs."""
+
+    plugin_version: str
     result_keys: list[str]
+    loop_version: int | None  # None without tools
+    questions: int | None  # all that the task has, whichever were chosen; None if counting would download them
+
+
+class BackendFacts(TypedDict, total=False):
+    model_fingerprint: str | None  # a hash of what the backend knows of the model, without any seed
+    chat_template_applied: bool
+    temperature: float | None  # None if none was sent, so that the provider's default held
+    max_gen_toks: int | None  # the user's budget, which replaced each sample's own
+    window: int | None
+    sampled: bool
+    sent: dict[str, Any]  # the decoding settings that were really sent, less the budget
+    seed: int | None  # that of the first draw; None if the backend was given none
+    refused_fields: dict[str, str | None]  # what the server refused, and the name that was sent in its place
+    enable_thinking: bool | None  # None leaves the template's default
+    prompt_cache_marks: str | None  # the style of cache breakpoints that was used
+    usage: dict[str, int]  # the sum of the samples' usage
+    replies: int  # one for each turn and draw
+    cached_replies: int  # how many of those came from the --use_cache file
+    served_models: list[str]
+    trained_window: int | None  # the positions that the model's config gives it, before any scaling
+    extended_window: int | None  # what its rope scaling, such as YaRN, extends that to
+    cost: float  # of the replies that this run paid for; only with the option `price`
+
+
+class Facts(Provenance, BackendFacts, total=False):
+    """All that may be published of a task's `metadata.longcode`."""
+
+    repeats: int
     rescored_by: str
+    sampled_by_mistake: bool
+    # Hashes, which stand for what is not published.
+    changed_prompt: str
+    changed_score: str
+    process_docs: str
+    unlisted: str  # further arguments of the model, or decoding settings
+
+
+class _Config(TypedDict, total=False):
+    """All that may be published of the harness's `config`, beside the model's arguments."""
+
+    model: str
+    model_sha: str | None
+    limit: float | None
+    random_seed: int | None
+    numpy_seed: int | None
+    torch_seed: int | None
+
+
+class _Counts(TypedDict, total=False):
+    original: int | None
+    effective: int
 
 
 def provenance(selection: Selection) -> Provenance:
-    info = selection.dataset.info
+    info, task = selection.dataset.info, selection.task
+    lengths = {None, *task.kind.suite.default_lengths, *selection.options.lengths}
+    entries = () if task.official else selection.dataset.entries(task.kind.name)
     return {
-        "task": selection.task.name,
+        "task": task.name,
         "plugin_version": __version__,
         "dataset_name": info.name,
         "dataset_hash": info.hash,
         "prompt_version": selection.prompt_version,
         "options": asdict(selection.options),
         "scorer_version": SCORER_VERSION,
+        "loop_version": LOOP_VERSION if task.kind.suite.has_tools(selection.options.context) else None,
         "result_keys": selection.result_keys(),
+        "questions": len({entry.question_id or entry.id for entry in entries if entry.length in lengths}) or None,
     }
 
 
 def condition(facts: Mapping[str, Any]) -> str:
-    """Name how a task's samples were asked, such as `paper layout, prompt 3fa9c1`. Empty for the release's own way."""
+    """Name how a task's samples were asked and scored, such as `paper layout, prompt 3fa9c1`. Empty for our way."""
     options = facts["options"]
     parts = []
     context = options.get("context", "full")
@@ -75,12 +159,22 @@ def condition(facts: Mapping[str, Any]) -> str:
         parts.append("with search_code")
     if options.get("layout") == "paper":
         parts.append("paper layout")
-    changes = [facts.get("description"), facts.get("doc_to_text")]
-    if any(changes):
-        parts.append(f"prompt {text_hash(json.dumps(changes))[:6]}")
+    parts += [f"{key.removeprefix('changed_')} {value[:6]}" for key, value in _changes(facts).items()]
     if facts.get("repeats", 1) > 1:
         parts.append(f"{facts['repeats']} draws")
     return ", ".join(parts)
+
+
+def _changes(facts: Mapping[str, Any]) -> dict[str, str]:
+    """Return the hashes of a user's own prompt and score."""
+    sources = {"changed_prompt": ("description", "doc_to_text"), "changed_score": ("filter_list", "process_results")}
+    hashes = {}
+    for name, keys in sources.items():
+        if any(texts := [facts.get(key) for key in keys]):
+            hashes[name] = text_hash(json.dumps(texts))
+        elif name in facts:
+            hashes[name] = facts[name]
+    return hashes
 
 
 def subset(facts: Mapping[str, Any]) -> str:
@@ -93,38 +187,177 @@ def subset(facts: Mapping[str, Any]) -> str:
     return "; ".join(parts)
 
 
-class BackendFacts(TypedDict, total=False):
-    chat_template_applied: bool
-    temperature: float | None  # None if none was sent, so that the provider's default held
-    max_gen_toks: int | None  # the user's budget, which replaced each sample's own
-    window: int | None
-    # Older results lack these.
-    sampled: bool
-    sampled_by_mistake: bool
-    sent: dict[str, Any]  # the decoding settings that were really sent, less the budget
-    seed: int | None  # that of the first draw; None if the backend was given none
-    refused_fields: dict[str, str | None]  # what the server refused, and the name that was sent in its place
-    enable_thinking: bool | None  # None leaves the template's default
-    prompt_cache_marks: str | None  # the style of cache breakpoints that was used: a `prompt_cache.Style`
-    usage: dict[str, int]  # the sum of the samples' usage
-    replies: int  # one for each turn and draw
-    cached_replies: int  # how many of those came from the --use_cache file
-    served_models: list[str]
-    trained_window: int | None  # the positions that the model's config gives it, before any scaling
-    extended_window: int | None  # what its rope scaling, such as YaRN, extends that to
-    cost: float  # of the replies that this run paid for; only with the option `price`
+def model_arguments(results: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `model_args` without their secrets. They are one string where `simple_evaluate` was given one."""
+    logged = masked((results.get("config") or {}).get("model_args"))
+    if isinstance(logged, str):
+        pairs = (item.partition("=") for item in logged.split(",") if item.strip())
+        return {key.strip(): value.strip() for key, _, value in pairs}
+    return dict(logged or {})
 
 
+def model_name(results: Mapping[str, Any]) -> str:
+    """Return the name that the `lm_eval` command gives a run's folder, also where it wrote none."""
+    names = [results.get("model_name"), *map(model_arguments(results).get, _NAMING_ARGUMENTS)]
+    return str(masked(next(filter(None, names), (results.get("config") or {}).get("model") or UNNAMED)))
+
+
+def public_results(results: Mapping[str, Any], tasks: Iterable[str]) -> dict[str, Any]:
+    """Return all of a results file that may leave the user's machine. A second pass changes nothing."""
+    arguments, other_arguments = _split(model_arguments(results))
+    configs, counts = {}, {}
+    for task in tasks:
+        facts = dict(results["configs"][task]["metadata"]["longcode"])
+        facts["sent"], other_settings = _split(masked(facts.get("sent") or {}))
+        if other_arguments or other_settings:
+            facts["unlisted"] = text_hash(json.dumps([other_arguments, other_settings], sort_keys=True, default=str))
+        if facts.get("process_docs"):
+            facts["process_docs"] = _hashed(facts["process_docs"])
+        options = Options.from_metadata(
+            {key: value for key, value in facts["options"].items() if value not in ([], ())}
+        )
+        facts["options"] = _without(asdict(options), *_LOCATION_OPTIONS)
+        configs[task] = {"metadata": {"longcode": msgspec.convert(facts | _changes(facts), Facts)}}
+        counts[task] = msgspec.convert(results.get("n-samples", {}).get(task, {}), _Counts)
+    system = results.get("system_instruction")
+    return {
+        "model_name": model_name(results),
+        **{key: msgspec.convert(results.get(key), str | None) for key in ("model_source", "lm_eval_version")},
+        "system_instruction": _hashed(system) if system else None,
+        "config": {**msgspec.convert(results.get("config") or {}, _Config), "model_args": arguments},
+        "configs": configs,
+        "n-samples": counts,
+    }
+
+
+def _split(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part masked settings into those that may be published, and the others that may bear on a reply."""
+    settings = _without(settings, *_NEUTRAL_ARGUMENTS, *option_names())
+    listed = {key: value for key, value in settings.items() if _is_listed({key: value})}
+    return listed, {key: value for key, value in _without(settings, *listed).items() if value != MASK}
+
+
+def _is_listed(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(key in _LISTED and _is_listed(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_listed, value))
+    if isinstance(value, str):
+        return MASK not in value and "://" not in value and "{" not in value
+    return value is None or isinstance(value, (int, float))
+
+
+def _hashed(text: str) -> str:
+    return text if re.fullmatch(r"[0-9a-f]{16}", text) else text_hash(text)
+
+
+def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How one task of a run was made. All of it may be published."""
+
+    task: Task
+    facts: Facts
+    options: Mapping[str, Any]
+    dataset_name: str
+    dataset_hash: str
+    prompt_version: str
+    scorer_version: int
+    loop_version: int | None
+    plugin_versions: tuple[str, ...]  # the one that ran it, and any that scored it again
+    harness_version: str | None
+
+    model: str
+    backend: str
+    arguments: Mapping[str, Any]
+    revision: str  # of the model's weights; empty if none was given
+    is_baseline: bool
+    is_imported: bool  # its replies were made elsewhere, under settings that the run does not know
+    is_shared: bool  # it came from a file of scores
+    has_system_instruction: bool
+    truncation_check: TruncationCheck  # the weakest that any scored sample had
+    context: str  # the way in which it was given the code
+    condition: str
+
+    subset: str
+    limit: float | None
+    given: int  # samples
+    available: int | None  # samples before --limit; None if the results do not say
+
+    seed: str  # the one that the backend was given, or else the harness's; empty for a baseline
+    all_seeds: tuple[object, ...]  # the harness has several
+    identity: str  # equal only for runs that differ at most in their seeds and their choice of tasks and samples
+
+    @property
+    def has_context(self) -> bool:
+        return self.context != "none"
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it had to find its answers in the code. With `evidence`, it was handed the places."""
+        return self.context not in ("none", "evidence")
+
+
+def read_settings(
+    results: Mapping[str, Any], records: Mapping[str, Sequence[Record]], task: str, stamp: str, is_shared: bool
+) -> RunSettings:
+    public = public_results(results, [task])
+    config, facts = public["config"], public["configs"][task]["metadata"]["longcode"]
+    arguments, options = config["model_args"], facts["options"]
+    # Taken over the whole file, since a task that scored no sample has no name from the server.
+    served = {
+        name for each in records for name in results["configs"][each]["metadata"]["longcode"].get("served_models", ())
+    }
+    identity = [
+        *(public["model_name"], config.get("model"), config.get("model_sha"), _without(arguments, "seed")),
+        *(sorted(served), stamp if public["model_name"] == UNNAMED else None, public["system_instruction"]),
+        *(condition(facts), _without(options, *NEUTRAL_OPTIONS), _without(facts["sent"], "seed")),
+        *map(facts.get, ("model_fingerprint", "unlisted", "max_gen_toks", "sampled", "enable_thinking")),
+        *map(facts.get, ("dataset_hash", "prompt_version", "scorer_version", "loop_version")),
+    ]
+    seeds = (facts.get("seed"), facts["sent"].get("seed"), arguments.get("seed"), *map(config.get, _HARNESS_SEEDS))
+    checks = {draw.truncation_check or "none" for draw in all_draws(records[task]) if draw.status in SCORED}
+    given = len(records[task])
+    return RunSettings(
+        task=parse_task(facts["task"]),
+        facts=facts,
+        options=options,
+        dataset_name=facts["dataset_name"],
+        dataset_hash=facts["dataset_hash"],
+        prompt_version=facts["prompt_version"],
+        scorer_version=facts["scorer_version"],
+        loop_version=facts.get("loop_version"),
+        plugin_versions=tuple(facts[key] for key in ("plugin_version", "rescored_by") if facts.get(key)),
+        harness_version=public["lm_eval_version"],
+        model=public["model_name"],
+        backend=config.get("model") or public["model_source"] or UNNAMED,
+        arguments=arguments,
+        revision=str(arguments.get("revision") or ""),
+        is_baseline=public["model_source"] == "baseline",
+        is_imported=public["model_source"] == "imported",
+        is_shared=is_shared,
+        has_system_instruction=bool(public["system_instruction"]),
+        truncation_check="none" if "none" in checks else "usage" if "usage" in checks else "tokens",
+        context=options["context"],
+        condition=condition(facts),
+        subset=subset(facts),
+        limit=config.get("limit"),
+        given=given,
+        available=public["n-samples"][task].get("original") or (None if config.get("limit") else given),
+        seed=next((str(seed) for seed in seeds if seed is not None), ""),
+        all_seeds=seeds,
+        identity=text_hash(json.dumps(identity, sort_keys=True)),
+    )
+
+
+# TRANSITION
 def backend_facts(results: Mapping[str, Any], task: str) -> BackendFacts:
-    """Return a task's facts from a results file, with what older files lack or misstate put right."""
-    stored = with_sent_decoding(results, task)
-    return cast(BackendFacts, {key: stored[key] for key in BackendFacts.__annotations__ if key in stored})
+    return public_results(results, [task])["configs"][task]["metadata"]["longcode"]  # type: ignore[no-any-return]
 
 
 def truncation_check(results: Mapping[str, Any], records: Sequence[Record]) -> TruncationCheck:
-    """Return the weakest check against truncation that any scored sample of a run had."""
-    draws = [draw for record in records for draw in (record, *record.other_draws)]
-    checks = {draw.truncation_check or unrecorded_truncation_check(results) for draw in draws if draw.status in SCORED}
-    if "none" in checks:
-        return "none"
-    return "usage" if "usage" in checks else "tokens"
+    checks = {draw.truncation_check or "none" for draw in all_draws(records) if draw.status in SCORED}
+    return "none" if "none" in checks else "usage" if "usage" in checks else "tokens"

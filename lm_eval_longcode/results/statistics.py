@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 ALPHA = 0.05
 MIN_SAMPLES = 5  # for an interval, or for a point of a curve
 MIN_CLUSTERS = 3  # for an interval
 _ROUNDING = 1e-12
+Codes = NDArray[np.int64]
+Values = NDArray[np.float64]
 
 
 class Observation(NamedTuple):
@@ -34,6 +38,8 @@ class Estimate(NamedTuple):
     samples: int = 0
     errors: int = 0  # further samples that are missing from the mean, because they ended in an error
     bounds: tuple[float, float] | None = None  # with errors, the mean if all of those scored 0, and if all scored 1
+    standard_error: float = math.nan  # NaN where the margin is
+    repos: int = 0
 
     @property
     def has_enough_samples(self) -> bool:
@@ -55,83 +61,104 @@ class _Variance(NamedTuple):
     degrees_of_freedom: float
 
 
-class _Contrast:
-    """A weighted sum of the means of cells."""
+class _Jackknife:
+    """Leaves out one cluster at a time."""
 
-    def __init__(self, data: Sequence[Observation], weights: Mapping[Hashable, float]) -> None:
-        positions = {cell: position for position, cell in enumerate(weights)}
-        self._cells = np.array([positions[item.cell] for item in data])
-        self._values = np.array([item.value for item in data], dtype=float)
-        self._weights = np.array(list(weights.values()))
-        sizes = np.bincount(self._cells)
-        self.value = float(self._weights @ (np.bincount(self._cells, self._values) / sizes))
+    def __init__(self, cells: Codes, clusters: Codes) -> None:
+        clusters = _renumbered(clusters)
+        self.count = int(clusters.max()) + 1
+        self._places = cells * self.count + clusters
+        self._size = (int(cells.max()) + 1) * self.count
+        counts = np.bincount(self._places, minlength=self._size).reshape(-1, self.count)
+        self._remaining = counts.sum(axis=1, keepdims=True) - counts
 
-    def jackknife(self, clusters: Sequence[Hashable]) -> _Variance | None:
-        """Leave out one cluster at a time. None if a cell lies in one cluster, and so hides how clusters differ."""
-        positions = {cluster: position for position, cluster in enumerate(dict.fromkeys(clusters))}
-        count = len(positions)
-        places = self._cells * count + np.array([positions[cluster] for cluster in clusters])
-        size = len(self._weights) * count
-        sums = np.bincount(places, self._values, size).reshape(-1, count)
-        counts = np.bincount(places, minlength=size).reshape(-1, count)
-        remaining = counts.sum(axis=1, keepdims=True) - counts
-        if not remaining.all():
+    def variance(self, values: Values, weights: Values, mean: float) -> _Variance | None:
+        """None if a cell lies in one cluster, and so hides how clusters differ."""
+        if not self._remaining.all():
             return None
-        without = self._weights @ ((sums.sum(axis=1, keepdims=True) - sums) / remaining)
-        return _Variance((count - 1) / count * float(((without - self.value) ** 2).sum()), count - 1)
+        sums = np.bincount(self._places, values, self._size).reshape(-1, self.count)
+        without = weights @ ((sums.sum(axis=1, keepdims=True) - sums) / self._remaining)
+        return _Variance((self.count - 1) / self.count * float(((without - mean) ** 2).sum()), self.count - 1)
 
 
-def estimate(observations: Iterable[Observation], weights: Mapping[Hashable, float] | None = None) -> Estimate:
-    """Return a weighted sum of the cells' means, by default their plain mean, with a t-interval from a jackknife.
+class Design:
+    """How samples are laid out, and a weighted sum of their cells' means. It serves any number of sets of values.
 
+    Each array has a code for each sample. A negative one in `questions` marks a sample that is its own question.
     The clusters are repositories; with one repository, or none known, they are questions or else contexts.
-    Observations of cells that have no weight are left out, and a weighted cell without any gives an empty estimate.
+    Samples of cells that have no weight are left out, and a weighted cell without any gives an empty estimate.
     """
-    data = list(observations)
-    cells = dict.fromkeys(item.cell for item in data)
-    if weights is None:
-        weights = {cell: 1 / len(cells) for cell in cells}
-    if not weights or not cells.keys() >= weights.keys():
-        return Estimate()
-    data = [item for item in data if item.cell in weights]
-    contrast = _Contrast(data, weights)
-    clusters: list[Hashable] = [item.repo for item in data]
-    if len(set(clusters)) == 1:
-        clusters = [item.question or item.context for item in data]
-    n, effective_n = _count_questions(data, weights)
-    found = Estimate(contrast.value, n=n, clusters=len(set(clusters)), effective_n=effective_n, samples=len(data))
-    if not found.has_enough_samples or found.clusters < MIN_CLUSTERS:
-        return found
-    variance = contrast.jackknife(clusters)
-    if variance is None:
-        return found
-    variance = _add_shared_contexts(variance, contrast, clusters, [item.context for item in data])
-    error = math.sqrt(variance.value)
-    if error < _ROUNDING:
-        # All clusters agree exactly. That gives no interval, and only a sign test can weigh it.
-        return found._replace(p=1.0 if abs(found.mean) < _ROUNDING else 2 * 0.5**found.clusters)
-    margin = error * float(special.stdtrit(variance.degrees_of_freedom, 1 - ALPHA / 2))
-    p = 2 * float(special.stdtr(variance.degrees_of_freedom, -abs(found.mean) / error))
-    return found._replace(margin=margin, p=p)
+
+    def __init__(self, cells: Codes, repos: Codes, contexts: Codes, questions: Codes, weights: Mapping[int, float]):
+        self._counts = Estimate()
+        if not weights or not np.isin(list(weights), cells).all():
+            return
+        self._kept = np.isin(cells, list(weights))
+        self._cells, repos, contexts = (_renumbered(codes[self._kept]) for codes in (cells, repos, contexts))
+        self._codes = sorted(weights)
+        self._weights = np.array([weights[cell] for cell in self._codes])
+        questions = questions[self._kept]
+        clusters = repos if repos.any() else _renumbered(np.where(questions >= 0, questions, -1 - contexts))
+        self._by_cluster = _Jackknife(self._cells, clusters)
+        pairs = _paired(clusters, contexts)
+        # Two-way clustering is needed only where samples share a context but not a cluster.
+        self._two_way = [_Jackknife(self._cells, codes) for codes in (contexts, pairs) if pairs.max() > contexts.max()]
+
+        questions = _renumbered(np.where(questions >= 0, questions, -1 - np.arange(len(questions))))
+        sizes = np.bincount(self._cells[np.unique(_paired(self._cells, questions), return_index=True)[1]])
+        n = int(questions.max()) + 1
+        effective_n = min(n, float(np.abs(self._weights).sum() ** 2 / (self._weights**2 / sizes).sum()))
+        self._counts = Estimate(
+            n=n,
+            clusters=self._by_cluster.count,
+            effective_n=effective_n,
+            samples=len(questions),
+            repos=int(repos.max()) + 1,
+        )
+
+    def estimate(self, values: Values, failed: Iterable[int] = ()) -> Estimate:
+        """Return the weighted sum for these values of the samples, with a t-interval from a jackknife.
+
+        `failed` has the cell of each further sample that would have counted, had it not ended in an error.
+        """
+        if not self._counts.n:
+            return self._counts
+        values = values[self._kept]
+        sums, sizes = np.bincount(self._cells, values), np.bincount(self._cells)
+        mean = float(self._weights @ (sums / sizes))
+        found = self._counts._replace(mean=mean)
+        errors = np.array(list(map(Counter(failed).__getitem__, self._codes)))
+        if errors.any():
+            low, high = (float(self._weights @ (total / (sizes + errors))) for total in (sums, sums + errors))
+            found = found._replace(errors=int(errors.sum()), bounds=(low, high))
+        if not found.has_enough_samples or found.clusters < MIN_CLUSTERS:
+            return found
+        variance = self._by_cluster.variance(values, self._weights, mean)
+        if variance is None:
+            return found
+        if self._two_way:
+            variance = _add_shared_contexts(
+                variance, *(way.variance(values, self._weights, mean) for way in self._two_way)
+            )
+        error = math.sqrt(variance.value)
+        if error < _ROUNDING:
+            # All clusters agree exactly. That gives no interval, and only a sign test can weigh it.
+            return found._replace(p=1.0 if abs(mean) < _ROUNDING else 2 * 0.5**found.clusters)
+        margin = error * float(special.stdtrit(variance.degrees_of_freedom, 1 - ALPHA / 2))
+        p = 2 * float(special.stdtr(variance.degrees_of_freedom, -abs(mean) / error))
+        return found._replace(margin=margin, p=p, standard_error=error)
 
 
-def _count_questions(data: Sequence[Observation], weights: Mapping[Hashable, float]) -> tuple[int, float]:
-    """Return how many questions the data hold, and how many of equal weight would be as precise."""
-    questions = {(item.cell, item.question or position) for position, item in enumerate(data)}
-    sizes = Counter(cell for cell, _ in questions)
-    n = len({question for _, question in questions})
-    effective_n = sum(map(abs, weights.values())) ** 2 / sum(weights[cell] ** 2 / sizes[cell] for cell in weights)
-    return n, min(n, effective_n)
+def _renumbered(codes: Codes) -> Codes:
+    return np.unique(codes, return_inverse=True)[1]
 
 
-def _add_shared_contexts(
-    variance: _Variance, contrast: _Contrast, clusters: Sequence[Hashable], contexts: Sequence[str]
-) -> _Variance:
+def _paired(first: Codes, second: Codes) -> Codes:
+    return _renumbered(first * (second.max() + 1) + second)
+
+
+def _add_shared_contexts(variance: _Variance, by_context: _Variance | None, by_both: _Variance | None) -> _Variance:
     """Two-way clustering: add the covariance of samples that share a context but not a cluster."""
-    pairs = list(zip(clusters, contexts, strict=True))
-    if len(set(pairs)) == len(set(contexts)):
-        return variance
-    by_context, by_both = contrast.jackknife(contexts), contrast.jackknife(pairs)
     if by_context is None or by_both is None or by_context.value <= by_both.value + _ROUNDING**2:
         return variance
     added = by_context.value - by_both.value
@@ -140,6 +167,24 @@ def _add_shared_contexts(
         variance.value**2 / variance.degrees_of_freedom + added**2 / by_context.degrees_of_freedom
     )
     return _Variance(total, satterthwaite)
+
+
+def estimate(
+    observations: Iterable[Observation],
+    weights: Mapping[Hashable, float] | None = None,
+    failed: Iterable[Hashable] = (),
+) -> Estimate:
+    """Return a weighted sum of the cells' means, by default their plain mean. `Design` says how."""
+    data = list(observations)
+    if weights is None:
+        cells = dict.fromkeys(item.cell for item in data)
+        weights = {cell: 1 / len(cells) for cell in cells}
+    codes: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__, {None: -1})
+    by_code = {codes[cell,]: weight for cell, weight in weights.items()}
+    rows = [(codes[item.cell,], codes[item.repo], codes[item.context], codes[item.question]) for item in data]
+    cell_codes, repos, contexts, questions = np.array(rows, dtype=np.int64).reshape(-1, 4).T
+    values = np.array([item.value for item in data], dtype=float)
+    return Design(cell_codes, repos, contexts, questions, by_code).estimate(values, [codes[cell,] for cell in failed])
 
 
 def slope_weights(positions: Sequence[float]) -> list[float]:

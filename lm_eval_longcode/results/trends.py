@@ -26,6 +26,7 @@ from lm_eval_longcode.results.statistics import ALPHA, MIN_SAMPLES, Estimate, es
 KEPT_SHARE = 0.85  # of the shortest length's score, within the effective length
 REACH_SHARE = 0.5  # of the gain at `REACH_BASE`, within the reach
 REACH_BASE = "2k"
+Cell = tuple[str, str | None]  # a kind and a length
 
 
 class Extent(NamedTuple):
@@ -39,6 +40,12 @@ class Extent(NamedTuple):
     remark: str = ""  # why there is no length, or what limits it
 
     @property
+    def text(self) -> str:
+        if self.length is None:
+            return "not measured"
+        return self.length if self.first_failing else f"at least {self.length}"
+
+    @property
     def interval(self) -> str:
         if self.shortest is None:
             return ""
@@ -48,16 +55,17 @@ class Extent(NamedTuple):
 
 
 def usable_lengths(asked: Iterable[Record], kinds: Sequence[str], points: Iterable[Point]) -> list[str]:
-    """Return the lengths at which `points` give a mean of the tasks that can be relied on.
+    """Return the lengths at which `points` give a mean of the tasks that can be relied on."""
+    asked_at = Counter((record.kind, record.length) for record in asked)
+    return reliable_lengths(asked_at, Counter((record.kind, record.length) for record, _ in points), kinds)
 
-    That takes enough samples, and at least half of those asked: where few fit the window, they are the short ones.
-    """
-    asked_at = Counter(record.length for record in asked if record.kind in kinds)
-    scored = Counter((point.record.kind, point.record.length) for point in points)
+
+def reliable_lengths(asked: Mapping[Cell, int], scored: Mapping[Cell, int], kinds: Sequence[str]) -> list[str]:
+    """A length needs enough samples, and half of those asked: where few fit the window, they are the short ones."""
     lengths = []
     for length in WINDOWS:
-        sizes = [scored[kind, length] for kind in kinds]
-        if all(sizes) and 2 * sum(sizes) >= asked_at[length]:
+        sizes = [scored.get((kind, length), 0) for kind in kinds]
+        if all(sizes) and 2 * sum(sizes) >= sum(asked.get((kind, length), 0) for kind in kinds):
             effective_n = len(sizes) ** 2 / sum(1 / size for size in sizes)
             if round(effective_n, 9) >= MIN_SAMPLES:
                 lengths.append(length)
@@ -123,12 +131,19 @@ def reach(points: Sequence[Point], kinds: Sequence[str]) -> Extent:
     """Return the longest distance up to which the groups keep `REACH_SHARE` of their own gain at `REACH_BASE`."""
     at_base = average((point for point in points if point.record.length == REACH_BASE), kinds)
     if not at_base.n:
-        return Extent(remark=f"no gain was measured at {REACH_BASE}")
-    if not (at_base.mean > 0 and at_base.p < ALPHA):
-        return Extent(remark=f"its gain at {REACH_BASE} is not clearly above 0")
+        return Extent(remark=f"no sample was scored at {REACH_BASE}")
+    if doubt := doubt_about(at_base, REACH_BASE, "gain", "0"):
+        return Extent(remark=doubt)
     changes = group_by(changes_since(points, REACH_BASE, REACH_SHARE), distance_of)
     distances = [distance for distance in sorted_lengths(changes) if distance != REACH_BASE]
     return _extent(REACH_BASE, {distance: average(changes[distance], kinds) for distance in distances})
+
+
+def doubt_about(lead: Estimate, base: str, value: str, floor: str) -> str:
+    """Say why a value cannot be the base of an extent, given its lead over the floor. Empty if it can."""
+    if lead.mean > 0 and math.isnan(lead.p):
+        return f"too few samples at {base}"
+    return "" if lead.mean > 0 and lead.p < ALPHA else f"its {value} at {base} is not clearly above {floor}"
 
 
 def _extent(base: str, surplus: Mapping[str, Estimate]) -> Extent:

@@ -64,7 +64,7 @@ def test_no_text_key_or_address_is_shared(command, lm_eval, tmp_path):
     gold = [json.dumps(item) for doc in run.docs.values() for item in doc["gold"]]
     assert not [word for word in ("a reply", "private", "sk-mine", "127.0.0.1", str(recipe), *gold) if word in text]
     (stored,) = json.loads(text)["runs"]
-    assert stored["results"]["config"]["model_args"] == {"model": "m", "max_retries": 7}
+    assert stored["results"]["config"]["model_args"] == {"model": "m"}
     scores = {key: sample["scores"] for of_task in stored["samples"].values() for key, sample in of_task.items()}
     assert scores == {key: doc["scores"] for key, doc in run.docs.items()}
 
@@ -78,7 +78,7 @@ def test_older_runs_can_be_shared(command, tmp_path, older):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version":1', '"version":2', "Upgrade"),
+        ('"version":2', '"version":3', "Upgrade"),
         ('"score":0.0', '"score":7.0', "cannot be a sample"),
         ('"scores":{', '"scores":{"f1":"high","_":[],', "edited or damaged"),
         ('"kind":"flow"', '"kind":"find"', "cannot be a sample"),
