@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import random
 from dataclasses import dataclass
 from typing import Literal
@@ -28,10 +27,3 @@ class Settings:
     def random(self, *purpose: object) -> random.Random:
         """Return a generator of its own for each purpose. A string seed does not depend on the hash seed."""
         return random.Random("/".join(map(str, (self.seed, *purpose))))
-
-
-def cap(share: float, samples: int, projects: int) -> int:
-    """Return the most samples that one project may give."""
-    if share * projects < 3:  # So few projects could not fill a cell under a cap.
-        return samples
-    return max(1, math.floor(share * samples))

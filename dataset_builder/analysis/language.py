@@ -30,8 +30,12 @@ class CodeTree:
     folder_name: str = ""  # of the source's root, which imports may name
 
     @functools.cached_property
+    def data(self) -> dict[str, bytes]:
+        return {path: text.encode() for path, text in self.texts.items()}
+
+    @functools.cached_property
     def outlines(self) -> dict[str, Outline]:
-        return {path: self.language.outline(path, text.encode()) for path, text in self.texts.items()}
+        return {path: self.language.outline(path, data) for path, data in self.data.items()}
 
     @property
     def functions(self) -> list[Function]:
@@ -158,6 +162,8 @@ class CallRules:
     empty_bases: frozenset[str] = frozenset()  # base classes from outside that bring no methods
     structural_bases: frozenset[str] = frozenset()  # a class with such a base is met by any class with its methods
     interface_members_are_values: bool = False  # whether a method called through an interface resolves to a value
+    # Whether the language calls a function in the course of a loop, an operator, a conversion or the like.
+    is_implicit: Callable[[Function], bool] = lambda function: function.role == "special"
     # These three are for the audit, which follows calls by syntax alone.
     self_names: frozenset[str] = frozenset()
     standard_modules: frozenset[str] = frozenset()  # by their first word
@@ -175,7 +181,6 @@ class BuilderLanguage:
     files: FileRules
     server: Server
     calls: CallRules
-    sample_weight: int = 48  # GraphCode samples its languages in proportion to these
 
     @property
     def suffixes(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from dataset_builder.analysis import walk_hops
 from dataset_builder.analysis.outline import DEFAULT_EXPORT, Class, Outline, Site
 from lm_eval_longcode.languages import language_of
 
@@ -39,10 +40,7 @@ class Aliases:
         return self.with_originals(names)
 
     def with_originals(self, aliases: Sequence[str]) -> list[str]:
-        names = list(aliases)
-        for name in names:  # The list grows while it is read.
-            names += sorted(self._originals.get(name, set()).difference(names))
-        return names
+        return list(walk_hops(aliases, lambda name: sorted(self._originals.get(name, ()))))
 
 
 def path_words(path: str) -> list[str]:
@@ -59,23 +57,21 @@ def last_word(path: str) -> str:
 class Hierarchy:
     def __init__(self, outlines: Mapping[str, Outline]) -> None:
         self.named: dict[str, list[Class]] = {}
-        self._base_names: dict[Class, list[str]] = {}
+        base_names: dict[Class, list[str]] = {}
         for outline in outlines.values():
             for found in outline.classes:
                 self.named.setdefault(found.name, []).append(found)
-                self._base_names[found] = [outline.original_name(base) for base in found.bases] + found.bases
-        self.ancestors = {found: self._find_ancestors(found) for found in self._base_names}  # each starts with itself
+                base_names[found] = [outline.original_name(base) for base in found.bases] + found.bases
+        bases = {
+            found: [base for name in names for base in self.named.get(name, ())] for found, names in base_names.items()
+        }
+        self.ancestors = {
+            found: list(walk_hops([found], bases.__getitem__)) for found in bases
+        }  # each starts with itself
         self.descendants: defaultdict[Class, list[Class]] = defaultdict(list)  # each includes itself
         for found, ancestors in self.ancestors.items():
             for ancestor in ancestors:
                 self.descendants[ancestor].append(found)
-
-    def _find_ancestors(self, start: Class) -> list[Class]:
-        found = [start]
-        for current in found:  # The list grows while it is read.
-            for name in self._base_names[current]:
-                found += [base for base in self.named.get(name, ()) if base not in found]
-        return found
 
     def share_a_subclass(self, first: Class, second: Class) -> bool:
         """Whether some class is, or inherits from, both."""

@@ -99,6 +99,21 @@ class Site:
     receiver: str = ""  # `a` of `a.name`, and of `a.b.name`, if that is a bare name
 
 
+# Whose attribute is assigned: that of a class or its objects, of an import, of an object literal, or of anything.
+Target = Class | Literal["import", "literal", "object"]
+
+
+@dataclass(eq=False)
+class Assignment:
+    """An attribute that is given a value which could be called."""
+
+    name: str
+    target: Target
+    value: range  # its bytes; empty if the attribute is only declared
+    is_name: bool  # whether the value is `a` or `a.b`, and nothing more
+    in_class_body: bool
+
+
 @dataclass(frozen=True)
 class Resolution:
     """What a name may stand for. If all is empty or false, the server could not tell."""
@@ -130,6 +145,7 @@ class Outline:
     functions: list[Function] = field(default_factory=list)
     classes: list[Class] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
+    assignments: list[Assignment] = field(default_factory=list)
     misread: bool = False
     strings: set[str] = field(default_factory=set)  # literals that could name a function
     modules: list[str] = field(default_factory=list)  # Python imports, dotted, with the imported name last
@@ -160,6 +176,19 @@ class Scope(NamedTuple):
             first = first.named_children[0]
         receiver = text_of(first) if first.type == "identifier" else ""
         return self.site(text_of(name), name.start_byte, is_call, is_attribute=True, receiver=receiver)
+
+    def target_of(self, receiver: Node, outline: Outline) -> Target:
+        """Return whose attribute `receiver.name = ...` assigns."""
+        method = self.holder
+        while method is not None and method.owner is None:
+            method = method.parent
+        if method and method.owner and text_of(receiver) in ("self", "cls", "this"):
+            return method.owner
+        return "import" if text_of(receiver) in outline.imports else "object"
+
+    def assignment(self, name: str, target: Target, value: Node | None) -> Assignment:
+        is_name = value is not None and value.type in ("identifier", "attribute", "member_expression")
+        return Assignment(name, target, range(*value.byte_range) if value else range(0), is_name, target is self.owner)
 
 
 AnyOutline = TypeVar("AnyOutline", bound=Outline)

@@ -31,6 +31,7 @@ class ShownProject:
     ) -> None:
         self.corpus = corpus
         self.source = corpus.source
+        self.language = corpus.language.name
         self.dialect = corpus.tree.dialect.name
         # Whichever names are shown, the same questions and pieces are chosen, so that the two can be compared.
         self.new_names = new_names

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.graph import CallGraph
+from dataset_builder.analysis import walk_hops
+from dataset_builder.analysis.graph import CallGraph, Direction
 from dataset_builder.analysis.language import DeclaredParameter, LadderSyntax
 from dataset_builder.analysis.outline import Function, Site, text_of, walk
 from dataset_builder.excerpts.cleaning import syntax_of
@@ -78,9 +79,6 @@ def _target_names(target: Node, syntax: LadderSyntax) -> Iterator[tuple[Node, bo
     elif "subscript" not in target.type and "index" not in target.type:  # `a[b] = c` binds no name
         for child in target.named_children:
             yield from _target_names(child, syntax)
-
-
-Direction = Literal["upstream", "downstream"]
 
 
 class CertainCall(NamedTuple):
@@ -161,34 +159,21 @@ class Calls:
         return [call.caller for call in self._edges["upstream"][function]]
 
     def reach(self, anchor: Function, direction: Direction, hops: int) -> Answer:
-        answer = Answer()
-        frontier = [anchor]
-        for distance in range(1, hops + 1):
-            calls = [call for function in frontier for call in self._edges[direction][function]]
-            frontier = []
-            for call in calls:
+        first_calls: dict[Function, CertainCall] = {}
+
+        def neighbours(near: Function) -> Iterator[Function]:
+            for call in self._edges[direction][near]:
                 far = call.caller if direction == "upstream" else call.callee
-                if far is not anchor and far not in answer.gold:
-                    answer.gold[far] = distance
-                    answer.calls.append(call)
-                    frontier.append(far)
-        if answer.gold:
-            answer.neutral = self._possibly_reached([anchor], direction, hops) - answer.gold.keys()
-        return answer
+                first_calls.setdefault(far, call)
+                yield far
 
-    def _possibly_reached(self, start: Sequence[Function], direction: Direction, hops: int) -> set[Function]:
-        """Follow every edge, however unsure. A nested function's calls count for the one around it too."""
-        reached = set(start)
-        frontier = set(start)
-        for _ in range(hops):
-            frontier = set(self._neighbours(frontier, direction)) - reached
-            reached |= frontier
-        return reached
-
-    def _neighbours(self, functions: Iterable[Function], direction: Direction) -> Iterable[Function]:
-        for function in functions:
-            yield from self.graph.firm[direction][function]
-            yield from self.graph.soft[direction][function]
+        distances = walk_hops([anchor], neighbours, hops)
+        gold = {function: distance for function, distance in distances.items() if function is not anchor}
+        if not gold:
+            return Answer()
+        is_hidden = self.graph.hides_calls((f for f, distance in distances.items() if distance < hops), direction)
+        neutral = self.graph.within(anchor, direction, hops) - gold.keys()
+        return Answer(gold, neutral, [first_calls[f] for f in gold], "dynamic dispatch" if is_hidden else None)
 
 
 class Holder(NamedTuple):
@@ -276,8 +261,9 @@ class ParameterFlow:
                 if not argument.keyword and any(earlier.is_spread for earlier in arguments[:position]):
                     faults.append("the parameter is passed after a spread argument")
                 call = self._calls.certain.get(site) if value == argument.value else None
-                targets = self._possible_targets(function, site)
-                if self._graph.resolutions[site].value and not targets:
+                firm, soft, is_dynamic = self._graph.targets[site]
+                targets = list(dict.fromkeys([*firm, *soft]))
+                if is_dynamic or (self._graph.resolutions[site].value and not targets):
                     faults.append("the parameter is passed to a value that is called")
                 for target in targets:
                     parameter = self._receiving_parameter(target, call_node, position, argument.keyword)
@@ -310,15 +296,6 @@ class ParameterFlow:
             if arguments := node.child_by_field_name("arguments"):
                 return node if arguments.start_byte > site.at else None
         return None
-
-    def _possible_targets(self, caller: Function, site: Site) -> list[Function]:
-        """Return what the call resolves to, its namesakes that may run instead, and the constructors that it runs."""
-        found = self._graph.resolutions[site]
-        linked = [*self._graph.firm["downstream"][caller], *self._graph.soft["downstream"][caller]]
-        name = self._graph.outlines[caller.path].original_name(site.name)
-        constructs = bool(found.classes) or site.name in self._graph.rules.own_constructor_calls
-        others = [f for f in linked if f.name == name or (constructs and f.role == "constructor")]
-        return list(dict.fromkeys([*found.functions, *others]))
 
     def _receiving_parameter(self, callee: Function, call: Node, position: int, keyword: str | None) -> str | None:
         parameters = self._parameters(callee)

@@ -8,9 +8,10 @@ import pytest
 
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.languages import BUILDER_LANGUAGES
-from dataset_builder.settings import Settings, cap
+from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
-from dataset_builder.suites.graphcode import SourceGraph, take_in_turns
+from dataset_builder.suites.choosing import cap, whose_turn
+from dataset_builder.suites.graphcode import WEIGHTS
 from dataset_builder.suites.longcodeu import Supplier, dra, possible_samples
 from dataset_builder.suites.longcodeu.composer import Composer, Demand, whole_families
 from dataset_builder.suites.longcodeu.context import Context, grow
@@ -144,14 +145,15 @@ def test_progress_counts_only_what_can_be_made():
     assert possible_samples([short, medium, long], ["cu_p"]) == 1 + 100
 
 
-def test_graphcode_takes_languages_by_weight_and_projects_in_turns_up_to_their_cap():
-    def queue(name, language, size):
-        graph = SimpleNamespace(tree=CodeTree(BUILDER_LANGUAGES[language], {}))
-        return SourceGraph(Source(name, name, ""), graph), list(range(size))
+def test_languages_are_taken_by_weight_and_projects_in_turns_up_to_their_cap():
+    languages = {"a": "python", "b": "python", "c": "typescript"}
+    suppliers = [SimpleNamespace(source=name, language=language) for name, language in languages.items()]
 
-    def taken(count, most):
-        queues = [queue("a", "python", 99), queue("b", "python", 99), queue("c", "typescript", 99)]
-        return Counter(tree.source.name for tree, _ in take_in_turns(queues, count, most))
+    def taken(most):
+        given = []
+        while len(given) < 100 and (supplier := whose_turn(suppliers, given, most, WEIGHTS)):
+            given.append(supplier)
+        return Counter(supplier.source for supplier in given)
 
-    assert taken(100, 100) == {"a": 26, "b": 26, "c": 48}
-    assert taken(100, 20) == {"a": 20, "b": 20, "c": 20}
+    assert taken(100) == {"a": 26, "b": 26, "c": 48}
+    assert taken(20) == {"a": 20, "b": 20, "c": 20}

@@ -66,5 +66,4 @@ PYTHON = BuilderLanguage(
         standard_modules=frozenset(sys.stdlib_module_names),
         builtin_methods=frozenset(name for kind in _BUILTIN_TYPES for name in dir(kind)),
     ),
-    sample_weight=52,  # the published benchmark's share
 )

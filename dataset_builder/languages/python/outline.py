@@ -7,6 +7,8 @@ import functools
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from itertools import pairwise
 
 import tree_sitter_python
 from tree_sitter import Node, Parser
@@ -18,7 +20,9 @@ from dataset_builder.analysis.outline import (
     Outline,
     Role,
     Scope,
+    Target,
     code_end,
+    is_field,
     line_end,
     line_start,
     read_outline,
@@ -91,6 +95,13 @@ _PROPERTIES = ("setter", "getter", "deleter")
 # The first child of these declares a name, and uses none.
 _DECLARING = ("keyword_argument", "default_parameter", "typed_default_parameter")
 
+_TARGET_GROUPS = ("pattern_list", "tuple_pattern", "list_pattern", "as_pattern_target")
+_DATA = re.compile(
+    r"none|true|false|integer|float|\w*string|list|set|dictionary|\w+_comprehension|(comparison|not)_operator"
+)
+# These make an attribute of each keyword, or of the string that they are given.
+_SETS_ATTRIBUTES = re.compile(r"(setattr|__setattr__|Namespace|__dict__|vars\(\w+\))(\.update|\.setdefault)?$")
+
 
 def is_bare_string(node: Node) -> bool:
     if node.type != "expression_statement" or node.named_child_count != 1:
@@ -117,6 +128,9 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
     """Note what one node says, and return the children to visit."""
     kind = node.type
     children = node.named_children
+    for name, target, value in _assigned(node, scope, outline):
+        if value is None or not _DATA.fullmatch(value.type):
+            outline.assignments.append(scope.assignment(name, target, value))
     if kind == "identifier":
         outline.sites.append(scope.site(text_of(node), node.start_byte))
     elif kind == "function_definition":
@@ -146,6 +160,31 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
     elif kind == "parameters":
         children = [child for child in children if child.type in _DECLARING]
     return [(child, scope) for child in children]
+
+
+def _assigned(node: Node, scope: Scope, outline: Outline) -> Iterator[tuple[str, Target, Node | None]]:
+    """Yield the name, the target and the value of each attribute that one node assigns."""
+    if node.type in ("assignment", "for_statement", "as_pattern"):
+        value = node.child_by_field_name("right")
+        while value is not None and value.type == "assignment":
+            value = value.child_by_field_name("right")
+        places = [node.child_by_field_name("left") or node.named_children[-1]]
+        if node.type != "assignment" or places[0].type in _TARGET_GROUPS:
+            value = node  # Which part of it an attribute gets is unknown.
+        for place in places:  # The list grows while it is read.
+            if place.type in _TARGET_GROUPS:
+                places += place.named_children
+            elif place.type == "attribute":
+                yield text_of(place.named_children[-1]), scope.target_of(place.named_children[0], outline), value
+            elif place.type == "identifier" and scope.owner:
+                yield text_of(place), scope.owner, value
+            elif place.type == "subscript" and _SETS_ATTRIBUTES.search(text_of(place.named_children[0])):
+                yield text_of(place.named_children[-1]).strip("\"'"), "object", value
+    elif node.type == "call" and _SETS_ATTRIBUTES.search(text_of(node.named_children[0])):
+        named = (inner.named_children for inner in walk(node) if inner.type in ("pair", "keyword_argument"))
+        for key, *_, value in (*pairwise(statements(node.named_children[-1])), *named):
+            if key.type == "string" or is_field(key, "name"):
+                yield text_of(key).strip("\"'"), "object", value
 
 
 def _note_use(target: Node, scope: Scope, outline: Outline, is_call: bool) -> list[Node]:

@@ -47,5 +47,9 @@ RUST = BuilderLanguage(
     outline=rust_outline,
     files=RustFiles(),
     server=RustServer(),
-    calls=CallRules(builtin_names=frozenset(_STANDARD), find_targets=TargetFinder),
+    calls=CallRules(
+        builtin_names=frozenset(_STANDARD),
+        is_implicit=lambda f: f.role == "special" and f.owner is not None,
+        find_targets=TargetFinder,
+    ),
 )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules, FileRules
+from dataset_builder.analysis.outline import Function
 from dataset_builder.languages.typescript.outline import parse, script_outline
 from dataset_builder.languages.typescript.server import TypeScriptServer
 from lm_eval_longcode.languages import typescript
@@ -54,6 +55,20 @@ seal select set shift sign slice some sort splice split startsWith store stringi
 toArray toJSON toLowerCase toString toUpperCase transfer trim union unregister unshift valueOf values wait with
 """
 
+_PROTOCOL_METHODS = {"toString", "toJSON", "valueOf", "then", "next", "return", "throw"}
+# Those of a proxy's handler. `get` and `set` also make a property's descriptor.
+_TRAPS = re.compile(
+    r"get|set|has|apply|construct|ownKeys|(define|delete)Property|[gs]etPrototypeOf|getOwnPropertyDescriptor"
+)
+
+
+def _is_implicit(function: Function) -> bool:
+    is_handler = function.role == "member" or bool(function.owner and "ProxyHandler" in function.owner.bases)
+    if is_handler and _TRAPS.fullmatch(function.name):
+        return True
+    return function.role == "special" or (function.name in _PROTOCOL_METHODS and (is_handler or bool(function.owner)))
+
+
 TYPESCRIPT = BuilderLanguage(
     name="typescript",
     dialects=(typescript.TYPESCRIPT, typescript.JAVASCRIPT),
@@ -65,6 +80,7 @@ TYPESCRIPT = BuilderLanguage(
         builtin_names=frozenset(_CALLED_BY_THE_LANGUAGE | _STANDARD),
         own_constructor_calls=frozenset({"super"}),
         interface_members_are_values=True,
+        is_implicit=_is_implicit,
         self_names=frozenset({"this"}),
         standard_modules=frozenset({"node"}),
         builtin_methods=frozenset(_BUILTIN_METHODS.split()),

@@ -15,6 +15,7 @@ from dataset_builder.analysis.outline import (
     Outline,
     Role,
     Scope,
+    Target,
     is_field,
     line_start,
     read_outline,
@@ -55,6 +56,20 @@ _TYPES = ("type_annotation", "type_arguments", "type_parameters", "type_alias_de
 _NO_VALUES = (*_TYPES, "interface_declaration", "ambient_declaration", "export_clause", "comment")
 _IDENTIFIER = re.compile(r"#?[\w$]+")
 
+_DATA = (
+    "null",
+    "undefined",
+    "true",
+    "false",
+    "number",
+    "string",
+    "template_string",
+    "regex",
+    "array",
+    "object",
+    "unary_expression",
+)
+
 
 def script_outline(path: str, data: bytes) -> Outline:
     return read_outline(path, data, parse(path, data), _visit, Outline)
@@ -66,6 +81,7 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
     children = statements(node)
     if kind in _NO_VALUES:
         return []
+    _note_assignment(node, scope, outline)
     if kind in ("identifier", "shorthand_property_identifier"):
         if not _is_declared_here(node):
             outline.sites.append(scope.site(text_of(node), node.start_byte))
@@ -95,6 +111,29 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
     elif kind == "string_fragment" and _IDENTIFIER.fullmatch(text_of(node)):
         outline.strings.add(text_of(node))
     return [(child, scope) for child in children]
+
+
+def _note_assignment(node: Node, scope: Scope, outline: Outline) -> None:
+    target: Target
+    value = node.child_by_field_name("right") or node.child_by_field_name("value")
+    place = _unwrapped(node.children[0]) if node.type.endswith("assignment_expression") else None
+    if place is not None and place.type in ("member_expression", "subscript_expression"):
+        name, target = place.named_children[-1], scope.target_of(_unwrapped(place.named_children[0]), outline)
+        if name.type == "identifier":  # `a[b]`
+            return
+    elif node.type == "pair":
+        name, target = node.children[0], "literal"
+    elif node.type == "public_field_definition" and scope.owner:
+        name, target = node.child_by_field_name("name") or node, scope.owner
+    elif node.type.endswith("_parameter") and node.children[0].type in ("accessibility_modifier", "readonly"):
+        owner = scope.holder.owner if scope.holder else None
+        name, target, value = node.child_by_field_name("pattern") or node, owner or "object", None
+    else:
+        return
+    value = value and _unwrapped(value)
+    # A function expression is a function of the attribute's name, and is found as its namesake.
+    if value is None or not (value.type in _DATA or (value.type in _EXPRESSIONS and _naming(value)[0] == name)):
+        outline.assignments.append(scope.assignment(text_of(name).strip("\"'"), target, value))
 
 
 def _is_declared_here(name: Node) -> bool:
@@ -140,6 +179,8 @@ def _naming(node: Node) -> tuple[Node | None, Node]:
             name = whole.parent.child_by_field_name(_NAMED_BY[whole.parent.type])
             if name is not None and name.type == "member_expression":
                 name = name.named_children[-1]
+            elif name is not None and "[Symbol." in text_of(name):
+                return name.named_children[-1], whole.parent
             if name is not None and name.type.endswith("identifier"):
                 return name, whole.parent
     return node.child_by_field_name("name"), node

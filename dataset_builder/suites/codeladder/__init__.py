@@ -181,8 +181,8 @@ def short_length(
     length: str, asked: Sequence[LadderQuestion], contexts: Sequence[LadderContext], composer: LadderComposer
 ) -> Iterator[str]:
     placed = {question for context in contexts for question in context.questions}
-    totals = Counter(question.project.corpus.language.name for question in asked)
-    missing = Counter(question.project.corpus.language.name for question in asked if question not in placed)
+    totals = Counter(question.project.language for question in asked)
+    missing = Counter(question.project.language for question in asked if question not in placed)
     for language, count in missing.items():
         start = f"{length} lacks {count} of the {totals[language]} {language} questions."
         available = composer.available(language)

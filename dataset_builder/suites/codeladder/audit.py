@@ -31,8 +31,6 @@ def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
         yield from check_context(sample.context)
     if both := set(sample.gold) & set(sample.neutral):
         yield f"{min(both)} is both gold and neutral"
-    if len(sample.neutral) > len(sample.gold):
-        yield "it has more neutral than gold names"
     gold = {}
     for name in sample.gold:
         if found := definition_in(sample.context, name):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
+from more_itertools import roundrobin
 from tqdm import tqdm
 
 from dataset_builder.analysis.graph import CallGraph
@@ -14,6 +14,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.excerpts import ShownProject
 from dataset_builder.excerpts.calls import Calls
 from dataset_builder.settings import Settings
+from dataset_builder.suites.choosing import cap, whose_turn
 from dataset_builder.suites.codeladder.contexts import DEPTH_BINS, LadderComposer, LadderContext, first_fit
 from dataset_builder.suites.codeladder.find import Find
 from dataset_builder.suites.codeladder.links import Callees, Callers, Flow
@@ -42,9 +43,7 @@ class Chooser:
         self.chosen: dict[str, list[LadderQuestion]] = {name: [] for name in settings.kinds}
         self.projects = [project for group in projects.values() for project in group]
         settings.random("projects").shuffle(self.projects)
-        cap = max(1, math.floor(MAX_SHARE * settings.samples))
-        # Few projects could not fill a task under the cap.
-        self.cap = cap if cap * len(self.projects) >= 1.5 * settings.samples else settings.samples
+        self.cap = cap(MAX_SHARE, settings.samples, len(self.projects), spare=1.5)
         self._queues: dict[tuple[str, ShownProject], deque[LadderQuestion]] = {}
         for project in tqdm(self.projects, "Finding questions", unit="project"):
             for name, kind in self._kinds.items():
@@ -93,12 +92,10 @@ class Chooser:
         chosen = self.chosen[kind]
         new = []
         while len(chosen) < self._settings.samples:
-            by_source = Counter(question.project.source for question in chosen)
-            by_language = Counter(question.project.corpus.language for question in chosen)
-            able = [p for p in self.projects if self._queues[kind, p] and by_source[p.source] < self.cap]
-            if not able:
+            able = (project for project in self.projects if self._queues[kind, project])
+            project = whose_turn(able, [question.project for question in chosen], self.cap)
+            if project is None:
                 break
-            project = min(able, key=lambda p: (by_language[p.corpus.language], by_source[p.source]))
             question = self._queues[kind, project].popleft()
             earlier = [other for other in chosen if other.project is project]
             if reason := self._kinds[kind].conflict(question, earlier):
@@ -155,18 +152,14 @@ def published_order(projects: Sequence[ShownProject], questions: Sequence[Ladder
     by_language = defaultdict(list)
     for project in projects:
         by_language[project.corpus.language].append(rounds_of(project, questions))
-    ordered = []
+    ordered: list[Round] = []
     for size in range(len({question.kind for question in questions}), 0, -1):
         in_turns = [
-            _interleave([[questions for questions in rounds if len(questions) == size] for rounds in by_project])
+            roundrobin(*([questions for questions in rounds if len(questions) == size] for rounds in by_project))
             for by_project in by_language.values()
         ]
-        ordered += _interleave(in_turns)
+        ordered += roundrobin(*in_turns)
     return ordered
-
-
-def _interleave(lists: Sequence[Sequence[Round]]) -> list[Round]:
-    return [item for row in zip_longest(*lists) for item in row if item]
 
 
 def number_questions(rounds: Sequence[Round], settings: Settings) -> dict[LadderQuestion, int]:

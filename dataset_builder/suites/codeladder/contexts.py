@@ -259,7 +259,7 @@ class LadderComposer:
         """Return a context in which every prompt has this length, or None if there is too little code."""
         window = WINDOWS[length]
         size = self.capacity(length)
-        if self.available(questions[0].project.corpus.language.name) < (1 - TOLERANCE) * size:
+        if self.available(questions[0].project.language) < (1 - TOLERANCE) * size:
             return None
         asked = [self.count(PREAMBLE + self._text_of(q)) + BUDGET for q in questions]
         for _ in range(ATTEMPTS):
@@ -278,7 +278,7 @@ class LadderComposer:
 
     def _fill(self, questions: Sequence[LadderQuestion], size: int, rng: random.Random) -> Excerpts | None:
         own = list(dict.fromkeys(question.project for question in questions))
-        others = [project for project in self.projects[own[0].corpus.language.name] if project not in own]
+        others = [project for project in self.projects[own[0].language] if project not in own]
         rng.shuffle(others)
         asked = {function for question in questions for function in question.functions}
         unasked = [q for project in own for q in self.unasked if q.project is project and asked.isdisjoint(q.functions)]

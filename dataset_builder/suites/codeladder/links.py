@@ -8,9 +8,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from dataset_builder.analysis import walk_hops
+from dataset_builder.analysis.graph import Direction
 from dataset_builder.analysis.outline import Function
 from dataset_builder.excerpts import ShownProject
-from dataset_builder.excerpts.calls import Answer, Calls, Direction, Holder, ParameterFlow
+from dataset_builder.excerpts.calls import Answer, Calls, Holder, ParameterFlow
 from dataset_builder.suites.codeladder.question import (
     MAX_EVIDENCE_TOKENS,
     Defined,
@@ -46,6 +48,10 @@ class LinkKind(LadderKind):
     def solve(self, calls: Calls, anchor: Function, parameter: str) -> Answer:
         return calls.reach(anchor, self.direction, self.hops)
 
+    def implied(self, calls: Calls, anchor: Function, answer: Answer) -> set[Function]:
+        """Return what the calls that the language makes could add to an answer."""
+        return calls.graph.within_any(anchor, self.direction, self.hops)
+
     def candidates(self, project: ShownProject, rng: random.Random) -> list[LadderQuestion]:
         questions = []
         for anchor in project.corpus.calls.ordinary:
@@ -67,7 +73,10 @@ class LinkKind(LadderKind):
         if project.tokens(evidence) > MAX_EVIDENCE_TOKENS:
             self.drop("the evidence does not fit the shortest context")
             return None
-        neutral = sorted(answer.neutral, key=lambda function: (function.path, function.at))
+        neutral = answer.neutral | self.implied(project.corpus.calls, anchor, answer)
+        if project.corpus.calls.graph.is_too_much(neutral):
+            self.drop("calls that the language makes")
+            return None
         question = LadderQuestion(self.name, project, anchor, list(answer.gold), evidence, neutral, parameter)
         decoys = [f for f in dict.fromkeys(self.decoys(question)) if f not in question.functions]
         question.decoys = [project.corpus.piece_of(f) for f in decoys if f.path in project.corpus.files][:MAX_DECOYS]
@@ -115,12 +124,8 @@ class LinkKind(LadderKind):
             return
         if len({found.function.path for found in (anchor, *gold.values())}) < 2:
             yield "the evidence stands in one file"
-        unlinked = dict(gold)
-        frontier = [anchor]
-        for _ in range(cls.hops):
-            linked = [name for name, far in unlinked.items() if any(cls._is_linked(near, far) for near in frontier)]
-            frontier = [unlinked.pop(name) for name in linked]
-        for name in unlinked:
+        linked = walk_hops([anchor], lambda near: (far for far in gold.values() if cls._is_linked(near, far)), cls.hops)
+        for name in (name for name, found in gold.items() if found not in linked):
             yield f"no call links {name} to the function that the question names"
 
     @classmethod
@@ -177,6 +182,15 @@ class Flow(LinkKind):
 
     def solve(self, calls: Calls, anchor: Function, parameter: str) -> Answer:
         return self._flow(calls).follow(Holder(anchor, parameter))
+
+    def implied(self, calls: Calls, anchor: Function, answer: Answer) -> set[Function]:
+        """An operand, a subscript or an assigned value is a parameter of a special method or a setter."""
+        flow, graph = self._flow(calls), calls.graph
+        called = {f for holder in (*answer.gold, *answer.neutral) for f in graph.within_any(holder, "downstream", 1)}
+        found = {function for function in called if function in graph.implicit or function.role == "property"}
+        for further in [flow.follow(Holder(f, name)) for f in found for name in flow.parameter_names(f)]:
+            found |= {*further.gold, *further.neutral}
+        return found
 
     def decoys(self, question: LadderQuestion) -> list[Function]:
         """Those that use the parameter's name go first."""

@@ -27,7 +27,7 @@ class LadderQuestion:
     anchor: Function  # the function that the question names or describes
     gold: list[Function]
     evidence: frozenset[Piece]
-    neutral: list[Function] = field(default_factory=list)
+    neutral: set[Function] = field(default_factory=set)
     parameter: str = ""  # of the anchor, if the question names one
     description: DescriptionRow | None = None  # if the question gives this in place of the anchor's name
     decoys: Sequence[Piece] = ()  # functions that a pattern would take for gold, likeliest first

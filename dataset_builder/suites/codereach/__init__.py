@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 
+from more_itertools import roundrobin
 from tqdm import tqdm
 
 from dataset_builder.caching import TokenCounter
@@ -80,8 +81,8 @@ def _name_groups(
 ) -> Iterator[NamedGroup]:
     """Yield one language's groups, with the tasks taking turns. Neighbours share contexts, so their depths differ."""
     own = [[(n, group) for n, group in enumerate(groups) if group.project in projects] for groups in chosen.values()]
-    turns = [numbered[turn] for turn in range(max(map(len, own))) for numbered in own if turn < len(numbered)]
-    rng = settings.random("names", projects[0].corpus.language.name)
+    turns = list(roundrobin(*own))
+    rng = settings.random("names", projects[0].language)
     names = iter(name_pool([project.corpus for project in projects], rng, GROUP_SIZE * len(turns)))
     for place, (number, group) in enumerate(turns):
         depth = round(((first_bin + 2 * place) % DEPTH_BINS + rng.uniform(0.3, 0.7)) / DEPTH_BINS, 3)

@@ -13,6 +13,7 @@ from dataset_builder.caching import TokenCounter
 from dataset_builder.excerpts import ProjectTable, ShownProject
 from dataset_builder.excerpts.corpus import Piece, SplitFile, runs_of
 from dataset_builder.settings import Settings
+from dataset_builder.suites.choosing import whose_turn
 from dataset_builder.suites.codereach.probes import (
     FILE_HEADER,
     CodeSpan,
@@ -74,10 +75,7 @@ class GroupChooser:
         """Languages take turns, and so do the projects of each."""
         candidates = {project: self._candidates(kind, project) for project in self._projects}
         groups: list[Group] = []
-        while candidates and len(groups) < self._settings.samples:
-            by_project = Counter(group.project for group in groups)
-            by_language = Counter(group.project.corpus.language for group in groups)
-            project = min(candidates, key=lambda p: (by_language[p.corpus.language], by_project[p]))
+        while len(groups) < self._settings.samples and (project := whose_turn(candidates, [g.project for g in groups])):
             group = self._gather(kind, project, candidates[project])
             if group is None:  # Taking the shortest first may still give one.
                 shortest_first = sorted(candidates[project], key=lambda member: self._own_tokens(kind, project, member))
@@ -131,7 +129,7 @@ class GroupChooser:
         if any(_clash(member, other) for other in group.members):
             return False
         is_own_code = member.probe.piece is member.definition.name.piece
-        return is_own_code or self._is_unique(group.project.corpus.language.name, member.probe.text)
+        return is_own_code or self._is_unique(group.project.language, member.probe.text)
 
     def _stands_once(self, language: str, text: str) -> bool:
         """A caller of which any project has a copy could stand in a context too."""

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from dataset_builder.analysis.graph import CallGraph
-from dataset_builder.settings import Settings, cap
+from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
+from dataset_builder.suites.choosing import cap, mixed, whose_turn
 from dataset_builder.suites.graphcode.audit import check_sample
 from dataset_builder.suites.graphcode.questions import DUPLICATE, FILTERS, GraphQuestion, ask, first_fault
 from dataset_builder.suites.suite import (
@@ -23,7 +24,7 @@ from dataset_builder.suites.suite import (
 )
 from lm_eval_longcode.agent.wording import TURN_BUDGET
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.sample import Entry, Source
+from lm_eval_longcode.core.sample import Entry
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites import KINDS, Kind
 from lm_eval_longcode.suites.graphcode import suite
@@ -31,11 +32,13 @@ from lm_eval_longcode.suites.graphcode.rendering import GraphCodeRow, HopsRow, T
 from lm_eval_longcode.suites.stored import AnchorRow, sample_hash
 
 MAX_SHARE = 0.2
-LOCAL_EVERY = 6  # one question in so many may be answerable from the anchor's file, while others last
+WEIGHTS = {"python": 52 / 48}  # beside each other language; that is the published benchmark's share
 
 
 class SourceGraph(NamedTuple):
-    source: Source
+    source: str
+    language: str
+    date: str | None
     graph: CallGraph
 
     @property
@@ -43,33 +46,36 @@ class SourceGraph(NamedTuple):
         return self.graph.tree.hash[:16]
 
 
-Queue = tuple[SourceGraph, list[GraphQuestion]]  # a tree's fair questions, in the order in which to take them
-
-
 def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
     trees = [
-        SourceGraph(project.source, CallGraph(code))
+        SourceGraph(project.source.name, language, project.source.date, CallGraph(code))
         for project in tqdm(projects, "Call graphs", unit="project")
-        for code in project.code.values()
+        for language, code in project.code.items()
     ]
     dropped = Counter(dict.fromkeys([*FILTERS, DUPLICATE], 0))
     most_per_project = cap(MAX_SHARE, settings.graph_samples, len(projects))
     samples: list[Row] = []
     for kind in settings.kinds:
-        queues = [(tree, _queue(tree, KINDS[kind], settings, dropped)) for tree in trees]
-        settings.random(kind).shuffle(queues)
-        chosen = take_in_turns(queues, settings.graph_samples, most_per_project)
-        samples += [_row(tree, kind, question) for tree, question in chosen]
+        shuffled = settings.random(kind).sample(trees, len(trees))
+        queues = {tree: _queue(tree, KINDS[kind], settings, dropped) for tree in shuffled}
+        given: list[SourceGraph] = []
+        while len(given) < settings.graph_samples:
+            tree = whose_turn((tree for tree in queues if queues[tree]), given, most_per_project, WEIGHTS)
+            if tree is None:
+                break
+            given.append(tree)
+            samples.append(_row(tree, kind, queues[tree].pop(0)))
     tables = {tree.context_id: TreeRow(files=list(tree.graph.texts), hash=tree.graph.tree.hash) for tree in trees}
     sources = sorted({row["repo"] for row in samples})
     return Part(samples=samples, tables={"trees": tables}, sources=sources, dropped=dropped)
 
 
 def _queue(tree: SourceGraph, kind: Kind, settings: Settings, dropped: Counter[str]) -> list[GraphQuestion]:
+    """Return a tree's fair questions, in the order in which to take them. An easy one needs no other file."""
     assert kind.direction is not None
     functions = tree.graph.functions
     by_gold: dict[frozenset[str], GraphQuestion] = {}
-    for anchor in settings.random(kind.name, tree.source.name).sample(functions, len(functions)):
+    for anchor in settings.random(kind.name, tree.source).sample(functions, len(functions)):
         question = ask(tree.graph, anchor, kind.direction, kind.hops)
         if fault := first_fault(question):
             dropped[fault] += 1
@@ -79,40 +85,13 @@ def _queue(tree: SourceGraph, kind: Kind, settings: Settings, dropped: Counter[s
             dropped[UNSCORABLE] += 1
         else:
             by_gold[frozenset(question.gold)] = question
-    queue = [question for question in by_gold.values() if question.needs_other_file]
-    local_questions = [question for question in by_gold.values() if not question.needs_other_file]
-    for number, question in enumerate(local_questions, 1):
-        queue.insert(number * LOCAL_EVERY - 1, question)
-    return queue
-
-
-def take_in_turns(
-    queues: Sequence[Queue], count: int, most_per_project: int
-) -> list[tuple[SourceGraph, GraphQuestion]]:
-    """Take questions from the language that is furthest behind its weight, and its project that has given least."""
-    chosen: list[tuple[SourceGraph, GraphQuestion]] = []
-    by_repo: Counter[str] = Counter()
-    by_language: Counter[str] = Counter()
-
-    def priority(queue: Queue) -> tuple[float, int]:
-        source, graph = queue[0]
-        language = graph.tree.language
-        return (by_language[language.name] + 0.5) / language.sample_weight, by_repo[source.name]
-
-    while len(chosen) < count:
-        left = [(tree, queue) for tree, queue in queues if queue and by_repo[tree.source.name] < most_per_project]
-        if not left:
-            break
-        tree, queue = min(left, key=priority)
-        by_repo[tree.source.name] += 1
-        by_language[tree.graph.tree.language.name] += 1
-        chosen.append((tree, queue.pop(0)))
-    return chosen
+    hard = [question for question in by_gold.values() if question.needs_other_file]
+    return mixed(hard, [question for question in by_gold.values() if not question.needs_other_file])
 
 
 def _row(tree: SourceGraph, kind: str, question: GraphQuestion) -> Row:
     anchor = question.anchor
-    repo = tree.source.name
+    repo = tree.source
     label = re.sub(r"[^\w.-]+", "__", f"{repo}/{anchor.name}/{question.direction}/{len(question.hops)}hop")
     entry = Entry(
         id=f"{label}_{text_hash(f'{repo} {anchor.path} {anchor.qualname}')[:6]}",
@@ -126,7 +105,7 @@ def _row(tree: SourceGraph, kind: str, question: GraphQuestion) -> Row:
         anchor=AnchorRow(name=anchor.name, qualname=anchor.qualname, path=anchor.path, span=[anchor.start, anchor.end]),
         gold=_hops_row(question),
         neutral=question.neutral,
-        date=tree.source.date,
+        date=tree.date,
     )
     return {**asdict(entry), **row, "hash": sample_hash(render_sample(entry, row, tree.graph.texts))}
 

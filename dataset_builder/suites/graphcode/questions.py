@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from dataset_builder.analysis.graph import CallGraph, Edges
+from dataset_builder.analysis import walk_hops
+from dataset_builder.analysis.graph import CallGraph, Direction
 from dataset_builder.analysis.outline import Function
 
 
@@ -13,9 +15,8 @@ from dataset_builder.analysis.outline import Function
 class GraphQuestion:
     graph: CallGraph
     anchor: Function
-    direction: str
+    direction: Direction
     hops: tuple[list[Function], ...]  # the functions that firm edges first reach at each hop
-    neutral: list[str]
 
     @property
     def names(self) -> list[list[str]]:
@@ -27,6 +28,20 @@ class GraphQuestion:
     def gold(self) -> list[str]:
         return [name for hop in self.names for name in hop]
 
+    @functools.cached_property
+    def reached(self) -> set[Function]:
+        """All that may be an answer, also through the calls that the language makes."""
+        return self.graph.within_any(self.anchor, self.direction, len(self.hops))
+
+    @property
+    def neutral(self) -> list[str]:
+        return self.other_names(self.reached)
+
+    def other_names(self, functions: Collection[Function]) -> list[str]:
+        """Return the names that are not gold. A model may name a constructor by its class."""
+        classes = {f.owner.name for f in functions if f.role == "constructor" and f.owner}
+        return sorted(({f.name for f in functions} | classes) - set(self.gold))
+
     @property
     def needs_other_file(self) -> bool:
         """Whether the anchor's file alone cannot give the whole answer."""
@@ -34,22 +49,10 @@ class GraphQuestion:
         return any(function.path != self.anchor.path for hop in needed for function in hop)
 
 
-def _step(functions: Iterable[Function], *edges: Edges) -> list[Function]:
-    return list(dict.fromkeys(far for near in functions for table in edges for far in table[near]))
-
-
-def ask(graph: CallGraph, anchor: Function, direction: str, depth: int) -> GraphQuestion:
-    firm, soft = graph.firm[direction], graph.soft[direction]
-    hops = [[f for f in _step([anchor], firm) if f is not anchor]]
-    reached = _step([anchor], firm, soft)
-    if depth == 2:
-        hops.append([f for f in _step(hops[0], firm) if f is not anchor and f not in hops[0]])
-        reached += _step(reached, firm, soft)
-    neutral = {anchor.name} | {f.name for f in reached}
-    # A model may name a constructor by its class.
-    neutral |= {f.owner.name for f in reached if f.role == "constructor" and f.owner}
-    gold = {f.name for hop in hops for f in hop}
-    return GraphQuestion(graph, anchor, direction, tuple(hops), sorted(neutral - gold))
+def ask(graph: CallGraph, anchor: Function, direction: Direction, depth: int) -> GraphQuestion:
+    distances = walk_hops([anchor], graph.firm[direction].__getitem__, depth)
+    hops = tuple([f for f, distance in distances.items() if distance == hop] for hop in range(1, depth + 1))
+    return GraphQuestion(graph, anchor, direction, hops)
 
 
 MIN_GOLD, MAX_GOLD = 2, 20
@@ -59,20 +62,15 @@ _GENERIC = {"main", "run", "get", "call", "inner", "wrapper", "wrapped", "decora
 _GENERIC |= {"handler", "helper", "init", "default", "execute", "process", "handle"}
 
 
-def _is_called_unseen(graph: CallGraph, function: Function) -> bool:
-    """Whether it is passed around, registered by a decorator, or could be looked up by a string."""
-    name = function.name
-    prefixes = [name[: n + 1] for n, letter in enumerate(name) if letter == "_" and n > 1]
-    by_string = not graph.strings.isdisjoint([name, *prefixes])
-    is_registered = not graph.rules.transparent_decorators.issuperset(function.decorators)
-    return function in graph.escaping or by_string or is_registered
-
-
 def _has_dynamic_dispatch(question: GraphQuestion) -> bool:
     followed = [question.anchor, *(function for hop in question.hops[:-1] for function in hop)]
-    if question.direction == "downstream":
-        return not question.graph.dynamic.isdisjoint(followed)
-    return any(_is_called_unseen(question.graph, function) for function in followed)
+    return question.graph.hides_calls(followed, question.direction)
+
+
+def _has_more_neutral(question: GraphQuestion) -> bool:
+    """Only written calls count here, since the implied ones are much the same for every question."""
+    written = question.graph.within(question.anchor, question.direction, len(question.hops))
+    return len(question.other_names(written)) > len(question.gold)
 
 
 def _has_ambiguous_anchor(question: GraphQuestion) -> bool:
@@ -100,7 +98,8 @@ FILTERS: dict[str, Callable[[GraphQuestion], bool]] = {
     "result too large": lambda q: len(q.gold) > MAX_GOLD,
     "empty second hop": lambda q: not q.names[-1],
     "dynamic dispatch": _has_dynamic_dispatch,
-    "more neutral than gold": lambda q: len(q.neutral) > len(q.gold),
+    "more neutral than gold": _has_more_neutral,
+    "calls that the language makes": lambda q: q.graph.is_too_much(q.reached),
 }
 DUPLICATE = "duplicate"  # the same gold as an earlier question of the tree and stratum
 

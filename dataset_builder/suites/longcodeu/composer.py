@@ -9,7 +9,8 @@ from more_itertools import roundrobin
 
 from dataset_builder.caching import Embedder
 from dataset_builder.languages.python.units import File, Unit
-from dataset_builder.settings import Settings, cap
+from dataset_builder.settings import Settings
+from dataset_builder.suites.choosing import cap
 from dataset_builder.suites.longcodeu import cu_dfa, cu_p, cu_sa, dra, sre
 from dataset_builder.suites.longcodeu.context import MIN_FUNCTIONS, Context, grow
 from dataset_builder.suites.longcodeu.corpus import Corpus

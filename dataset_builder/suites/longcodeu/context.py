@@ -10,18 +10,17 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
 from tree_sitter import Node
 
 from dataset_builder.analysis.outline import line_start, statements, text_of, walk
 from dataset_builder.languages.python.outline import IMPORTS, imported_names, parse, parse_ast
 from dataset_builder.languages.python.units import File, Unit, remove_statement, skip_blank_lines
+from dataset_builder.suites.choosing import has_match
 from dataset_builder.suites.longcodeu.corpus import Corpus
 from lm_eval_longcode.core.splice import Edit, edited, ordered
 
 MIN_FUNCTIONS = 30
 MIN_FILE_TOKENS = 100
-NEAR_COPY = 80  # rapidfuzz ratio of two bodies
 
 
 class Span(NamedTuple):
@@ -97,9 +96,8 @@ class Context:
         """Return why another function of the context could be taken for this one, if one could."""
         if self._names[unit.name] > 1:
             return "namesake in the context"
-        bodies = [other.body for other in self.units if other is not unit]
-        near = process.extractOne(unit.body, bodies, scorer=fuzz.ratio, score_cutoff=NEAR_COPY)
-        return "near-copy in the context" if near else None
+        is_copied = has_match(unit.body, (other.body for other in self.units if other is not unit))
+        return "near-copy in the context" if is_copied else None
 
     def rough_depth(self, spans: Sequence[Span], order: Sequence[File] = ()) -> float:
         """Return the mean position of the spans, from 0 to 1, near enough to choose by."""

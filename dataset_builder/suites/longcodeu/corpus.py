@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function, Site
 from dataset_builder.analysis.resolver import Resolution, resolve
@@ -68,20 +69,30 @@ class AnchorCalls:
     direct: list[Unit] = field(default_factory=list)  # called by their own name, and resolved to them alone
     unsure: set[str] = field(default_factory=set)  # any function of such a name may be one that runs
     elsewhere: set[str] = field(default_factory=set)  # every call of such a name leaves the project
+    possible: set[Function] = field(default_factory=set)  # by the call graph, with the calls that the language makes
 
 
 def find_callees(tree: CodeTree, units: Sequence[Unit], anchors: Sequence[Unit]) -> dict[Unit, AnchorCalls]:
-    """Return the callees of the anchors that call two or more names which the project defines."""
+    """Return the callees of the anchors that call two or more names which the project defines.
+
+    One that calls an attribute which could hold any function has no fair answer, and is left out.
+    """
     unit_of = {unit.function: unit for unit in units}
     names = {unit.name for unit in units}
     sites = _sites_by_outermost_function(tree)
     asked: dict[Unit, list[Site]] = {}
     for anchor in anchors:
-        calls = [site for site in sites[anchor.function] if site.is_call and site.name in names]
-        if len({site.name for site in calls}) >= 2:
+        calls = [site for site in sites[anchor.function] if site.is_call and (site.name in names or site.is_attribute)]
+        if len({site.name for site in calls} & names) >= 2:
             asked[anchor] = calls
-    resolved = resolve(tree, [(anchor.file.path, site) for anchor, calls in asked.items() for site in calls])
-    return {anchor: _callees(anchor, sites[anchor.function], resolved, unit_of) for anchor in asked}
+    graph = CallGraph(
+        tree, resolve(tree, [(anchor.file.path, site) for anchor, calls in asked.items() for site in calls])
+    )
+    return {
+        anchor: _callees(anchor, sites[anchor.function], graph, unit_of)
+        for anchor, calls in asked.items()
+        if not any(site.is_attribute and graph.targets[site].dynamic for site in calls)
+    }
 
 
 def _sites_by_outermost_function(tree: CodeTree) -> defaultdict[Function | None, list[Site]]:
@@ -95,12 +106,10 @@ def _sites_by_outermost_function(tree: CodeTree) -> defaultdict[Function | None,
     return sites
 
 
-def _callees(
-    anchor: Unit, sites: Sequence[Site], resolved: Mapping[Site, Resolution], unit_of: Mapping[Function, Unit]
-) -> AnchorCalls:
+def _callees(anchor: Unit, sites: Sequence[Site], graph: CallGraph, unit_of: Mapping[Function, Unit]) -> AnchorCalls:
     callees = AnchorCalls(unsure=set(anchor.function.decorators))
     for site in sites:
-        resolution = resolved.get(site, Resolution())
+        resolution = graph.resolutions.get(site, Resolution())
         if resolution.outside:
             callees.elsewhere.add(site.name)
             continue
@@ -115,4 +124,5 @@ def _callees(
             if unit is not anchor and unit not in callees.direct:
                 callees.direct.append(unit)
     callees.elsewhere -= callees.unsure
+    callees.possible = graph.within_any(anchor.function, "downstream", 1)
     return callees

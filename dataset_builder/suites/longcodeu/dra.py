@@ -86,7 +86,7 @@ def ask(context: Context, anchor: Unit, ledger: Ledger) -> list[Question]:
 
 def _may_be_called(unit: Unit, callees: AnchorCalls) -> bool:
     owner = unit.function.owner
-    if unit.name in callees.unsure:
+    if unit.name in callees.unsure or unit.function in callees.possible:
         return True
     if owner is None:
         return False

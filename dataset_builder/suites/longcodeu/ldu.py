@@ -8,12 +8,11 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rapidfuzz import fuzz, process
-
 from dataset_builder.analysis.outline import Class, Function
 from dataset_builder.caching import TokenCounter
 from dataset_builder.languages.python.layout import module_names
-from dataset_builder.settings import Settings, cap
+from dataset_builder.settings import Settings
+from dataset_builder.suites.choosing import cap, has_match
 from dataset_builder.suites.longcodeu.corpus import Corpus
 from dataset_builder.suites.longcodeu.ledger import (
     Ledger,
@@ -96,7 +95,6 @@ def _sections(corpus: Corpus) -> Iterator[tuple[PageRow, bytes]]:
 
 MIN_QUESTIONS, MAX_QUESTIONS = 4, 5  # on one context
 MIN_WORDS = 25
-SIMILAR = 80  # rapidfuzz ratio of two pages
 PROSE_SHARE = 0.3  # of a context, unless the reference alone is too short
 MAX_SHARE = 0.25
 MAX_SLACK = 0.25  # of the window, by which a context may stay under its limit
@@ -178,10 +176,12 @@ def _write(
     while askable and len(samples) < wanted:
         number = min(askable, key=cost)
         askable.remove(number)
+        if has_match(pages[number].text, (other.text for other in pages if other is not pages[number])):
+            ledger.drop("ldu", "another page has nearly the same text")
+            continue
         name = pages[number].row["title"]
         row = LongCodeURow(anchor=AnchorRow(name=name, number=number), gold=[spans[number]], neutral=[])
         try:
-            _check_unique(pages[number], pages)
             samples[number] = writer.measure("ldu", ledger.length, corpus.name, row, text, Anchor(name))
         except UnusableQuestionError as error:
             ledger.drop("ldu", str(error))
@@ -192,12 +192,6 @@ def _write(
     context_row = ContextRow(pages=_store_pages(pages, writer.projects[corpus.name]["pages"]))
     writer.add(ledger.length, context_row, text, rng.sample(list(samples.values()), len(samples)))
     return len(samples)
-
-
-def _check_unique(page: DocPage, pages: Sequence[DocPage]) -> None:
-    others = [other.text for other in pages if other is not page]
-    if process.extractOne(page.text, others, scorer=fuzz.ratio, score_cutoff=SIMILAR):
-        raise UnusableQuestionError("another page has nearly the same text")
 
 
 def _store_pages(pages: Sequence[DocPage], table: list[PageRow]) -> list[int]:
