@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 
+from lm_eval_longcode.core.task_files import yaml_folder
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It takes none."""
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.harness.registration import yaml_folder
-
     print(yaml_folder())

@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 from lm_eval_longcode.core.sample import parse_lengths, parse_tokens
+from lm_eval_longcode.core.task_files import suite_defaults
 from lm_eval_longcode.errors import LongcodeError
 
 Layout = Literal["shared", "paper"]
@@ -45,7 +46,7 @@ class Options:
     context: str = "full"
     layout: Layout = "shared"
     prompt_cache: PromptCache = "auto"
-    max_turns: int = 10
+    max_turns: int = suite_defaults("graphcode")["max_turns"]
     tool_protocol: str = "text"
     repos_dir: str | None = None
     prompt_cache_ttl: str = "5m"

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from lm_eval_longcode.core.sample import WINDOWS
-from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.suites import suites
-from lm_eval_longcode.suites.judging import suite_keys
+from lm_eval_longcode.suites import kinds_of, suites
+from lm_eval_longcode.suites.judging import result_keys
+from lm_eval_longcode.suites.tasks import Task
 
 
 def __getattr__(name: str) -> list[dict[str, Any]]:
     """Return every key that the suite's tasks can have. The harness passes over those that they lack."""
     for suite in suites():
         if suite.name == name:
-            keys = suite_keys(suite, WINDOWS, LANGUAGES.names())
+            keys = result_keys(Task(kinds_of(suite)[0]))
             return [{"metric": key, "weight_by_size": False} for key in keys]
     raise AttributeError(name)

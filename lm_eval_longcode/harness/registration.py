@@ -10,22 +10,13 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from lm_eval_longcode.core.task_files import yaml_folder
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import compat, hooks
 
 log = logging.getLogger("lm_eval.longcode")
 # While a `TaskManager` loads, the tasks that turn out to have no sample. Otherwise None, and such a task raises.
 EMPTY_TASKS: ContextVar[dict[str, NoSamplesError] | None] = ContextVar("EMPTY_TASKS", default=None)
-
-
-def yaml_folder() -> Path:
-    """Return the folder of our tasks. An install has it inside the package, and a clone beside it.
-
-    Python that is started in a clone imports the clone's package, whatever is installed.
-    """
-    package = Path(__file__).parent.parent
-    installed = package / "task_yamls"
-    return installed if installed.is_dir() else package.parent / "task_yamls"
 
 
 def _only_ours_are_requested() -> bool:

@@ -12,10 +12,15 @@ from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.scoring.grades import SCORER_VERSION, Gold, Grade
 from lm_eval_longcode.suites import KINDS, Suite
 from lm_eval_longcode.suites.codereach.suite import probe_scores
+from lm_eval_longcode.suites.kind import PERCENT
 from lm_eval_longcode.suites.longcodeu.suite import anchor_name_in
 from lm_eval_longcode.suites.tasks import Task
 
 LOWER_IS_BETTER = ("unparsed", "turns", "bits_per_byte")
+
+
+def scored_reply(record: Record) -> str:
+    return record.reply if record.edited_reply is None else record.edited_reply
 
 
 def grade_record(record: Record) -> Grade:
@@ -23,41 +28,39 @@ def grade_record(record: Record) -> Grade:
     kind, anchor_name = KINDS[record.kind], record.anchor_name
     if anchor_name is None and kind.answer == "functions" and not kind.has_one_answer:
         anchor_name = anchor_name_in(record.question)
-    return kind.grade(record.reply, Gold(record.gold, record.neutral, record.hops, anchor_name))
+    return kind.grade(scored_reply(record), Gold(record.gold, record.neutral, record.hops, anchor_name))
 
 
 def judge(record: Record) -> Record:
-    """Return the record with its reply parsed and scored. One that has no reply stays as it is.
+    """Return the record with the reply of each draw parsed and scored. One that has no reply stays as it is."""
+    draws = [replace(record, draw_scores=[], other_draws=[]), *record.other_draws] if record.other_draws else [record]
+    return join_draws([_judge_draw(draw) for draw in draws])
 
-    With several draws, a scored one comes first, and its `scores` are the means over all that were scored.
-    """
-    if not record.other_draws:
-        return _judge_draw(record)
-    draws = [_judge_draw(draw) for draw in _draws(record)]
-    scored = [draw for draw in draws if draw.status in SCORED]
-    if not scored:
-        return record
-    first = scored[0]
+
+def join_draws(draws: Sequence[Record]) -> Record:
+    """Make one record of a sample's draws. A scored one comes first, and its `scores` are the means over all such."""
+    if len(draws) == 1:
+        return draws[0]
+    scored = [draw for draw in draws if draw.scores]
+    first = (scored or draws)[0]
+    keys = dict.fromkeys(key for draw in scored for key in draw.scores)
     return replace(
         first,
-        scores={key: fmean(draw.scores[key] for draw in scored) for key in first.scores},
+        scores={key: fmean(draw.scores[key] for draw in scored if key in draw.scores) for key in keys},
         draw_scores=[draw.scores["score"] for draw in scored],
         other_draws=[draw for draw in draws if draw is not first],
     )
 
 
-def _draws(record: Record) -> list[Record]:
-    return [replace(record, draw_scores=[], other_draws=[]), *record.other_draws]
-
-
 def _judge_draw(record: Record) -> Record:
     if record.status not in SCORED:
         return record
-    if KINDS[record.kind].suite.is_likelihood:
-        return replace(record, scores=probe_scores(record.probes), scorer_version=SCORER_VERSION)
+    if record.probes:
+        return replace(record, scores=probe_scores(record.probes) | record.user_scores, scorer_version=SCORER_VERSION)
     grade = grade_record(record)
     status: Status = "ok" if grade.readable else "unparsed"
-    return replace(record, status=status, parsed=grade.parsed, scores=grade.scores, scorer_version=SCORER_VERSION)
+    scores = grade.scores | record.user_scores
+    return replace(record, status=status, parsed=grade.parsed, scores=scores, scorer_version=SCORER_VERSION)
 
 
 def length_key(suite: Suite, length: str) -> str:
@@ -69,24 +72,17 @@ def _language_key(suite: Suite, language: str) -> str:
     return f"{suite.main_key}_{LANGUAGES[language].result_name}"
 
 
-def suite_keys(suite: Suite, lengths: Collection[str] = (), languages: Collection[str] = ()) -> list[str]:
-    """Return a suite's result keys, given the lengths that were asked for and the dataset's languages."""
-    keys = [suite.main_key, *suite.other_keys]
-    if suite.has_lengths:
-        wanted = {*suite.lengths, *lengths}
-        keys += [length_key(suite, length) for length in suite.possible_lengths if length in wanted]
-    if suite.languages:
-        names = [name for name in LANGUAGES.names() if name in suite.languages or name in languages]
-        keys += dict.fromkeys(_language_key(suite, name) for name in names)
-    return [*keys, "coverage"] if suite.is_likelihood else [*keys, "coverage", "unparsed"]
-
-
 def result_keys(task: Task, lengths: Collection[str] = (), languages: Collection[str] = ()) -> list[str]:
-    keys = suite_keys(task.kind.suite, lengths, languages)
+    """Return a task's result keys, given the lengths that were asked for and the dataset's languages; or else all."""
+    suite = task.kind.suite
+    keys = [suite.main_key, *(["score"] if suite.unit == PERCENT else []), *suite.other_keys]
+    if suite.has_lengths:
+        keys += [length_key(suite, length) for length in suite.possible_lengths if length in lengths or not lengths]
+    if suite.languages:
+        keys += [_language_key(suite, name) for name in LANGUAGES.names() if name in languages or not languages]
     if task.official and task.kind.hops > 1:
-        end = keys.index("coverage")
-        keys[end:end] = [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
-    return keys
+        keys += [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
+    return list(dict.fromkeys([*keys, "coverage", *([] if suite.is_likelihood else ["unparsed"])]))
 
 
 def result_values(record: Record, keys: Sequence[str]) -> dict[str, float | None]:

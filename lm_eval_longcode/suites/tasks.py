@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS, Kind
+
+# The papers' own subtotals, each with its kinds. They are groups inside their suite's group.
+SUBTOTALS = {
+    "longcodeu_perception": ("cu_p",),
+    "longcodeu_intra_unit": ("cu_dfa", "cu_sa"),
+    "longcodeu_inter_unit": ("dra_t1", "dra_t2", "sre_t1", "sre_t2"),
+    "longcodeu_documentation": ("ldu",),
+    "graphcode_1hop": ("upstream_1hop", "downstream_1hop"),
+    "graphcode_2hop": ("upstream_2hop", "downstream_2hop"),
+}
 
 
 class Task(NamedTuple):
@@ -22,6 +32,10 @@ class Task(NamedTuple):
     def name(self) -> str:
         return f"{self.group}_{self.kind.name}"
 
+    @property
+    def subtotal(self) -> str | None:
+        return next((name for name, kinds in SUBTOTALS.items() if self.kind.name in kinds and not self.official), None)
+
 
 def all_tasks() -> dict[str, Task]:
     tasks = [Task(kind) for kind in KINDS]
@@ -30,7 +44,18 @@ def all_tasks() -> dict[str, Task]:
 
 
 def all_groups() -> list[str]:
-    return list(dict.fromkeys(task.group for task in all_tasks().values()))
+    return [*dict.fromkeys(task.group for task in all_tasks().values()), *SUBTOTALS]
+
+
+def subgroups(names: Collection[str]) -> dict[str, list[str]]:
+    """Return the groups that these tasks fill, each with its direct members, as the harness's `group_subtasks`."""
+    members = {}
+    for group in all_groups():
+        tasks = expand_tasks([group])
+        if all(task.name in names for task in tasks):
+            inner = (task.subtotal if task.subtotal not in (None, group) else task.name for task in tasks)
+            members[group] = list(dict.fromkeys(map(str, inner)))
+    return members
 
 
 def task_name(kind: str, official: bool = False) -> str:
@@ -49,6 +74,6 @@ def expand_tasks(names: Iterable[str]) -> list[Task]:
     """Return the tasks meant by task and group names, each of which may be a comma-separated list."""
     found: list[Task] = []
     for name in " ".join(names).replace(",", " ").split():
-        members = [task for task in all_tasks().values() if task.group == name]
+        members = [task for task in all_tasks().values() if name in (task.group, task.subtotal)]
         found += members or [parse_task(name)]
     return list(dict.fromkeys(found))
