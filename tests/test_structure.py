@@ -25,10 +25,15 @@ from tests.support.golden import RECIPE as STORED_RECIPE
 from tests.support.model_server import ModelServer, first_prompt
 
 PACKAGES = ("lm_eval_longcode", "dataset_builder")
-SUMS = Suite(
+
+
+class OutsideSuite(Suite):
+    default_dataset, default_lengths = "v1", ("8k",)
+
+
+SUMS = OutsideSuite(
     "sums",
     "Sums",
-    default_dataset="v1",
     main_key="f1",
     other_keys=("exact_match",),
     length_digits=3,

@@ -13,6 +13,7 @@ from lm_eval_longcode.agent.episodes import AgentEpisode, Episode, LikelihoodEpi
 from lm_eval_longcode.agent.setup import Setup, Wording
 from lm_eval_longcode.core.layout import fenced
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, WINDOWS, Anchor, Sample
+from lm_eval_longcode.core.task_files import suite_defaults
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold, Grade
 from lm_eval_longcode.scoring.replies import final_text
@@ -52,7 +53,6 @@ class Suite:
 
     name: str
     title: str
-    default_dataset: str
     main_key: str  # the result key of a sample's score: `score`, `f1` or `gain`
     other_keys: tuple[str, ...]
     wording: Wording
@@ -64,10 +64,18 @@ class Suite:
     rebuilds: str = ""  # the published benchmark whose method its datasets follow, and whose scores are not theirs
     length_digits: int = 0  # of a key such as `score_008k`; 0 if its samples have no length
     lengths: tuple[str, ...] = ()  # these always have a key; other lengths only when they are asked for
-    default_lengths: tuple[str, ...] = DEFAULT_LENGTHS  # it has none that is shorter than these
     languages: tuple[str, ...] = ()  # these always have a key, and so does any other language of the dataset
     has_official_data: bool = False  # then its package has a module `official`
     contexts: tuple[str, ...] = ("full", "none")  # the values of the option `context` that it has
+
+    @property
+    def default_dataset(self) -> str:
+        return str(suite_defaults(self.name)["dataset"])
+
+    @property
+    def default_lengths(self) -> tuple[str, ...]:
+        """It has none that is shorter than these."""
+        return tuple(suite_defaults(self.name).get("lengths", DEFAULT_LENGTHS))
 
     @property
     def is_agent(self) -> bool:

@@ -22,7 +22,6 @@ def _no_context(repo: str) -> str:
 CODELADDER = Suite(
     name="codeladder",
     title="CodeLadder",
-    default_dataset="ladder1",
     main_key="f1",
     other_keys=("exact_match",),
     wording=Wording(_no_context),

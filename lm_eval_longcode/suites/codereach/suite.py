@@ -9,7 +9,7 @@ from typing import NoReturn
 from lm_eval_longcode.agent.episodes import LikelihoodEpisode
 from lm_eval_longcode.agent.setup import Wording
 from lm_eval_longcode.core.record import ProbeRecord
-from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, WINDOWS
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites.kind import BITS, Kind, Suite
@@ -17,7 +17,6 @@ from lm_eval_longcode.suites.kind import BITS, Kind, Suite
 CODEREACH = Suite(
     name="codereach",
     title="CodeReach",
-    default_dataset="reach1",
     main_key="gain",
     other_keys=("exact_match", "bits_per_byte"),
     wording=Wording(no_context=lambda repo: ""),
@@ -27,7 +26,6 @@ CODEREACH = Suite(
     metric_title="gain",
     extent_title="reach",
     length_digits=4,
-    default_lengths=("2k", "4k", *DEFAULT_LENGTHS),
     languages=("python", "typescript", "rust"),
 )
 

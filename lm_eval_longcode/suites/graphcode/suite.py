@@ -20,7 +20,6 @@ from lm_eval_longcode.suites.kind import Kind, Script, Suite
 GRAPHCODE = Suite(
     name="graphcode",
     title="GraphCode",
-    default_dataset="v1",
     main_key="f1",
     other_keys=("exact_match", "pass@0.5", "turns"),
     wording=Wording(no_context=lambda repo: NO_TOOLS, agent=AGENT_RULES),

@@ -29,7 +29,6 @@ def _no_context(repo: str) -> str:
 LONGCODEU = Suite(
     name="longcodeu",
     title="LongCodeU",
-    default_dataset="v1",
     main_key="score",
     other_keys=("recall", "precision"),
     wording=Wording(_no_context),
