@@ -8,26 +8,31 @@ from typing import Any
 from lm_eval_longcode.backends.api.chat import AnthropicBackend, ChatBackend
 from lm_eval_longcode.backends.api.completions import CompletionsBackend
 from lm_eval_longcode.backends.api.litellm import LiteLlmBackend
-from lm_eval_longcode.backends.base import Backend
+from lm_eval_longcode.backends.base import Backend, derives_from
 from lm_eval_longcode.backends.engine import PlainBackend
-from lm_eval_longcode.backends.hf import HfBackend
-from lm_eval_longcode.backends.vllm import VllmBackend
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
 
 _BACKENDS: dict[compat.Family, type[Backend]] = {
-    "vllm": VllmBackend,
-    "hf": HfBackend,
     "litellm": LiteLlmBackend,
     "anthropic": AnthropicBackend,
     "chat": ChatBackend,
     "completions": CompletionsBackend,
-    "plain": PlainBackend,
 }
 
 
 def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> Backend:
+    if derives_from(lm, "VLLM"):
+        from lm_eval_longcode.backends.vllm import VllmBackend
+
+        return VllmBackend(lm, arguments, seed)
+    if derives_from(lm, "HFLM"):
+        from lm_eval_longcode.backends.hf import HfBackend
+
+        return HfBackend(lm, arguments, seed)
     family = compat.family_of(lm)
+    if family == "plain":
+        return PlainBackend(lm, arguments, seed)
     if family == "sglang-generate":
         raise LongcodeError(
             "The long-code tasks do not run on sglang-generate. The same server has an OpenAI-style API: use --model "

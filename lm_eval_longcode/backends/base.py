@@ -102,8 +102,16 @@ class Backend(abc.ABC):
         }
 
     def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
-        """Return the identity that earlier releases gave this model, where their replies still hold."""
         return identity
+
+    @functools.cached_property
+    def model_fingerprint(self) -> str | None:
+        """A hash that tells two checkpoints of one name apart, where the backend can."""
+        return None
+
+    def recheck(self, request: Request, saved: Reply) -> Reply | None:
+        """Return a cached reply as it holds now, or None if it must be asked for again."""
+        return saved
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return the settings as a cache key holds them: as given, and with whatever we send that they do not say."""
@@ -156,26 +164,24 @@ class Backend(abc.ABC):
 
     def likelihood_facts(self) -> BackendFacts:
         """Return what the results record of a task that is scored by likelihood, where nothing is decoded."""
+        return self._model_facts() | {"chat_template_applied": False, "sampled": False, "sent": {}}
+
+    def _model_facts(self) -> BackendFacts:
         return {
-            "chat_template_applied": False,
             "window": self.known_window,
             "trained_window": self.trained_window,
             "extended_window": self.extended_window,
-            "sampled": False,
-            "sent": {},
+            "model_fingerprint": self.model_fingerprint,
         }
 
     def facts(self, setup: Setup, refused: Mapping[str, str | None]) -> BackendFacts:
         """Return what the results record of a task whose replies were made without the `refused` fields."""
         sent = self.sent_settings(setup.decoding, refused)
         is_templated = setup.options.chat_template == "auto" and bool(self.prompter.template)
-        return {
+        return self._model_facts() | {
             "chat_template_applied": is_templated,
             "temperature": None if sent.get("temperature") is None else float(sent["temperature"]),
             "max_gen_toks": setup.budget,
-            "window": self.known_window,
-            "trained_window": self.trained_window,
-            "extended_window": self.extended_window,
             "sampled": self.is_sampled(setup.decoding, refused),
             "sent": sent,
             "seed": sent.get("seed"),

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import abc
 import copy
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import CacheHook
 
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.backends import identity
 from lm_eval_longcode.backends.base import Backend
-from lm_eval_longcode.backends.prompts import LocalPrompter, template_arguments
+from lm_eval_longcode.backends.prompts import PROMPT_END, LocalPrompter, Prompt, own_text, template_arguments
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.runner import reply_cache as legacy
 from lm_eval_longcode.runner.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
 from lm_eval_longcode.runner.sanity import FIRST_REPLIES
 from lm_eval_longcode.scoring.replies import reasoning_of
+
+TEMPLATE_TOKENS = 48  # at most, that a chat template puts after the last message
 
 
 def _text_config(config: Any) -> Any:
@@ -59,10 +60,6 @@ def extended_positions(published: Any, loaded: Any) -> int | None:
     return scaled if scaled and scaled > trained else None
 
 
-PROMPT_END = 200  # characters that show whether a template opened the reasoning
-_WEIGHT_ARGUMENTS = ("quantization", "dtype", "kv_cache_dtype", "revision", "lora_paths", "json_model_override_args")
-
-
 class Item(NamedTuple):
     """A request in a batch."""
 
@@ -70,26 +67,26 @@ class Item(NamedTuple):
     request: Request
     text: str
     ids: list[int]
+    shared: int = 0  # how many of the tokens later requests are sure to begin with
 
 
 class Engine(Backend):
     """The harness cuts an over-long prompt from the left, so none is ever handed to it."""
 
     batch_size: float = 1
-    first_batch_size: float = 2 * FIRST_REPLIES  # so that a doomed run shows early
+    first_batch_size = 2 * FIRST_REPLIES  # so that a doomed run shows early
     model_seed = DEFAULT_SEED
-    keeps_text = True
     prompter: LocalPrompter
 
-    def __init__(self, lm: Any) -> None:
-        super().__init__(lm)
-        # A copy that we may adjust: stock tasks in the same run go on using the original.
-        self.engine = copy.copy(lm)
-        self.engine.cache_hook = CacheHook(None)
-        if isinstance(self.think_end, str):
-            self.engine.think_end_token = None
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
+        super().__init__(lm, arguments, seed)
         self.prompter = self._make_prompter()
+        self._published_config = getattr(lm, "_config", None)  # as the model's files have it
         self._has_run = False
+
+    @abc.abstractmethod
+    def _describe_model(self) -> object:
+        """Return all that makes the model what it is, in a form that `identity.digest` takes."""
 
     @abc.abstractmethod
     def _run(self, batch: Sequence[Item]) -> list[Reply]: ...
@@ -100,11 +97,19 @@ class Engine(Backend):
 
     @property
     def trained_window(self) -> int | None:
-        return configured_positions(compat.published_config(self.lm))
+        return configured_positions(self._published_config)
 
     @property
     def extended_window(self) -> int | None:
-        return extended_positions(compat.published_config(self.lm), self._loaded_config())
+        return extended_positions(self._published_config, self._loaded_config())
+
+    @functools.cached_property
+    def model_fingerprint(self) -> str | None:
+        description = self._describe_model()
+        return None if description is None else identity.digest(description)
+
+    def _model_identity(self) -> dict[str, Any]:
+        return {"model": self.model_fingerprint, "seed": self.model_seed}
 
     def check(self, setup: Setup) -> None:
         _refuse_max_cost(setup)
@@ -120,14 +125,13 @@ class Engine(Backend):
     def adds_special_tokens(self) -> bool:
         return self.lm.add_bos_token is not False
 
-    def _make_prompter(self) -> LocalPrompter:
-        return LocalPrompter(
-            getattr(self.lm, "tokenizer", None),
-            self._encode,
-            arguments=template_arguments(self.lm),
-            takes_tokens=False,
-            apply=lambda messages: str(self.lm.apply_chat_template(messages)),
-        )
+    def _make_prompter(self, **more: Any) -> LocalPrompter:
+        """The harness's own method drops a system message that fails, and passes `enable_thinking` as None."""
+        settings = {"tokenizer": getattr(self.lm, "tokenizer", None), "takes_tokens": True} | more
+        return LocalPrompter(encode=self._encode, arguments=template_arguments(self.lm, self.arguments), **settings)
+
+    def _prompt(self, request: Request) -> Prompt:
+        return self.prompter.prompt(request)
 
     def _encode(self, text: str) -> list[int]:
         return list(self.lm.tok_encode(text))
@@ -159,9 +163,9 @@ class Engine(Backend):
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         batch: list[Item] = []
         for index, request in enumerate(requests):
-            text, ids = self.prompter.prompt(request)
+            text, ids = self._prompt(request)
             if self.fits(request, len(ids)):
-                batch.append(Item(index, request, text if self.keeps_text else text[-PROMPT_END:], ids))
+                batch.append(Item(index, request, text, ids, self._shared_tokens(request, len(ids))))
             else:
                 yield index, too_long(request, len(ids), self.window)
             most = self.batch_size if self._has_run else min(self.batch_size, self.first_batch_size)
@@ -173,6 +177,23 @@ class Engine(Backend):
                     yield item.position, self._with_reasoning_counted(counted, item.text[-PROMPT_END:])
                 batch = []
 
+    def _shared_tokens(self, request: Request, tokens: int) -> int:
+        if not (request.group or request.continues):
+            return 0
+        own = len(self._encode(own_text(request))) if request.unshared else 0
+        return max(0, tokens - own - TEMPLATE_TOKENS)
+
+    def _stops(self, request: Request) -> list[str]:
+        """Return the strings at which the model stops. As in the harness, the user's are held back while it reasons."""
+        end = self.lm.tokenizer.decode([self.lm.eot_token_id]) if self.lm.eot_token_id is not None else None
+        return [stop for stop in [*([] if self.think_end else _until(request)), end] if stop]
+
+    def _apply_stops(self, text: str, request: Request) -> str:
+        reasoning, end, answer = text.rpartition(self.think_end) if self.think_end else ("", "", text)
+        for stop in _until(request):
+            answer = answer.partition(stop)[0]
+        return reasoning + end + answer
+
     def _with_reasoning_counted(self, reply: Reply, prompt_end: str) -> Reply:
         reply = self.separate_reasoning(reply, prompt_end)
         reasoning = reply.reasoning + reasoning_of(reply.text)
@@ -181,18 +202,14 @@ class Engine(Backend):
         tokens = min(len(self._encode(reasoning)), reply.usage.get("completion_tokens", 0))
         return replace(reply, usage=reply.usage | {"reasoning_tokens": tokens})
 
-    def _generate_until(self, batch: Sequence[Item]) -> list[str]:
-        instances = []
-        for item in batch:
-            kwargs = self._settings(item.request.decoding) | {"max_gen_toks": item.request.max_tokens}
-            instances.append(Instance("generate_until", {}, (item.text, kwargs), 0))
-        return [text or "" for text in self.engine.generate_until(instances, disable_tqdm=True)]
-
 
 class PlainBackend(Engine):
     """Any other backend that can count tokens, through `generate_until` alone."""
 
     batch_size = 32
+
+    def _make_prompter(self, **more: Any) -> LocalPrompter:
+        return super()._make_prompter(takes_tokens=False, apply=lambda chat: str(self.lm.apply_chat_template(chat)))
 
     def check(self, setup: Setup) -> None:
         tokens = self.lm.tok_encode("a test") if hasattr(self.lm, "tok_encode") else None
@@ -211,27 +228,36 @@ class PlainBackend(Engine):
     def sent_settings(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> dict[str, Any]:
         return {key: value for key, value in self._settings(decoding).items() if key != "do_sample" and value != []}
 
-    def _model_identity(self) -> dict[str, Any]:
-        arguments = getattr(self.lm, "model_args", None) or {}
-        names = [getattr(self.lm, key, None) for key in ("model", "pretrained", "model_name")]
-        names = [name for name in (*names, arguments.get("model_path")) if isinstance(name, str)]
-        if not names:
-            raise LongcodeError(
-                f"{type(self.lm).__name__} does not name its model, so replies cannot be cached. Drop --use_cache."
-            )
-        identity: dict[str, Any] = {"model": names}
-        # SGLang keeps its arguments here. Only those that differ from its defaults count.
-        settings = {key: arguments[key] for key in _WEIGHT_ARGUMENTS if arguments.get(key) not in (None, "auto")}
-        model = arguments.get("model_path")
-        weights = model and (folder_fingerprint(model) or hub_commit(model, arguments.get("revision")))
-        return identity | settings | ({"weights": weights} if weights else {})
+    def _describe_model(self) -> object:
+        arguments = getattr(self.lm, "model_args", None) or {}  # SGLang keeps its arguments here.
+        path = arguments.get("model_path") or getattr(self.lm, "pretrained", None)
+        if not isinstance(path, str):
+            return None
+        arguments = {**self.arguments, **arguments}
+        return [identity.engine_arguments(arguments), identity.checkpoint(path, arguments.get("revision"))]
 
-    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
-        return legacy.sglang_identity(identity)
+    def _model_identity(self) -> dict[str, Any]:
+        if self.model_fingerprint:
+            return super()._model_identity()
+        names = [getattr(self.lm, key, None) for key in ("model", "model_name")]  # It may be a provider's client.
+        if names := [name for name in names if isinstance(name, str)]:
+            return {"model": names}
+        raise LongcodeError(
+            f"{type(self.lm).__name__} does not name its model, so replies cannot be cached. Drop --use_cache."
+        )
 
     def _run(self, batch: Sequence[Item]) -> list[Reply]:
+        lm = copy.copy(self.lm)  # Stock tasks in the same run go on using the original.
+        lm.cache_hook = CacheHook(None)
+        if isinstance(self.think_end, str):
+            lm.think_end_token = None
+        instances = []
+        for item in batch:
+            settings = self._settings(item.request.decoding) | {"max_gen_toks": item.request.max_tokens}
+            instances.append(Instance("generate_until", {}, (item.text, settings), 0))
         replies = []
-        for item, text in zip(batch, self._generate_until(batch), strict=True):
+        for item, made in zip(batch, lm.generate_until(instances, disable_tqdm=True), strict=True):
+            text = made or ""
             tokens = len(self._encode(text))
             finish_reason = "length" if tokens >= item.request.max_tokens else "stop"
             replies.append(Reply(text, finish_reason, {"completion_tokens": tokens}))
@@ -243,25 +269,6 @@ def _refuse_max_cost(setup: Setup) -> None:
         raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
 
 
-def folder_fingerprint(model: object) -> list[tuple[str, int, int]]:
-    """Return what tells a checkpoint folder from the same folder after it was written again."""
-    folder = Path(str(model))
-    files = sorted(folder.glob("*")) if model and folder.is_dir() else []
-    weights = [file for file in files if file.suffix in (".safetensors", ".bin", ".pt", ".gguf")]
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-
-
-def hub_commit(model: object, revision: object, cache_dir: str | None = None) -> str | None:
-    """Return the commit from which a Hub model was just loaded, which names its folder in the Hub's cache."""
-    from huggingface_hub import try_to_load_from_cache
-
-    if Path(str(model)).exists():
-        return None
-    for folder in (cache_dir, None):
-        try:
-            file = try_to_load_from_cache(str(model), "config.json", folder, str(revision) if revision else None)
-        except ValueError:  # It is no Hub id.
-            return None
-        if isinstance(file, str):
-            return Path(file).parent.name
-    return None
+def _until(request: Request) -> list[str]:
+    until = request.decoding.get("until") or []
+    return [stop for stop in ([until] if isinstance(until, str) else until) if stop]

@@ -1,58 +1,51 @@
-"""The adapter for `--model hf`."""
+"""The adapter for `--model hf`. Importing it needs `transformers`."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import torch
+from lm_eval.models.huggingface import HFLM
+
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends import likelihood
-from lm_eval_longcode.backends.engine import Engine, Item, hub_commit
-from lm_eval_longcode.backends.kv_cache import (
-    KvCache,
-    obstacle_to_reuse,
-    prefill_chunk_size,
-    reset_dynamic_rope,
-    score_tokens,
-)
+from lm_eval_longcode.backends import identity, likelihood
+from lm_eval_longcode.backends.engine import Engine, Item
+from lm_eval_longcode.backends.kv_cache import MIN_CHUNK_TOKENS, TRIAL_TEXT, Reader
+from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import PROBE, refuse_format
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.harness.hooks import given_arguments
-from lm_eval_longcode.runner import reply_cache as legacy
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED, mix
+from lm_eval_longcode.runner.decoding import mix
 from lm_eval_longcode.runner.scheduling import WaveSize
-from lm_eval_longcode.scoring.replies import THOUGHT_START
 
 # A model's generation_config.json may set these, and each would make decoding other than greedy.
 _NEUTRAL_SETTINGS = {"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "num_beams": 1}
 _SAMPLING_DEFAULTS = {"top_k": 50, "top_p": None, "min_p": None}  # of `transformers`, where the model sets none
 _USUAL_SETTINGS = {"until", "temperature", "do_sample", "seed"}
-# The identity holds these in another form, or they change no reply.
-_INCIDENTAL_CONFIG = {"dtype", "torch_dtype", "rope_parameters", "rope_scaling", "use_cache", "tp_plan"}
 _FORMAT_IN_SERVER = ("deepseek_v32", "deepseek_v4", "kimi_k3")  # model types
-_MARK = re.compile(r"think|channel|tool_?call|tool▁call", re.IGNORECASE)
+_CALLS = ("_model_call", "_model_generate")
+_SOFTMAX_ROWS = 256  # that are turned into float32 at once
 
 
 class HfBackend(Engine):
-    def __init__(self, lm: Any) -> None:
-        super().__init__(lm)
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
+        super().__init__(lm, arguments, seed)
+        if isinstance(self.think_end, int):
+            self.think_end = lm.tokenizer.decode([self.think_end])
         # `auto` would probe the memory anew at every call, and waits for the other ranks while it does.
-        self.batch_size = self.engine.batch_size_per_gpu = lm.batch_size if isinstance(lm.batch_size, int) else 1
+        self.batch_size = lm.batch_size if isinstance(lm.batch_size, int) else 1
+        if self.batch_size == 1:  # One cache is kept, so one context or episode runs at a time.
+            self.wave_size = WaveSize(requests=1, episodes=1)
         self._generation_config = getattr(lm.model, "generation_config", None)
         configured = getattr(self._generation_config, "eos_token_id", None)
         self._end_tokens = {lm.eot_token_id, *(configured if isinstance(configured, list) else [configured])}
-        self._obstacle = obstacle_to_reuse(lm) or ("--batch_size is above 1" if self.batch_size > 1 else None)
-        self._kv_cache = None if self._obstacle else KvCache(lm.model)
-        if self._kv_cache:  # One cache is kept, so one context or episode runs at a time.
-            self.wave_size = WaveSize(requests=1, episodes=1)
-        # `generate_until` returns only text, so these are noted on the way: by prompt, the tokens made and reused.
-        self._made: dict[tuple[int, ...], tuple[list[int], int]] = {}
-        compat.wrap_hf_generate(self.engine, self._watch_generate)
-        self.engine.tok_decode = self._decode
+        # A subclass may change what the model computes, as `steered` does.
+        self._has_own_calls = any(getattr(type(lm), name) is not getattr(HFLM, name) for name in _CALLS)
+        self.reader = Reader(lm.model, lm.device, lm.mixed_precision_dtype, self._encode(TRIAL_TEXT))
 
     def check(self, setup: Setup) -> None:
         model_type = str(getattr(self.lm.model.config, "model_type", ""))
@@ -67,24 +60,55 @@ class HfBackend(Engine):
         super().check(setup)
         if own := sorted(setup.decoding.keys() - _USUAL_SETTINGS):
             try:
-                self._generate_until([Item(0, Request(PROBE, 2, setup.decoding), "Hello", [])])
+                self._run([Item(0, Request(PROBE, 2, setup.decoding), "Hello", self._encode("Hello"))])
             except Exception as error:  # `generate` checks few settings, and a wrong one can fail anywhere in it.
                 raise LongcodeError(
                     f"`transformers` fails with the gen_kwargs {', '.join(own)} ({error}). Correct or remove them."
                 ) from error
-            finally:
-                self.close()
+
+    def close(self) -> None:
+        self.reader.forget()
 
     def _loaded_config(self) -> Any:
         return self.lm.model.config
 
+    def _describe_model(self) -> object:
+        lm = self.lm
+        if isinstance(lm.model, torch.nn.Module):
+            model: object = identity.loaded_model(lm.model)
+        else:  # an exported model
+            model = identity.checkpoint(lm.pretrained, lm.revision)
+        own = identity.engine_arguments(self.arguments) if self._has_own_calls else None
+        return [model, identity.tokenizer_hash(lm.tokenizer), lm.mixed_precision_dtype, own]
+
+    @contextlib.contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """Put the model in evaluation mode. Leave each module's mode, and torch's generators, as they were."""
+        model, kind, precision = self.lm.model, self.lm.device.type, self.lm.mixed_precision_dtype
+        training = [module for module in model.modules() if module.training] if hasattr(model, "modules") else []
+        devices = range(0 if kind == "cpu" else torch.get_device_module(kind).device_count())
+        for module in training:
+            module.training = False
+        try:
+            with (
+                torch.no_grad(),
+                torch.random.fork_rng(devices, device_type=kind),
+                torch.autocast(kind, dtype=precision, enabled=precision is not None),
+            ):
+                self.reader.reset_rope()
+                yield
+                self.reader.reset_rope()
+        finally:
+            for module in training:
+                module.training = True
+
     def _check_scoring(self) -> None:
         if self.lm.backend != "causal":
             raise likelihood.refusal("an encoder-decoder model does not predict its input")
-        likelihood.check_tokenizer(self.lm.tokenizer, "Name one with `tokenizer` in --model_args.")
+        likelihood.check_tokenizer(self.lm.tokenizer, "Name another with `tokenizer` in --model_args.")
 
     def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        self.close()
+        self.reader.forget()
         for index, request in enumerate(requests):
             reading = self._tokenize(request)
             if self.fits(request, len(reading.ids)):
@@ -92,29 +116,28 @@ class HfBackend(Engine):
             else:
                 yield index, too_long(request, len(reading.ids), self.window)
 
-    def _score_reading(self, reading: likelihood.Reading) -> Reply:
+    def _score_reading(self, reading: Reading) -> Reply:
+        positions = reading.positions
+        rows = [position - 1 for position in positions]  # The logits at one position score the next token.
+        scores: list[TokenScore] = []
         try:
-            return reading.reply(score_tokens(self.lm, reading), {})
+            with self._evaluating():
+                if self._has_own_calls:
+                    chunks = iter([self.lm._model_call(torch.tensor([reading.ids], device=self.lm.device))[0, rows]])
+                else:
+                    chunks = self.reader.logits(reading.ids, rows)
+                for logits in (part for chunk in chunks for part in chunk.split(_SOFTMAX_ROWS) if len(part)):
+                    tokens = [reading.ids[position] for position in positions[len(scores) :][: len(logits)]]
+                    scores += _token_scores(logits, torch.tensor(tokens, device=logits.device))
         except RuntimeError as error:
-            return _out_of_memory(error, len(reading.ids))
-
-    def close(self) -> None:
-        if self._kv_cache:
-            self._kv_cache.clear()
-
-    def _encode(self, text: str) -> list[int]:
-        return list(self.lm.tok_batch_encode([text])[0][0].tolist())
-
-    def _overrides(self, decoding: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the neutral value of each setting that the model's own configuration changes, and the user not."""
-        return {
-            name: neutral
-            for name, neutral in _NEUTRAL_SETTINGS.items()
-            if decoding.get(name) is None and getattr(self._generation_config, name, None) not in (None, neutral)
-        }
+            return self._out_of_memory(error, len(reading.ids))
+        return reading.reply(dict(zip(positions, scores, strict=True)), {})
 
     def _settings(self, decoding: Mapping[str, Any]) -> dict[str, Any]:
-        settings = super()._settings(decoding) | self._overrides(decoding)
+        settings = super()._settings(decoding)
+        for name, neutral in _NEUTRAL_SETTINGS.items():
+            if getattr(self._generation_config, name, None) not in (None, neutral):
+                settings.setdefault(name, neutral)
         if settings["do_sample"]:  # These hold in any case. Passing them puts them on the record.
             for name, default in _SAMPLING_DEFAULTS.items():
                 configured = getattr(self._generation_config, name, None)
@@ -122,130 +145,84 @@ class HfBackend(Engine):
                     settings.setdefault(name, default if configured is None else configured)
         return settings
 
-    def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {**super().keyed_decoding(decoding), **self._overrides(decoding)}
-
-    @functools.cached_property
-    def keyed_seed(self) -> int:
-        import torch
-
-        return DEFAULT_SEED if self.run_seed == torch.initial_seed() else self.run_seed  # The identity holds torch's.
-
-    def _model_identity(self) -> dict[str, Any]:
-        import torch
-
-        model, tokenizer = self.lm.model, self.lm.tokenizer
-        # A few values of every weight tell checkpoints, adapters and models in training apart, whatever their names.
-        values = [_first_values(weight) for weight in model.parameters() if not weight.is_meta]
-        name = [model.config.name_or_path, str(self.lm.revision), str(model.dtype), str(self.lm.mixed_precision_dtype)]
-        identity = {
-            "model": name,
-            "rope": getattr(model.config, "rope_parameters", None) or getattr(model.config, "rope_scaling", None),
-            "weights": hash(tuple(map(tuple, values))),
-            "seed": torch.initial_seed(),
-        }
-        if overrides := self._config_overrides():
-            identity["config"] = overrides
-        if commit := hub_commit(model.config.name_or_path, self.lm.revision):
-            identity["commit"] = commit
-        added = getattr(tokenizer, "added_tokens_decoder", None)
-        if isinstance(added, Mapping) and any(token.special and _MARK.search(str(token)) for token in added.values()):
-            identity["keeps_marks"] = True  # Older versions saved this model's replies without them.
-        return identity
-
-    def _config_overrides(self) -> dict[str, Any]:
-        """Return what --model_args changes in the model's configuration, such as its `sliding_window`."""
-        published = vars(compat.published_config(self.lm))
-        given = {key: value for key, value in given_arguments(self.lm).items() if key not in _INCIDENTAL_CONFIG}
-        if not obstacle_to_reuse(self.lm):  # Only a position encoding that changes with the length depends on this.
-            given.pop("max_position_embeddings", None)
-        return {key: value for key, value in given.items() if key in published and value != published[key]}
-
-    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
-        return legacy.hf_identity(identity)
-
-    def _watch_generate(self, generate: Callable[..., Any], context: Any, attention_mask: Any, **kwargs: Any) -> Any:
-        if getattr(self._generation_config, "max_new_tokens", None):  # It would win over the budget.
-            kwargs["max_new_tokens"] = kwargs["max_length"] - context.shape[1]
-        if size := prefill_chunk_size(self.lm, *context.shape):
-            kwargs.setdefault("prefill_chunk_size", size)
-        if self._kv_cache and kwargs.get("num_beams", 1) != 1:
-            self._stop_reusing("it searches with several beams")
-        if self._kv_cache and kwargs.get("cache_implementation") not in (None, "dynamic"):
-            self._stop_reusing("gen_kwargs sets a `cache_implementation`")
-        reused = 0
-        if self._kv_cache:
-            cache_argument, reused = self._kv_cache.take(context[0].tolist())
-            kwargs |= cache_argument | {"return_dict_in_generate": True}
-            for name in ("cache_implementation", "prefill_chunk_size"):  # Each expects to start from no cache.
-                if cache_argument and (kwargs.get(name) or getattr(self._generation_config, name, None)):
-                    kwargs[name] = None
-        reset_dynamic_rope(self.lm)
-        output = generate(context=context, attention_mask=attention_mask, **kwargs)
-        sequences = output["sequences"] if isinstance(output, Mapping) else output
-        if self._kv_cache:
-            cache = output.get(self._kv_cache.argument) if isinstance(output, Mapping) else None
-            if not self._kv_cache.keep(cache, sequences[0].tolist()):
-                self._stop_reusing("its cache is of a kind that cannot be cut back to a shared context")
-        skip = context.shape[1] if self.lm.backend == "causal" else 1
-        for ids, mask, row in zip(context, attention_mask, sequences, strict=True):
-            self._made[tuple(ids[mask.bool()].tolist())] = (self._until_end(row[skip:].tolist()), reused)
-        return sequences
-
-    def _stop_reusing(self, obstacle: str) -> None:
-        self._kv_cache = None
-        self._obstacle = obstacle
-
-    def _until_end(self, tokens: list[int]) -> list[int]:
-        """Return the tokens before the end token, and without padding."""
-        end = next((position for position, token in enumerate(tokens) if token in self._end_tokens), len(tokens))
-        return [token for token in tokens[:end] if token != self.lm.tokenizer.pad_token_id]
-
-    def _decode(self, tokens: list[int] | int, skip_special_tokens: bool = False) -> str:
-        """Decode a reply with its special tokens, which mark reasoning and tool calls. The harness drops them."""
-        if isinstance(tokens, list):
-            tokens = self._until_end(tokens if self.lm.backend == "causal" else tokens[1:])
-        return str(self.lm.tok_decode(tokens, skip_special_tokens=False))
-
     def _run(self, batch: Sequence[Item]) -> list[Reply]:
-        import torch
-
-        self._made.clear()
-        on_gpu = self.lm.device.type == "cuda"
-        with torch.random.fork_rng(devices=[self.lm.device] if on_gpu else []):  # Stock tasks keep their own draws.
-            if any(self.is_sampled(item.request.decoding, {}) for item in batch):
-                torch.manual_seed(mix(*map(self._seed, batch)))
+        replies = []
+        for _, alike in itertools.groupby(batch, lambda item: (item.request.decoding, item.request.max_tokens)):
+            items = list(alike)
             try:
-                texts = self._generate_until(batch)
+                with self._evaluating():
+                    replies += self._write(items)
             except RuntimeError as error:
-                return [_out_of_memory(error, len(item.ids)) for item in batch]
-        if self._obstacle and any(item.request.group or item.request.continues for item in batch):
-            self.warn(f"The model reads each prompt from its start, with no KV cache reused: {self._obstacle}.")
-        return [self._read(item, text) for item, text in zip(batch, texts, strict=True)]
+                replies += [self._out_of_memory(error, len(item.ids)) for item in items]
+        return replies
 
-    def _read(self, item: Item, text: str) -> Reply:
-        if tuple(item.ids) not in self._made:
-            raise compat.unsupported("hf's `generate_until` passes each whole prompt to `_model_generate`")
-        made, reused = self._made[tuple(item.ids)]
-        is_cut_off = len(made) >= item.request.max_tokens
-        if is_cut_off and isinstance(self.think_end, int) and self.think_end not in made:
-            text = THOUGHT_START + text
+    def _write(self, batch: Sequence[Item]) -> list[Reply]:
+        """The harness's `generate_until` takes text, may cut it, and drops the special tokens that mark reasoning."""
+        lm, request = self.lm, batch[0].request
+        settings = self._settings(request.decoding)
+        settings.pop("until", None)
+        if getattr(self._generation_config, "max_new_tokens", None) or lm.backend != "causal":
+            settings["max_new_tokens"] = request.max_tokens  # `max_length` would not decide.
+        reused = self._prefill(batch, settings)
+        length = max(len(item.ids) for item in batch)
+        ids = [[lm.tokenizer.pad_token_id] * (length - len(item.ids)) + item.ids for item in batch]
+        mask = [[0] * (length - len(item.ids)) + [1] * len(item.ids) for item in batch]
+        if settings["do_sample"]:
+            torch.manual_seed(mix(*map(self._seed, batch)))
+        rows = lm._model_generate(
+            context=torch.tensor(ids, device=lm.device),
+            attention_mask=torch.tensor(mask, device=lm.device),
+            max_length=length + request.max_tokens,
+            stop=self._stops(request),
+            **settings,
+        )
+        return [self._read(row[length if lm.backend == "causal" else 1 :].tolist(), request, reused) for row in rows]
+
+    def _prefill(self, batch: Sequence[Item], settings: dict[str, Any]) -> int:
+        """Read a long or shared prompt ahead of `generate`, and add its cache to `settings`. Count what was reused."""
+        length, is_shared = max(len(item.ids) for item in batch), batch[0].shared >= MIN_CHUNK_TOKENS
+        is_long = length > self.reader.chunk_size(0)
+        if not (is_shared or is_long):
+            return 0
+        if self.lm.backend != "causal" or self._has_own_calls:
+            obstacle = "it is not a plain causal model"
+        elif self.batch_size > 1:
+            obstacle = "--batch_size is above 1"
+        elif settings.get("num_beams", 1) != 1 or settings.get("cache_implementation", "dynamic") != "dynamic":
+            obstacle = "gen_kwargs sets `num_beams` or `cache_implementation`"
+        elif not self.reader.reuses_contexts:
+            obstacle = "going on from its cache does not give the logits of one pass"
+        else:
+            cache, reused = self.reader.prefill(batch[0].ids, batch[0].shared, settings.get("prefill_chunk_size"))
+            settings |= cache | {"cache_implementation": None, "prefill_chunk_size": None}
+            return reused
+        if is_shared:
+            self.warn(f"The model reads each prompt from its start, with no cache reused: {obstacle}.")
+        if is_long and self.lm.backend == "causal" and self.reader.reuses_contexts:
+            chunk = max(MIN_CHUNK_TOKENS, self.reader.chunk_size(length) // len(batch))
+            settings.setdefault("prefill_chunk_size", chunk)
+        return 0
+
+    def _read(self, tokens: list[int], request: Request, reused: int) -> Reply:
+        before_end = itertools.takewhile(lambda token: token not in self._end_tokens, tokens)
+        made = [token for token in before_end if token != self.lm.tokenizer.pad_token_id]
+        text = self._apply_stops(self.lm.tokenizer.decode(made, skip_special_tokens=False), request)
         usage = {"completion_tokens": len(made), "cached_tokens": reused}
-        return Reply(text, "length" if is_cut_off else "stop", usage)
+        return Reply(text, "length" if len(made) >= request.max_tokens else "stop", usage)
+
+    def _out_of_memory(self, error: RuntimeError, tokens: int) -> Reply:
+        """Return the failure of a sample that the memory is too small for. Any other error is raised again."""
+        if not re.search(r"out of memory|can't allocate memory", str(error)):
+            raise error
+        self.reader.forget()
+        return Reply(
+            failure="error",
+            detail=f"The model ran out of memory on a prompt of {tokens:,} tokens. Try --batch_size 1, parallelize=True"
+            " in --model_args, prefill_chunk_size=2048 in --gen_kwargs, or --model vllm; or choose shorter `lengths`.",
+        )
 
 
-def _first_values(weight: Any) -> list[float]:
-    if hasattr(weight, "full_tensor"):  # With `tp_plan`, each process holds a part.
-        weight = weight.full_tensor()
-    return list(weight.detach().flatten()[:4].float().tolist())
-
-
-def _out_of_memory(error: RuntimeError, tokens: int) -> Reply:
-    """Return the failure of a sample that the memory is too small for. Any other error is raised again."""
-    if not re.search(r"out of memory|can't allocate memory", str(error)):
-        raise error
-    return Reply(
-        failure="error",
-        detail=f"The model ran out of memory on a prompt of {tokens:,} tokens. Try --batch_size 1, parallelize=True in "
-        "--model_args, prefill_chunk_size=2048 in --gen_kwargs, or --model vllm; or choose shorter `lengths`.",
-    )
+def _token_scores(logits: torch.Tensor, tokens: torch.Tensor) -> Iterator[TokenScore]:
+    logprobs = logits.float().log_softmax(dim=-1)
+    chosen = logprobs.gather(1, tokens[:, None])[:, 0]
+    return map(TokenScore, chosen.tolist(), (logprobs.argmax(dim=-1) == tokens).tolist())

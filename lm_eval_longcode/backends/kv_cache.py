@@ -1,183 +1,204 @@
-"""Keeps the KV cache of a `transformers` model from one chunk of a prompt to the next, and from prompt to prompt."""
+"""Reads text through a `transformers` model in chunks, and keeps its cache at the end of a shared context."""
 
 from __future__ import annotations
 
-import bisect
+import contextlib
+import copy
+import functools
 import inspect
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lm_eval_longcode.backends.likelihood import Reading, TokenScore
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+from transformers.cache_utils import DynamicLayer
+
 from lm_eval_longcode.core.tokens import common_length
 
-MIN_SHARED_TOKENS = 256
-# With a cache, attention needs a mask of new tokens by all tokens. That is too large if most of a long prompt is new.
-MAX_MASK_CELLS = 2**27
+log = logging.getLogger("lm_eval.longcode")
+MAX_MASK_CELLS = 2**27  # Attention needs a mask of a chunk's tokens by all tokens so far.
 MIN_CHUNK_TOKENS = 256
+SPARE_TOKENS = 1024  # the room that is added whenever a layer is full
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
+TRIAL_TEXT = "".join(f"def step_{n}(size, depth={n * n}):\n    return size * {n} + depth\n\n" for n in range(16))
+_TRIAL_TOKENS, _TRIAL_CHUNK = 128, 32
+_EXACT = 0.005  # An error is rounding if it is this share of what losing the cache would change, or less.
 
 
-class KvCache:
-    """Holds the cache of the last prompt, and cuts it back to what the next one shares."""
+class Reader:
+    """Call its methods with the model in evaluation mode, and without gradients."""
 
-    def __init__(self, model: Any) -> None:
-        self.argument = cache_argument(model)
-        self._cache: Any = None
-        self._ids: list[int] = []
+    def __init__(self, model: Any, device: torch.device, precision: torch.dtype | None, trial_ids: list[int]) -> None:
+        self._model, self._device, self._precision = model, device, precision
+        self._trial_ids = trial_ids[:_TRIAL_TOKENS]
+        self._body = model.get_base_model() if hasattr(model, "get_base_model") else model  # without PEFT's wrapper
+        parameters = inspect.signature(getattr(self._body, "forward", self._body)).parameters
+        self._cache_name = next((name for name in _CACHE_NAMES if name in parameters), "past_key_values")
+        self._logits_to_keep = parameters.get("logits_to_keep")
+        self._config = model.config.get_text_config() if isinstance(self._body, PreTrainedModel) else None
+        self._rope = str(getattr(self._config, "rope_parameters", None) or getattr(self._config, "rope_scaling", None))
+        self.forget()
 
-    def clear(self) -> None:
-        self._cache, self._ids = None, []
+    def forget(self) -> None:
+        self._kept: Any = None
+        self._kept_ids: list[int] = []
 
-    def take(self, ids: list[int]) -> tuple[dict[str, Any], int]:
-        """Return the arguments for the model that reuse the cache, and the tokens that they spare it."""
-        cache, shared = self._cache, min(common_length(self._ids, ids), len(ids) - 1)
-        self.clear()
-        new = len(ids) - shared
-        if shared < MIN_SHARED_TOKENS or (new > shared and new * len(ids) > MAX_MASK_CELLS):
-            return {}, 0
-        if excess := cache.get_seq_length() - shared:
-            cache.crop(-excess)
-        return {self.argument: cache}, shared
+    def reset_rope(self) -> None:
+        """Dynamic RoPE keeps the scale of the longest text so far, until it sees a short one."""
+        if "dynamic" in self._rope:
+            self._pass([0], [], use_cache=False)
 
-    def keep(self, cache: Any, ids: list[int]) -> bool:
-        """Keep a cache that holds the start of `ids`. Tell whether it is of a kind that can be cut back."""
-        layers = getattr(cache, "layers", None)
-        if not layers or any(type(layer).__name__ not in ("DynamicLayer", "GrowingLayer") for layer in layers):
-            return False
-        from lm_eval_longcode.backends.growing_layer import GrowingLayer
+    def chunk_size(self, cached_tokens: int) -> int:
+        """Return how many tokens to read at once after so many, for their attention's mask or weights to stay small."""
+        cells = MAX_MASK_CELLS
+        if getattr(self._config, "_attn_implementation", None) == "eager":
+            cells //= getattr(self._config, "num_attention_heads", 1)
+        return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
 
-        for number, layer in enumerate(layers):
-            if layer.get_seq_length() and not isinstance(layer, GrowingLayer):
-                layers[number] = GrowingLayer(layer)
-        self._cache, self._ids = cache, ids[: cache.get_seq_length()]
-        return True
+    def logits(self, ids: list[int], rows: Sequence[int], chunk: int | None = None) -> Iterator[Tensor]:
+        """Yield the logits at `rows`, which ascend, a chunk's at a time."""
+        if chunk or (len(ids) > self.chunk_size(0) and self.reads_in_chunks):
+            yield from (logits for logits, _ in self._chunks(ids, 0, None, rows, chunk))
+        else:
+            yield self._pass(ids, rows, use_cache=False)[0]
 
+    def prefill(self, ids: list[int], shared: int, chunk: int | None = None) -> tuple[dict[str, Any], int]:
+        """Read all of a prompt but its last token, and keep the cache at `shared` tokens for the next prompt.
 
-def base_model(model: Any) -> Any:
-    """Return the model without an adapter's wrapper."""
-    return model.get_base_model() if hasattr(model, "get_base_model") else model
+        Return the cache as an argument of `generate`, and how many tokens came from the one that was kept.
+        """
+        cache, reused = self._resume(ids)
+        start = reused
+        if shared > reused + 1:  # The questions of a context may differ by a token in where they begin.
+            self.forget()
+            cache, start = self._read(ids[:shared], start, cache, chunk), shared
+            self._kept, self._kept_ids = _branch(cache, shared), ids[:shared]
+        return {self._cache_name: self._read(ids[:-1], start, cache, chunk)}, reused
 
+    def _resume(self, ids: list[int]) -> tuple[Any, int]:
+        common = min(common_length(self._kept_ids, ids), len(ids) - 1)
+        layers = getattr(self._kept, "layers", [None])
+        can_cut = all(isinstance(layer, GrowingLayer) for layer in layers)
+        if common < len(self._kept_ids) and not (can_cut and common >= MIN_CHUNK_TOKENS):
+            self.forget()
+        self._kept_ids = self._kept_ids[:common]
+        return _branch(self._kept, common), len(self._kept_ids)
 
-def cache_argument(model: Any) -> str:
-    parameters = inspect.signature(base_model(model).forward).parameters
-    return "cache" if "cache" in parameters and "past_key_values" not in parameters else "past_key_values"
+    def _read(self, ids: list[int], start: int, cache: Any, chunk: int | None) -> Any:
+        for _, cache in self._chunks(ids, start, cache, [], chunk):  # noqa: B007, B020
+            pass
+        return cache
 
-
-def layer_kinds(model: Any) -> set[str]:
-    """Return the classes of the layers in the cache that the model makes. It is empty where they are unknown."""
-    from transformers import DynamicCache
-
-    model = base_model(model)
-    if getattr(model, "_is_stateful", False) or not type(model).__module__.startswith("transformers."):
-        return set()
-    try:
-        return {type(layer).__name__ for layer in DynamicCache(config=model.config).layers}
-    except (TypeError, AttributeError, KeyError):  # an older `transformers`, or a cache of the model's own
-        return set()
-
-
-def reads_in_chunks(lm: Any) -> bool:
-    """Tell whether a prompt that is read in chunks gives the same logits as one that is read at once."""
-    kinds = layer_kinds(lm.model)
-    return not obstacle_to_reuse(lm) and bool(kinds) and kinds <= {"DynamicLayer", "DynamicSlidingWindowLayer"}
-
-
-def chunk_size(model: Any, cached_tokens: int) -> int:
-    """Return how many tokens to read at once after so many, for their attention's mask or weights to stay small."""
-    cells = MAX_MASK_CELLS
-    if _is_eager(model):
-        cells //= getattr(model.config.get_text_config(), "num_attention_heads", 1)
-    return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
-
-
-def prefill_chunk_size(lm: Any, rows: int, tokens: int) -> int | None:
-    """Return the chunks in which `generate` is to read a batch whose mask would grow with the square of its length."""
-    if tokens <= chunk_size(lm.model, 0) or not reads_in_chunks(lm):
-        return None
-    needs_mask = rows > 1 or _is_eager(lm.model) or layer_kinds(lm.model) != {"DynamicLayer"}
-    return max(MIN_CHUNK_TOKENS, chunk_size(lm.model, tokens) // rows) if needs_mask else None
-
-
-def _is_eager(model: Any) -> bool:
-    return getattr(model.config.get_text_config(), "_attn_implementation", None) == "eager"
-
-
-def _rope_settings(model: Any) -> str:
-    config = model.config.get_text_config()
-    return str(getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None))
-
-
-def reset_dynamic_rope(lm: Any) -> None:
-    """Dynamic RoPE keeps the scale of the longest prompt so far, until it sees a short one."""
-    import torch
-    from transformers import PreTrainedModel
-
-    if isinstance(base_model(lm.model), PreTrainedModel) and "dynamic" in _rope_settings(lm.model):
-        with torch.no_grad():
-            lm.model(input_ids=torch.tensor([[0]], device=lm.device))
-
-
-def obstacle_to_reuse(lm: Any) -> str | None:
-    """Return why this model's cache cannot be reused, where that is known before it runs."""
-    from transformers import PreTrainedModel
-
-    model = base_model(lm.model)
-    if lm.backend != "causal" or not isinstance(model, PreTrainedModel):
-        return "it is not a causal `transformers` model"
-    if getattr(getattr(lm.model, "active_peft_config", None), "is_prompt_learning", False):
-        return "its adapter adds tokens to the prompt"
-    rope = _rope_settings(model)
-    if "dynamic" in rope or "longrope" in rope:
-        return "its position encoding changes with the prompt's length"
-    if "mrope" in rope:
-        return "it keeps its positions outside the cache"
-    return None
-
-
-_SOFTMAX_ROWS = 256  # that are turned into float32 at once
-
-
-def score_tokens(lm: Any, reading: Reading) -> dict[int, TokenScore]:
-    """Return the score of each of the reading's positions."""
-    import torch
-
-    positions = reading.positions
-    # The logits at one position score the next token. The rest of the text matters only where its length does.
-    ids = reading.ids[: positions[-1]] if reads_in_chunks(lm) else reading.ids
-    in_chunks = len(ids) > chunk_size(lm.model, 0) and reads_in_chunks(lm)
-    reset_dynamic_rope(lm)
-    cache_name = cache_argument(lm.model)
-    cache: dict[str, Any] = {}
-    start = 0
-    precision = lm.mixed_precision_dtype
-    scores: list[TokenScore] = []
-    with torch.no_grad(), torch.autocast(lm.device.type, dtype=precision, enabled=precision is not None):
+    def _chunks(
+        self, ids: list[int], start: int, cache: Any, rows: Sequence[int], chunk: int | None
+    ) -> Iterator[tuple[Tensor, Any]]:
         while start < len(ids):
-            end = min(len(ids), start + chunk_size(lm.model, start)) if in_chunks else len(ids)
-            scored = positions[len(scores) : bisect.bisect_right(positions, end)]
-            # Counted from the end, since an adapter may put tokens of its own in front.
-            rows = torch.tensor([position - 1 - end for position in scored], dtype=torch.long)
-            output, logits = _forward(lm, ids[start:end], rows, use_cache=in_chunks, **cache)
-            scores += _read_logits(logits, [reading.ids[position] for position in scored])
-            cache = {cache_name: output.get(cache_name)}
-            start = end
-    return dict(zip(positions, scores, strict=True))
+            end = min(len(ids), start + (chunk or self.chunk_size(start)))
+            given = {} if cache is None else {self._cache_name: cache}
+            own_rows = [row - start for row in rows if start <= row < end]
+            logits, output = self._pass(ids[start:end], own_rows, use_cache=True, **given)
+            cache, start = output[self._cache_name], end
+            yield logits, cache
+
+    def _pass(self, ids: list[int], rows: Sequence[int], **arguments: Any) -> tuple[Tensor, Any]:
+        """Return the logits at `rows`, and the whole output. The model applies its own head, which may scale or cap."""
+        from_end = torch.tensor(rows, dtype=torch.long) - len(ids)  # An adapter may put tokens of its own in front.
+        chosen: Tensor | slice = from_end
+        if self._logits_to_keep and "Tensor" in str(self._logits_to_keep.annotation):
+            arguments["logits_to_keep"], chosen = from_end, slice(None)
+        elif self._logits_to_keep:  # It takes only a number of rows.
+            arguments["logits_to_keep"] = len(ids) - rows[0] if rows else 1
+        output = self._model(input_ids=torch.tensor([ids], device=self._device), **arguments)
+        return output.logits[0, chosen], output
+
+    @functools.cached_property
+    def reads_in_chunks(self) -> bool:
+        """Whether a text that is read in chunks gives the logits of one pass."""
+        # No short text shows a position encoding that changes with the length.
+        if self._config is None or "dynamic" in self._rope or "longrope" in self._rope:
+            return False
+        ids = self._trial_ids
+        rows = range(len(ids) - _TRIAL_CHUNK, len(ids))
+        with self._trying():
+            chunked = torch.cat(list(self.logits(ids, rows, _TRIAL_CHUNK)))
+            plain, _ = self._pass(ids, rows, use_cache=False)
+            forgetful, _ = self._pass(ids[-_TRIAL_CHUNK:], range(_TRIAL_CHUNK), use_cache=False)
+            tolerance = max(_EXACT, 16 * torch.finfo(self._precision or self._body.dtype).eps)
+            return _distance(chunked, plain) <= tolerance * _distance(forgetful, plain)
+        return False
+
+    @functools.cached_property
+    def reuses_contexts(self) -> bool:
+        """Whether `generate` also goes on from a kept cache as the model itself does, after another question."""
+        if not self.reads_in_chunks:
+            return False
+        ids = self._trial_ids[:_TRIAL_CHUNK]
+        shared, prompt = len(ids) - 3, torch.tensor([ids], device=self._device)
+        settings = {"max_new_tokens": 1, "num_beams": 1, "cache_implementation": None, "prefill_chunk_size": None}
+        settings |= {"use_cache": True, "output_logits": True, "return_dict_in_generate": True, "pad_token_id": 0}
+        with self._trying():
+            own, _ = self._pass(ids[-1:], [0], use_cache=True, **self.prefill(ids, shared)[0])
+            forgetful, _ = self._pass(ids[shared:], [2], use_cache=False)
+            cache, _ = self.prefill(ids, shared)
+            output = self._model.generate(input_ids=prompt, attention_mask=torch.ones_like(prompt), **cache, **settings)
+            return _distance(output.logits[0], own) <= _EXACT * _distance(forgetful, own)
+        return False
+
+    @contextlib.contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whatever a model's own code raises when it is given a cache
+            log.debug("The trial of the model's cache failed: %r", error)
+        finally:
+            self.forget()
 
 
-def _forward(lm: Any, ids: list[int], rows: Any, **arguments: Any) -> tuple[Any, Any]:
-    """Return the model's output, and its logits at `rows`. The model applies its own head, which may scale or cap."""
-    import torch
-
-    input_ids = torch.tensor([ids], device=lm.device)
-    if "logits_to_keep" in inspect.signature(base_model(lm.model).forward).parameters:
-        output = lm.model(input_ids=input_ids, logits_to_keep=rows, **arguments)
-        return output, output.logits[0]
-    output = lm.model(input_ids=input_ids, **arguments)
-    return output, output.logits[0, rows]
+def _distance(logits: Tensor, others: Tensor) -> float:
+    return float((logits.float().log_softmax(-1).cpu() - others.float().log_softmax(-1).cpu()).nan_to_num().norm())
 
 
-def _read_logits(logits: Any, tokens: Sequence[int]) -> Iterator[TokenScore]:
-    for start in range(0, len(tokens), _SOFTMAX_ROWS):
-        logprobs = logits[start : start + _SOFTMAX_ROWS].float().log_softmax(dim=-1)
-        chosen = logprobs[range(len(logprobs)), tokens[start : start + _SOFTMAX_ROWS]]
-        yield from map(TokenScore, chosen.tolist(), (chosen >= logprobs.amax(dim=-1)).tolist())
+def _branch(cache: Any, tokens: int) -> Any:
+    """Return a cache of so many tokens, which can go on without spoiling the given one.
+
+    Layers of plain attention hold nearly all the memory, and can be cut back, so the two share those.
+    """
+    layers = getattr(cache, "layers", [])
+    for number, layer in enumerate(layers):
+        if type(layer) is DynamicLayer and layer.get_seq_length() == tokens:
+            layers[number] = GrowingLayer(layer)
+        elif isinstance(layer, GrowingLayer) and layer.get_seq_length() > tokens:
+            layer.crop(tokens - layer.get_seq_length())
+    return copy.deepcopy(cache, {id(layer): layer for layer in layers if isinstance(layer, GrowingLayer)})
+
+
+class GrowingLayer(DynamicLayer):
+    """`DynamicLayer` copies all its keys and values for each new token. Here they are views of longer buffers."""
+
+    _layer_type = None  # A subclass that has one replaces the stock layer in every cache of the process.
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, filled: DynamicLayer) -> None:
+        self.__dict__.update(vars(filled))
+        self._key_buffer: Tensor | None = None
+        self._value_buffer: Tensor | None = None
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        self._key_buffer, self.keys = _append(self._key_buffer, self.keys, key_states)
+        self._value_buffer, self.values = _append(self._value_buffer, self.values, value_states)
+        return self.keys, self.values
+
+
+def _append(buffer: Tensor | None, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a buffer that begins with the old and the new states, and the view of those. Tokens are on axis -2."""
+    start, end = old.shape[-2], old.shape[-2] + new.shape[-2]
+    # `crop` leaves a view of the buffer. Any other change to the states gives a tensor of its own.
+    if buffer is None or buffer.data_ptr() != old.data_ptr() or buffer.shape[-2] < end:
+        buffer = old.new_empty((*old.shape[:-2], end + SPARE_TOKENS, old.shape[-1]))
+        buffer[..., :start, :] = old
+    buffer[..., start:end, :] = new
+    return buffer, buffer[..., :end, :]

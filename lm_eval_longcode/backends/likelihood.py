@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.backends.prompts import plain_text
+from lm_eval_longcode.backends.prompts import INDENTED_CODE, plain_text
 from lm_eval_longcode.core.exchange import Reply, Request, TargetScore
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS
 
 # A lower value stands for -inf, as vLLM's -9999 does. The upper limit allows for rounding.
 MIN_LOGPROB, MAX_LOGPROB = -1000.0, 1e-3
+_MAX_JOINED_TOKENS = 64  # that begin or end inside a character, one after another
 
 
 class TokenScore(NamedTuple):
@@ -78,11 +79,33 @@ def refusal(reason: str) -> LongcodeError:
 
 
 def check_tokenizer(tokenizer: Any, advice: str) -> None:
-    if not getattr(tokenizer, "is_fast", False):
+    try:
+        _encode(tokenizer, INDENTED_CODE, len(INDENTED_CODE) // 2, add_special_tokens=False)
+    except Exception as error:  # whatever a tokenizer of another library raises
         raise LongcodeError(
-            f"CodeReach needs a tokenizer that tells where each token stands in the text: a fast tokenizer of "
-            f"`transformers`. {advice}"
-        )
+            f"CodeReach needs a tokenizer of `transformers` that tells where each token stands in the text. {advice}"
+        ) from error
+
+
+def _encode(tokenizer: Any, text: str, start: int, add_special_tokens: bool) -> tuple[list[int], list[tuple[int, int]]]:
+    """Return a text's tokens, and where each begins and ends. That is exact from `start` on."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        encoded = tokenizer(text, add_special_tokens=add_special_tokens, return_offsets_mapping=True, verbose=False)
+        return list(encoded["input_ids"]), list(encoded["offset_mapping"])
+    # Mistral's give no offsets, so the tokens are decoded from the end, after one that keeps their leading space.
+    ids = list(tokenizer.encode(text, add_special_tokens=add_special_tokens))
+    lead = tokenizer.encode("a", add_special_tokens=False)
+    offsets, stop, end = [(0, 0)] * len(ids), len(ids), len(text)
+    for first in reversed(range(len(ids))):
+        piece = tokenizer.decode([*lead, *ids[first:stop]], skip_special_tokens=True).lstrip().removeprefix("a")
+        if text.endswith(piece, 0, end):
+            offsets[first:stop] = [(end - len(piece), end)] * (stop - first)
+            stop, end = first, end - len(piece)
+            if end < start:
+                return ids, [(0, end)] * first + offsets[first:]
+        elif stop - first > _MAX_JOINED_TOKENS:
+            break
+    raise LongcodeError("The tokenizer does not decode a text as it was. Name another with `tokenizer`.")
 
 
 def tokenize(request: Request, tokenizer: Any, add_special_tokens: bool) -> Reading:
@@ -90,8 +113,7 @@ def tokenize(request: Request, tokenizer: Any, add_special_tokens: bool) -> Read
     *instructions, context = request.messages
     head = (plain_text(instructions) + "\n" if instructions else "") + (context["content"] or "")
     text = head + request.continuation
-    encoded = tokenizer(text, add_special_tokens=add_special_tokens, return_offsets_mapping=True, verbose=False)
-    ids, offsets = list(encoded["input_ids"]), list(encoded["offset_mapping"])
+    ids, offsets = _encode(tokenizer, text, len(head), add_special_tokens)
     while not offsets[-1][1]:  # An end token that the tokenizer adds covers no text.
         del ids[-1], offsets[-1]
     targets = []

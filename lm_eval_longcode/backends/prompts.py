@@ -11,7 +11,6 @@ from jinja2 import TemplateError
 from lm_eval_longcode.core.exchange import Message, Request
 from lm_eval_longcode.core.tokens import Encode, PrefixEncoder
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness.hooks import given_enable_thinking
 
 PROMPT_END = 200  # characters that show whether a template opened the reasoning
 FORMAT_IN_CODE = "the tokenizer's code"
@@ -41,8 +40,9 @@ class Prompter:
 def template_arguments(lm: Any, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Return what the user passes to the chat template. `enable_thinking` is there only if it was set."""
     arguments = dict(getattr(lm, "chat_template_args", None) or {})
-    settings = (getattr(lm, "enable_thinking", None), arguments.pop("enable_thinking", None), given_enable_thinking(lm))
-    for setting in settings:
+    given = given or {}  # The harness's vLLM and API classes discard these.
+    discarded = (given.get("enable_thinking"), (given.get("chat_template_args") or {}).get("enable_thinking"))
+    for setting in (getattr(lm, "enable_thinking", None), arguments.pop("enable_thinking", None), *discarded):
         if setting is not None:
             return arguments | {"enable_thinking": setting}
     return arguments
@@ -50,6 +50,11 @@ def template_arguments(lm: Any, given: Mapping[str, Any] | None = None) -> dict[
 
 def plain_text(messages: list[Message]) -> str:
     return "\n".join((message["content"] or "").removesuffix("\n") + "\n" for message in messages)
+
+
+def own_text(request: Request) -> str:
+    """Return the end of the last message, which no other request shares."""
+    return (request.messages[-1]["content"] or "")[-request.unshared :].strip() if request.unshared else ""
 
 
 def refuse_format(reason: str) -> LongcodeError:
@@ -136,7 +141,7 @@ class LocalPrompter(Prompter):
             ids = self._format_in_code(request.messages)
             return Prompt(self._tokenizer.decode(ids[-8:]), ids)
         text = self.text(request)
-        question = (request.messages[-1]["content"] or "")[-request.unshared :].strip() if request.unshared else ""
+        question = own_text(request)
         shared = max(0, text.rfind(question)) if question else 0
         return Prompt(text, self._prefixes(text, shared))
 

@@ -1,252 +1,253 @@
-"""The adapter for `--model vllm`."""
+"""The adapter for `--model vllm`. Importing it needs vLLM."""
 
 from __future__ import annotations
 
 import functools
+import json
 import math
+import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
+
+import vllm
+from packaging.version import Version
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends import likelihood
-from lm_eval_longcode.backends.engine import Engine, Item, folder_fingerprint, hub_commit
+from lm_eval_longcode.backends import identity, likelihood
+from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
-from lm_eval_longcode.backends.prompts import PROBE, LocalPrompter, refuse_format, template_arguments
+from lm_eval_longcode.backends.prompts import INDENTED_CODE, LocalPrompter, refuse_format
+from lm_eval_longcode.backends.replicas import Replicas
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.runner import reply_cache as legacy
 from lm_eval_longcode.runner.scheduling import WaveSize
 
-
-def score_batch(lm: Any, batch: Mapping[int, Reading], skips_contexts: bool) -> Iterator[tuple[int, Reply]]:
-    """vLLM computes logits for every token that it reads.
-
-    With `skips_contexts` it first reads the contexts into its prefix cache, and then computes the logits of the rest.
-    """
-    from vllm import SamplingParams
-
-    settings: dict[str, Any] = {"temperature": 0, "max_tokens": 1, "detokenize": False}
-    if skips_contexts:
-        contexts = [reading.ids[: reading.positions[0] - 1] or reading.ids[:1] for reading in batch.values()]
-        compat.vllm_generate(lm, contexts, [SamplingParams(**settings)] * len(batch))
-        settings["skip_reading_prefix_cache"] = False
-    prompts = [reading.ids for reading in batch.values()]
-    outputs = compat.vllm_generate(lm, prompts, [SamplingParams(prompt_logprobs=1, **settings)] * len(batch))
-    for (index, reading), output in zip(batch.items(), outputs, strict=True):
-        if scores := _read_scores(reading, output):
-            yield index, reading.reply(scores, {})
-        elif skips_contexts:  # The cache held some of the targets too, from an earlier text.
-            yield from score_batch(lm, {index: reading}, skips_contexts=False)
-        else:
-            yield index, Reply(failure="error", detail="vLLM gave no log-probabilities of the prompt.")
+_ONE_TOKEN: dict[str, Any] = {"temperature": 0, "max_tokens": 1, "detokenize": False}
 
 
-def _read_scores(reading: Reading, output: Any) -> dict[int, TokenScore] | None:
-    """Return None unless vLLM has computed every target. The rows of cached tokens are missing, or hold anything."""
-    positions = reading.positions
-    if (getattr(output, "num_cached_tokens", None) or 0) >= positions[0]:
-        return None
-    scores = {}
-    try:
-        for position in positions:
-            row = output.prompt_logprobs[position - len(reading.ids)]
-            logprob = row[reading.ids[position]].logprob
-            scores[position] = TokenScore(logprob, logprob >= max(token.logprob for token in row.values()))
-    except (LookupError, TypeError):
-        return None
-    return scores
-
-
-_RETENTION = "prefix_cache_retention_interval"
-# Arguments that change how fast a reply comes or whether it fits, and secrets.
-_INCIDENTAL_ARGUMENTS = {
-    *("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens", "max_model_len", "tensor_parallel_size"),
-    *("enforce_eager", "enable_prefix_caching", "hf_token", "download_dir", _RETENTION),
-}
-_MANY_LOGITS = 10**9
-_HYBRID_ADVICE = (
-    "This model has sliding-window or recurrent layers, whose state vLLM does not keep for a shared context by "
-    f"default. Add {_RETENTION}=None to --model_args."
-)
+class Call(NamedTuple):
+    ids: list[int]
+    parameters: Any  # vLLM's `SamplingParams`
+    context: int = 0  # so many of the tokens are first sent alone, which leaves their state in the prefix cache
 
 
 class VllmBackend(Engine):
-    keeps_text = False
-
-    def __init__(self, lm: Any) -> None:
-        super().__init__(lm)
-        self.batch_size = math.inf if lm.batch_size == "auto" else int(lm.batch_size)
-        self.engine.batch_size = 1  # only `auto` makes each call draw a progress bar
-        self.model_seed = lm.model_args.get("seed", self.model_seed)
-        if lm.data_parallel_size > 1:
-            self.wave_size = WaveSize(tokens=200_000_000, requests=100_000, episodes=100_000)
-            self.first_batch_size = math.inf
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
+        super().__init__(lm, arguments, seed)
+        # 1 is the default of the harness's command. vLLM makes its own batches.
+        self.batch_size = math.inf if lm.batch_size in ("auto", 1) else lm.batch_size
+        self.model_seed = lm.model_args["seed"]
+        self.wave_size = WaveSize(*(limit * lm.data_parallel_size for limit in WaveSize()))
+        self.first_batch_size *= lm.data_parallel_size
+        self._replicas = Replicas(lm.data_parallel_size)
+        self._actors: list[Any] = []
+        self._caches_prefixes = self._engine_setting("cache_config", "enable_prefix_caching") is not False
 
     @functools.cached_property
     def window(self) -> int | None:
         if self.lm.max_length > 0:
             return int(self.lm.max_length)
         # With max_model_len=-1, vLLM takes as much as fits its memory.
-        fitted = self._engine_setting("model_config", "max_model_len")
-        if fitted is None:
+        if self.lm.data_parallel_size > 1:
             raise LongcodeError("With data_parallel_size, max_model_len=-1 leaves the window unknown. Give a number.")
-        return int(fitted)
+        return int(self._engine_setting("model_config", "max_model_len"))
 
     def _loaded_config(self) -> Any:
         overrides = self.lm.model_args.get("hf_overrides")
         given = SimpleNamespace(**overrides.get("text_config", overrides)) if isinstance(overrides, dict) else None
-        return self._engine_setting("model_config", "hf_text_config", given)
+        return self._engine_setting("model_config", "hf_text_config") or given
 
-    def _engine_setting(self, section: str, name: str, default: Any = None) -> Any:
-        """Read vLLM's own configuration. With data parallelism there is no engine to ask."""
-        config = getattr(getattr(getattr(self.lm, "model", None), "llm_engine", None), "vllm_config", None)
-        return getattr(getattr(config, section, None), name, default)
+    def _engine_setting(self, section: str, name: str) -> Any:
+        """Read vLLM's own configuration. With data parallelism this process has no engine, but only its arguments."""
+        if self.lm.data_parallel_size > 1:
+            return self.lm.model_args.get(name)
+        return getattr(getattr(self.lm.model.llm_engine.vllm_config, section), name, None)
 
-    def _make_prompter(self) -> LocalPrompter:
-        # The harness's own method always passes `enable_thinking`, and some templates read its None as off.
-        def prompter(tokenizer: Any) -> LocalPrompter:
-            arguments, template = template_arguments(self.lm), self.lm.hf_chat_template
-            return LocalPrompter(tokenizer, self._encode, arguments=arguments, takes_tokens=True, template=template)
-
-        own = prompter(self.lm.tokenizer)
-        if own.template or not hasattr(getattr(self.lm, "model", None), "get_tokenizer"):
+    def _make_prompter(self, **more: Any) -> LocalPrompter:
+        own = super()._make_prompter(template=self.lm.hf_chat_template)
+        if own.template or self.lm.data_parallel_size > 1:
             return own
         # The engine chooses its tokenizer by the architecture, and so has DeepSeek's format.
-        return prompter(self.lm.model.get_tokenizer())
+        return super()._make_prompter(tokenizer=self.lm.model.get_tokenizer())
 
     def check(self, setup: Setup) -> None:
-        mode = self._engine_setting("model_config", "tokenizer_mode", "auto")
+        mode = self._engine_setting("model_config", "tokenizer_mode")
         if setup.options.chat_template == "auto" and not self.prompter.template and mode not in ("auto", "hf", "slow"):
             raise refuse_format(f"only vLLM's server can apply it (tokenizer_mode {mode})")
-        if self.batch_size == 1:
-            self.warn(
-                "vLLM is at the harness's batch size of 1, and answers one prompt at a time. Add --batch_size auto."
+        is_enabled = self.lm.model_args.get("enable_lora_embedding_modules") or not _is_at_least("0.35")
+        if self._adapts_embeddings() and not is_enabled:
+            raise LongcodeError(
+                "vLLM would skip what the adapter changes in the embeddings or `lm_head`. Add "
+                "enable_lora_embedding_modules=True to --model_args, or merge the adapter into the model."
             )
-        if self.lm.data_parallel_size > 1:
-            self.warn(
-                "With data_parallel_size the harness rebuilds vLLM's engines at every call, and each replica reads "
-                "every context. So samples go in very large waves, with nothing saved until a call ends. "
-                "`vllm serve --data-parallel-size N` with local-chat-completions avoids the rebuilding."
-            )
-        if self._drops_shared_state():
-            self.warn(_HYBRID_ADVICE)
         super().check(setup)
         try:
-            self._sampling_params(self._settings(setup.decoding) | {"max_gen_toks": 1})
+            self._sampling_params(Request([], 1, setup.decoding), 0)
         except (TypeError, ValueError) as error:
             raise LongcodeError(f"vLLM refuses a setting in gen_kwargs ({error}). Correct or remove it.") from None
 
-    def _drops_shared_state(self) -> bool:
-        if self._engine_setting("cache_config", _RETENTION) != 0:
-            return False
-        config = compat.published_config(self.lm)
-        config = getattr(config, "text_config", None) or config
-        layers = set(getattr(config, "layer_types", None) or ())
-        if layers:
-            return layers != {"full_attention"}
-        has_window = getattr(config, "sliding_window", None) and getattr(config, "use_sliding_window", True)
-        return bool(has_window or self._engine_setting("model_config", "is_hybrid"))
+    @functools.cached_property
+    def _adapter_folder(self) -> str | None:
+        if self.lm.lora_request is None:
+            return None
+        from vllm.lora.utils import get_adapter_absolute_path
+
+        return str(get_adapter_absolute_path(self.lm.lora_request.lora_path))
+
+    def _adapts_embeddings(self) -> bool:
+        file = Path(self._adapter_folder or "", "adapter_config.json")
+        config = json.loads(file.read_bytes()) if self._adapter_folder and file.is_file() else {}
+        return bool(re.search("embed|lm_head", f"{config.get('target_modules')} {config.get('modules_to_save')}"))
 
     def cache_advice(self) -> str:
-        if self._engine_setting("cache_config", "enable_prefix_caching") is False:
+        if not self._caches_prefixes:
             return "Prefix caching is off. Add enable_prefix_caching=True to --model_args."
-        if self._drops_shared_state():
-            return _HYBRID_ADVICE
-        if self.lm.data_parallel_size > 1:
-            return "With data_parallel_size, each replica reads every context."
         return "The KV cache may be too small to keep a context. Raise gpu_memory_utilization, or lower max_num_seqs."
 
-    def _model_identity(self) -> dict[str, Any]:
+    def _describe_model(self) -> object:
         given = self.lm.model_args
-        commit = hub_commit(given["model"], given.get("revision"), given.get("download_dir"))
-        arguments = {key: value for key, value in given.items() if key not in _INCIDENTAL_ARGUMENTS}
-        adapter = getattr(self.lm.lora_request, "lora_path", None)
-        weights = [commit, folder_fingerprint(arguments["model"]), folder_fingerprint(adapter)]
-        identity = {"arguments": arguments, "adapter": adapter, "weights": weights}
-        # Older versions sent the harness's rendering, so the key changes only where ours is another.
-        if self.lm.hf_chat_template or getattr(self.lm.tokenizer, "chat_template", None):
-            rendered = self.prompter.text(Request(PROBE, 1))
-            if rendered != self.lm.apply_chat_template(PROBE):
-                identity["enable_thinking"] = self.prompter.enable_thinking
-        elif self.prompter.template:
-            identity["enable_thinking"] = self.prompter.enable_thinking
-        return identity
+        files = identity.checkpoint(given["model"], given["revision"], given.get("download_dir"))
+        adapter = self._adapter_folder and identity.checkpoint(self._adapter_folder)
+        trial = None
+        if not self.arguments and self.lm.data_parallel_size == 1:  # The user's own code may have put new weights in.
+            ids = self._encode(INDENTED_CODE)
+            ((_, output),) = self._ask([Call(ids, vllm.SamplingParams(prompt_logprobs=1, **_ONE_TOKEN))], [0])
+            trial = [row[token].logprob for token, row in zip(ids[1:], output.prompt_logprobs[1:], strict=True)]
+        return [identity.engine_arguments(given), files, adapter, identity.tokenizer_hash(self.lm.tokenizer), trial]
 
-    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
-        return legacy.vllm_identity(identity, self.lm.model_args, compat.published_config(self.lm))
+    def _ask(self, calls: Sequence[Call], ranks: Sequence[int]) -> list[tuple[int, Any]]:
+        """Return for each call how many tokens were cached before it, and vLLM's output."""
+        if self.lm.data_parallel_size == 1:
+            return _generate(self.lm.model, calls, self.lm.lora_request)
+        import ray
 
-    def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
-        return legacy.vllm_decoding(decoding)
+        if not self._actors:  # The harness would build the engines anew for each call, with empty caches.
+            actor = ray.remote(num_gpus=self.lm.tensor_parallel_size)(_Replica)
+            self._actors = [actor.remote(self.lm.model_args) for _ in range(self.lm.data_parallel_size)]
+        shares = {rank: [call for call, own in zip(calls, ranks, strict=True) if own == rank] for rank in set(ranks)}
+        pending = [self._actors[rank].generate.remote(share, self.lm.lora_request) for rank, share in shares.items()]
+        outputs = dict(zip(shares, map(iter, ray.get(pending)), strict=True))
+        return [next(outputs[rank]) for rank in ranks]
 
-    def _sampling_params(self, settings: dict[str, Any]) -> Any:
-        from vllm import SamplingParams
+    def close(self) -> None:
+        """Free the devices, since a stock task builds engines of its own."""
+        if self._actors:
+            import ray
 
-        eos = self.lm.tokenizer.decode(self.lm.eot_token_id) or getattr(self.lm.tokenizer, "eos_token", None)
-        kwargs, until, budget = self.lm.modify_gen_kwargs(settings, eos=eos)
-        stop = [string for string in ([eos] if self.think_end else until) if string]
-        return SamplingParams(max_tokens=budget, stop=stop, **kwargs)
+            self._actors = []
+            ray.shutdown()
+
+    def _sampling_params(self, request: Request, seed: int) -> Any:
+        settings = self._settings(request.decoding)
+        given, _, _ = self.lm.modify_gen_kwargs(settings | ({"seed": seed} if settings["do_sample"] else {}))
+        return vllm.SamplingParams(max_tokens=request.max_tokens, stop=self._stops(request), **given)
 
     def _run(self, batch: Sequence[Item]) -> list[Reply]:
-        # `generate_until` would sort by length, which parts the questions of a context, and keeps only the text.
-        parameters = []
+        """`generate_until` would sort by length, which parts the questions of a context, and keeps only the text."""
+        questions = Counter(item.request.group for item in batch if item.request.group and self._caches_prefixes)
+        calls = []
         for item in batch:
-            settings = self._settings(item.request.decoding) | {"max_gen_toks": item.request.max_tokens}
-            if settings["do_sample"]:
-                settings["seed"] = self._seed(item)
-            parameters.append(self._sampling_params(settings))
-        outputs = compat.vllm_generate(self.engine, [item.ids for item in batch], parameters)
-        return [self._read(output, item.request) for item, output in zip(batch, outputs, strict=True)]
+            # Of sliding-window and recurrent layers, vLLM keeps only the state at a prompt's end.
+            context = item.shared if questions.pop(item.request.group or "", 0) > 1 else 0
+            calls.append(Call(item.ids, self._sampling_params(item.request, self._seed(item)), context))
+        answers = self._ask(calls, self._replicas.deal([item.request for item in batch]))
+        return [self._read(item.request, *answer) for item, answer in zip(batch, answers, strict=True)]
 
-    def _read(self, output: Any, request: Request) -> Reply:
+    def _read(self, request: Request, cached: int, output: Any) -> Reply:
         made = output.outputs[0]
         if made.finish_reason in ("abort", "error"):
             return Reply(failure="error", detail=f"vLLM ended the request with `{made.finish_reason}`.")
-        cached = getattr(output, "num_cached_tokens", None) or 0
         usage = {"completion_tokens": len(made.token_ids), "cached_tokens": cached}
         return Reply(self._apply_stops(made.text, request), made.finish_reason, usage)
 
-    def _apply_stops(self, text: str, request: Request) -> str:
-        """As in the harness, stop strings are held back while the model reasons, and apply to what follows."""
-        reasoning, end, answer = text.rpartition(self.think_end) if self.think_end else ("", "", text)
-        until = request.decoding.get("until") or []
-        for stop in filter(None, [until] if isinstance(until, str) else until):
-            answer = answer.partition(stop)[0]
-        return reasoning + end + answer
-
     def _check_scoring(self) -> None:
         likelihood.check_tokenizer(self.lm.tokenizer, "Add tokenizer_mode=hf to --model_args, or name a `tokenizer`.")
-        if "logits" in self.lm.model_args.get("logprobs_mode", ""):
-            raise LongcodeError("CodeReach needs log-probabilities. Leave `logprobs_mode` out of --model_args.")
-        rows = self._engine_setting("scheduler_config", "max_num_batched_tokens", 0)
-        if rows * len(self.lm.tokenizer) > _MANY_LOGITS:
-            self.warn(
-                f"vLLM sets no memory aside for the logits of the {rows:,} prompt tokens that it reads at once. If it "
-                "runs out of memory, add max_num_batched_tokens=2048 to --model_args."
+        given = self.lm.model_args
+        if "logits" in given.get("logprobs_mode", "") or given.get("kv_sharing_fast_prefill"):
+            raise LongcodeError(
+                "CodeReach needs the prompt's true log-probabilities. Leave `logprobs_mode` and "
+                "`kv_sharing_fast_prefill` out of --model_args."
+            )
+        if self._adapts_embeddings():
+            raise LongcodeError(
+                "vLLM cannot score a prompt with an adapter that changes the embeddings or `lm_head`. Merge the "
+                "adapter into the model, or use --model hf."
             )
 
     def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        skips_contexts = self._can_skip_contexts()
-        # The prefix cache is sure to hold one window.
-        most_tokens = (self.window or 0) if skips_contexts else math.inf
-        batch: dict[int, Reading] = {}
+        readings = {}
         for index, request in enumerate(requests):
             reading = self._tokenize(request)
-            if not self.fits(request, len(reading.ids)):
+            if self.fits(request, len(reading.ids)):
+                readings[index] = reading
+            else:
                 yield index, too_long(request, len(reading.ids), self.window)
-                continue
-            tokens = sum(len(one.ids) for one in (*batch.values(), reading))
-            if batch and (len(batch) >= self.batch_size or tokens > most_tokens):
-                yield from score_batch(self.engine, batch, skips_contexts)
-                batch = {}
-            batch[index] = reading
-        if batch:
-            yield from score_batch(self.engine, batch, skips_contexts)
+        for uses_cache in (self._caches_prefixes, False):  # The cache may hold targets too, from an earlier text.
+            calls = [_scoring_call(reading, uses_cache) for reading in readings.values()]
+            answers = self._ask(calls, self._replicas.deal([requests[index] for index in readings])) if calls else []
+            for index, (_, output) in zip(list(readings), answers, strict=True):
+                if scores := _read_scores(readings[index], output):
+                    yield index, readings.pop(index).reply(scores, {})
+        for index in readings:
+            yield index, Reply(failure="error", detail="vLLM gave no log-probabilities of the prompt.")
 
-    def _can_skip_contexts(self) -> bool:
-        from vllm import SamplingParams
 
-        has_cache = self._engine_setting("cache_config", "enable_prefix_caching")
-        keeps_state = not self._drops_shared_state() and not self._engine_setting("model_config", "is_hybrid")
-        return bool(has_cache and keeps_state and hasattr(SamplingParams, "skip_reading_prefix_cache"))
+class _Replica:
+    """An engine in a Ray actor. It is set up as the harness sets up its own."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        for name in [name for name in os.environ if name.startswith("VLLM_DP_")]:
+            del os.environ[name]
+        self._llm = vllm.LLM(**{key: item for key, item in arguments.items() if key != "distributed_executor_backend"})
+
+    def generate(self, calls: Sequence[Call], adapter: Any) -> list[tuple[int, Any]]:
+        return _generate(self._llm, calls, adapter)
+
+
+def _generate(llm: Any, calls: Sequence[Call], adapter: Any) -> list[tuple[int, Any]]:
+    """vLLM reads prompts in their order, so a context that stands just before its call is still in the cache."""
+    sent = []
+    for call in calls:
+        if call.context:
+            sent.append(Call(call.ids[: call.context], vllm.SamplingParams(**_ONE_TOKEN)))
+        sent.append(call)
+    prompts = [vllm.TokensPrompt(prompt_token_ids=call.ids) for call in sent]
+    outputs = iter(llm.generate(prompts, [call.parameters for call in sent], use_tqdm=False, lora_request=adapter))
+    answers = []
+    for call in calls:
+        first = next(outputs)
+        answers.append((first.num_cached_tokens or 0, next(outputs) if call.context else first))
+    return answers
+
+
+def _is_at_least(version: str) -> bool:
+    return Version(vllm.__version__).release >= Version(version).release
+
+
+def _scoring_call(reading: Reading, uses_cache: bool) -> Call:
+    """Ask so that vLLM reads the text once, and computes no logits for the context."""
+    start, settings = reading.positions[0] - 1, _ONE_TOKEN | {"prompt_logprobs": 1}
+    if _is_at_least("0.34"):  # Older versions refuse this use of the field.
+        return Call(reading.ids, vllm.SamplingParams(prompt_logprob_start=start, **settings))
+    if uses_cache and hasattr(vllm.SamplingParams, "skip_reading_prefix_cache"):
+        return Call(reading.ids, vllm.SamplingParams(skip_reading_prefix_cache=False, **settings), start)
+    return Call(reading.ids, vllm.SamplingParams(**settings))
+
+
+def _read_scores(reading: Reading, output: Any) -> dict[int, TokenScore] | None:
+    """Return None unless vLLM has computed every target. The rows of cached tokens are missing, or hold anything."""
+    positions = reading.positions
+    if (output.num_cached_tokens or 0) >= positions[0]:
+        return None
+    scores = {}
+    try:
+        for position in positions:
+            row = {token: entry.logprob for token, entry in output.prompt_logprobs[position - len(reading.ids)].items()}
+            scores[position] = TokenScore.among(row.pop(reading.ids[position]), row.values())
+    except (LookupError, TypeError, AttributeError):
+        return None
+    return scores

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.backends.test_hf import tiny
-from tests.backends.test_likelihood import plain_scores
 from tests.support.model_server import SMALL_MODEL, samples_of
 from tests.support.runs import Run, program
+from tests.support.tiny_models import plain_scores, save_tiny
 
 pytestmark = [pytest.mark.slow, pytest.mark.network]
 MODEL = f"pretrained={SMALL_MODEL},dtype=float32"
@@ -33,7 +32,7 @@ def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp
     assert 0 < short["usage"]["prompt_tokens"] - short["prompt_tokens"] < 40  # the template, and nothing cut
     assert long["status"] == "too_long" and episode["turns"] == 2 and len(episode["transcript"]) == 4
     assert run.facts("longcodeu_dra_t2")["chat_template_applied"] and "|longcodeu_dra_t2" in run.printed
-    monkeypatch.delattr("lm_eval.models.huggingface.HFLM.generate_until")
+    monkeypatch.delattr("lm_eval.models.huggingface.HFLM._model_generate")
     assert lm_eval(*arguments).docs == run.docs
 
 
@@ -102,9 +101,7 @@ def test_a_real_model_gains_from_definitions_by_the_bits_of_a_plain_forward_pass
 
 
 def test_a_model_that_is_split_over_two_processes_saves_its_replies(lm_eval, tmp_path):
-    lm = tiny()
-    lm.model.save_pretrained(tmp_path / "model")
-    lm.tokenizer.save_pretrained(tmp_path / "model")
+    save_tiny(tmp_path / "model")
     arguments = ["--tasks", "longcodeu_dra_t2", "--limit", "1", "--metadata", '{"context": "none"}', "--device", "cpu"]
     arguments += ["--gen_kwargs", "max_gen_toks=4", "--model", "hf", "--model_args", f"pretrained={tmp_path}/model"]
     launch = [program("torchrun"), "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", free_port()]

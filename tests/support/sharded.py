@@ -1,4 +1,4 @@
-"""Runs `lm_eval` with an hf backend that shards on a CPU, which the stock one does not."""
+"""Runs `lm_eval` with an hf backend that shards on a CPU, which the stock one does not. It logs what it reads."""
 
 import json
 import os
@@ -11,7 +11,6 @@ from lm_eval.api.registry import register_model
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 
-from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.harness.registration import yaml_folder
 
 
@@ -22,11 +21,11 @@ class Sharded(HFLM):
         super().__init__(*args, **kwargs)
         self.accelerator = accelerator
         self._rank, self._world_size = self.accelerator.process_index, self.accelerator.num_processes
+        self.model.get_input_embeddings().register_forward_hook(self._log)
 
-    def generate_until(self, requests, **kwargs):
+    def _log(self, module, inputs, output):
         with Path(os.environ["ANSWERED"], f"rank{self.rank}").open("a") as log:
-            log.writelines(f"{text_hash(request.args[0])}\n" for request in requests)
-        return super().generate_until(requests, **kwargs)
+            log.write(f"{output.shape[1]}\n")
 
 
 if __name__ == "__main__":
