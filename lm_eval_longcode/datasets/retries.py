@@ -1,8 +1,9 @@
-"""Tries a download again when a package registry or the Hub is busy."""
+"""The one policy by which downloads and requests to models are tried again."""
 
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,10 +13,11 @@ from urllib3.util import Retry
 
 T = TypeVar("T")
 log = logging.getLogger("lm_eval.longcode")
-LONGEST_WAIT = 300  # seconds, whatever the server asks for
+FIRST_WAIT = 1.0  # seconds; each further wait is twice as long
+LONGEST_WAIT, RATE_LIMIT_WAIT = 30, 300  # times FIRST_WAIT: for one try, and for a rate limit in all
 
 
-def status_of(error: BaseException) -> int:
+def status_of(error: BaseException | None) -> int:
     """Return the HTTP status that caused an error, or 0 if no answer came."""
     return getattr(_response_of(error), "status_code", None) or 0
 
@@ -29,13 +31,51 @@ def is_busy(error: BaseException) -> bool:
     return status_of(error) == 429 or status_of(error) >= 500
 
 
+def retry(
+    call: Callable[[], T],
+    is_temporary: Callable[[BaseException], bool],
+    tries: int = 3,
+    is_patient: bool = True,
+    stopped: threading.Event | None = None,
+) -> T:
+    """Call again after a wait, or after the server's `Retry-After`. If patient, a 429 uses up none of the tries."""
+    failures = 0
+
+    def wait(state: RetryCallState) -> float:
+        asked = getattr(_response_of(_error_of(state)), "headers", {}).get("Retry-After", "")
+        try:
+            return min(
+                max(FIRST_WAIT, Retry().parse_retry_after(asked.partition(".")[0])), RATE_LIMIT_WAIT * FIRST_WAIT
+            )
+        except InvalidHeader:
+            return FIRST_WAIT * min(1 << (state.attempt_number - 1), LONGEST_WAIT)
+
+    def stop(state: RetryCallState) -> bool:
+        nonlocal failures
+        if is_patient and status_of(_error_of(state)) == 429:
+            return state.idle_for >= RATE_LIMIT_WAIT * FIRST_WAIT
+        failures += 1
+        return failures >= tries
+
+    def sleep(seconds: float) -> None:
+        if seconds > LONGEST_WAIT / 2:
+            log.warning("A server is busy, so the next try comes in %.0f s.", seconds)
+        (stopped or threading.Event()).wait(seconds)
+
+    return Retrying(retry=retry_if_exception(is_temporary), stop=stop, wait=wait, sleep=sleep, reraise=True)(call)
+
+
+def _error_of(state: RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
 def with_retries(call: Callable[[], T], waits: Sequence[float], is_temporary: Callable[[BaseException], bool]) -> T:
     """Call again after each of `waits`, or after the time in the server's `Retry-After`."""
 
     def wait(state: RetryCallState) -> float:
         response = _response_of(state.outcome.exception() if state.outcome else None)
         try:
-            return min(Retry().parse_retry_after(getattr(response, "headers", {}).get("Retry-After", "")), LONGEST_WAIT)
+            return min(Retry().parse_retry_after(getattr(response, "headers", {}).get("Retry-After", "")), 300)
         except InvalidHeader:
             return waits[min(state.attempt_number, len(waits)) - 1]
 

@@ -2,6 +2,7 @@
 
 import json
 
+from lm_eval_longcode.backends.api.trials import TRIAL
 from lm_eval_longcode.datasets import open_dataset
 from tests.support.http import DROP, Response, Server
 
@@ -33,19 +34,26 @@ def oracle(samples):
 
 
 class ModelServer(Server):
-    """`answer(payload)` gives a reply's text, a Response or DROP."""
+    """`answer(payload)` gives a reply's text, a Response or DROP. `card` is what else `/models` tells.
 
-    def __init__(self, answer, window=None):
+    Trial requests are kept in `trials`, and answered as an honest server would, unless `answers_trials` is set.
+    """
+
+    def __init__(self, answer, window=None, answers_trials=False, **card):
         super().__init__()
-        self.answer, self.window, self.payloads = answer, window, []
+        self.answer, self.window, self.answers_trials, self.card = answer, window, answers_trials, card
+        self.payloads, self.trials = [], []
 
     def respond(self, method, path, headers, body):
-        if path == "/v1/models" and self.window:
-            return Response({"data": [{"id": "m", "max_model_len": self.window}]})
+        if path == "/v1/models" and (self.window or self.card):
+            return Response({"data": [{"id": "m", "max_model_len": self.window, **self.card}]})
         if method != "POST" or not path.startswith("/v1/"):
             return refusal("no such page", 404)
         payload = json.loads(body)
-        self.payloads.append(payload)
+        is_trial = TRIAL.encode() in body or payload.get("prompt", [])[: len(TRIAL)] == list(TRIAL.encode())
+        (self.trials if is_trial else self.payloads).append(payload)
+        if is_trial and not self.answers_trials:
+            return chat("5", usage={"prompt_tokens": len(body) // 3})
         answer = self.answer(payload)
         if answer is DROP or isinstance(answer, Response):
             return answer

@@ -1,85 +1,141 @@
-"""The adapters for chat APIs: those in OpenAI's style, and Anthropic's messages."""
+"""The adapters for chat APIs: those in OpenAI's style, Anthropic's messages, and `litellm`."""
 
 from __future__ import annotations
 
+import json
+import os
+import re
 import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import httpx2
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends.api.server import BREAKPOINTS, ApiBackend, ApiPrompt
-from lm_eval_longcode.backends.api.transport import NEEDS_RESPONSES_API
-from lm_eval_longcode.backends.prompts import Prompter
-from lm_eval_longcode.core.exchange import Request
+from lm_eval_longcode.backends.api import trials
+from lm_eval_longcode.backends.api.server import BREAKPOINTS, STREAM_FIELDS, ApiBackend, Call, Refused
+from lm_eval_longcode.backends.api.streams import join_chunks
+from lm_eval_longcode.backends.api.transport import NEEDS_RESPONSES_API, Client, Response, public_url
+from lm_eval_longcode.backends.base import derives_from
+from lm_eval_longcode.backends.prompts import Prompter, template_arguments
+from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.harness.hooks import given_enable_thinking
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner import prompt_cache
+from lm_eval_longcode.runner.decoding import temperature_of
+from lm_eval_longcode.scoring.replies import THOUGHT_START
+
+_OPENAI_MODEL = re.compile(r"(?:(?:openai|azure)/(?:responses/)?)?(?:gpt-(\d)(?:\.(\d+))?(?!\d)|o[134](?:-|$))")
+_RESPONSES_ONLY = re.compile(
+    r"(gpt-\d|o\d).*-(pro|codex|deep-research|cyber|rosalind|law|healthcare)\b|codex-|computer-use|gpt-(daybreak|rosalind)"
+)
+_EASY_QUESTION = Request([{"role": "user", "content": f"{trials.TRIAL} What is 2 + 3?"}], max_tokens=1024)
+
+
+class Limits(NamedTuple):
+    refuses_temperature: bool
+    needs_responses_api: bool
+
+
+def limits_of(model: str, decoding: Mapping[str, Any], has_tools: bool = False) -> Limits:
+    """Tell what one of OpenAI's models refuses. It takes no temperature while it reasons."""
+    name, effort = _OPENAI_MODEL.match(model.lower()), decoding.get("reasoning_effort")
+    version = (int(name[1] or 5), int(name[2] or 0)) if name else (0, 0)  # The o-series is as GPT-5 in this.
+    if version == (5, 0):
+        reasons = "-chat" not in model
+    else:
+        reasons = version > (5, 0) and effort != "none" and (effort is not None or version >= (5, 5))
+    is_responses_only = _RESPONSES_ONLY.match(model.lower()) is not None
+    return Limits(reasons, is_responses_only or (has_tools and reasons and version >= (5, 6)))
 
 
 class ChatBackend(ApiBackend):
     has_tools = True
     is_anthropic_api = is_litellm = False
+    top_logprobs_fields = {"logprobs": True, "top_logprobs": 5}  # noqa: RUF012
     prompter = Prompter()
 
-    def __init__(self, lm: Any) -> None:
-        super().__init__(lm)
+    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+        super().__init__(lm, arguments, seed)
         self.url = lm.base_url or ""
+        self.is_azure = derives_from(lm, "AzureOpenaiChatCompletionsLM")
+        name = str(lm.model).lower()
+        self.is_hosted = self.is_azure or bool(
+            _OPENAI_MODEL.match(name) or re.search(r"(^|[/.])(claude|gemini-)", name)
+        )
         self._styles_used: set[prompt_cache.Style | None] = set()
+        self._opens_reasoning: dict[str, bool] = {}  # by the settings of a task
+        self._trying_reasoning = threading.Lock()
 
     def check(self, setup: Setup) -> None:
         if setup.options.chat_template == "off":
             raise LongcodeError("A chat API always applies its template. For chat_template=off, use local-completions.")
         super().check(setup)
-        is_direct = self.is_azure or compat.is_openai_chat(self.lm) or prompt_cache.is_openai_host(self.url)
-        reasons = prompt_cache.is_new_gpt(str(self.lm.model)) and setup.decoding.get("reasoning_effort") != "none"
-        if setup.needs_native_tools and reasons and is_direct and not self.is_litellm and "/" not in self.lm.model:
+        is_direct = derives_from(self.lm, "OpenAIChatCompletion") or prompt_cache.is_openai_host(self.url)
+        limits = limits_of(str(self.lm.model), setup.decoding, setup.needs_native_tools)
+        if limits.needs_responses_api and is_direct and not self.is_litellm and "/" not in self.lm.model:
             raise LongcodeError(NEEDS_RESPONSES_API)
-        if self._forced_temperature() and not {"temperature", "do_sample"} & set(setup.decoding):
-            self.warn(
-                f"The harness forces temperature {self._forced_temperature()} for the model name {self.lm.model!r}, so "
-                "decoding is not greedy. If the model takes a temperature, add --gen_kwargs temperature=0."
-            )
 
-    def _forced_temperature(self) -> float:
-        return float(self.sent_settings({}, {}).get("temperature", 0))
+    def _leaves_out_temperature(self, decoding: Mapping[str, Any]) -> bool:
+        is_given = bool({"temperature", "do_sample"} & set(decoding))
+        return not is_given and limits_of(str(self.lm.model), decoding).refuses_temperature
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
         keyed = dict(super().keyed_decoding(decoding))
-        # Older versions sent the forced temperature whatever the user gave, and ignored `enable_thinking`.
-        forced = self._forced_temperature()
-        if forced and self.sent_settings(decoding, {}).get("temperature") != forced:
+        # Under the plain key stand replies at the temperature of 1 that the harness forces for such names.
+        is_forced = derives_from(self.lm, "OpenAIChatCompletion") and re.search("5|o[134]", self.lm.model)
+        if is_forced and temperature_of(decoding) != 1 and not self._leaves_out_temperature(decoding):
             keyed["overrides_forced_temperature"] = True
         return self._with_thinking(keyed)
 
-    def _with_thinking(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _with_thinking(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Pass on the `enable_thinking` of --model_args, in the field that vLLM, SGLang and llama.cpp read."""
-        thinking, given = given_enable_thinking(self.lm), decoding.get("chat_template_kwargs", {})
+        thinking = template_arguments(self.lm, self.arguments).get("enable_thinking")
+        given = settings.get("chat_template_kwargs", {})
         if thinking is None or not isinstance(given, Mapping):
-            return decoding
-        return {**decoding, "chat_template_kwargs": {"enable_thinking": thinking, **given}}
+            return settings
+        return settings | {"chat_template_kwargs": {"enable_thinking": thinking, **given}}
 
-    def _payload(self, prompt: Any, request: Request, refused: Mapping[str, str | None]) -> dict[str, Any]:
-        payload = super()._payload(prompt, request, refused)
-        if "chat_template_kwargs" in refused or request.decoding.get("chat_template_kwargs", {}) is None:
-            return payload
-        return dict(self._with_thinking(payload))
+    def _completed(self, payload: dict[str, Any], request: Request) -> dict[str, Any]:
+        if self._leaves_out_temperature(request.decoding):
+            del payload["temperature"]
+        if request.tools:
+            payload |= {"tools": request.tools} | ({"tool_choice": "none"} if request.must_answer else {})
+        return self._with_thinking(payload)
 
-    def _prompt(self, request: Request, stopped: threading.Event) -> ApiPrompt:
-        return ApiPrompt(request.messages)
+    def _prepare(self, request: Request, stopped: threading.Event) -> Call:
+        return Call(request, request.messages, stopped)
+
+    def body(self, request: Request, is_shared: bool) -> dict[str, Any]:
+        """Return what a request is sent as in a batch."""
+        call = Call(request, request.messages, threading.Event(), is_shared=is_shared)
+        payload = self._with_breakpoints(self._payload(call.prompt, request, {}), call)
+        return {field: value for field, value in payload.items() if field not in STREAM_FIELDS}
+
+    def _answer(self, call: Call) -> Reply:
+        """Where the server's template opens the reasoning, a reply that was cut off inside it looks like an answer."""
+        reply = super()._answer(call)
+        if reply.failure or self.is_hosted or self.think_end or not trials.may_be_draft(reply):
+            return reply
+        decoding = call.request.decoding
+        with self._trying_reasoning:
+            if repr(decoding) not in self._opens_reasoning:
+                question = replace(_EASY_QUESTION, decoding=decoding, options=call.request.options)
+                trial = self._try(Call(question, question.messages, call.stopped))
+                self._opens_reasoning[repr(decoding)] = trials.closes_unopened_reasoning(trial)
+        return replace(reply, text=THOUGHT_START + reply.text) if self._opens_reasoning[repr(decoding)] else reply
 
     def cache_style(self, option: str) -> prompt_cache.Style | None:
         kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm, "is_azure": self.is_azure}
         return prompt_cache.style_for(option, str(self.lm.model), self.url, **kind)
 
-    def _with_breakpoints(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
-        style = self.cache_style(request.options.prompt_cache)
+    def _with_breakpoints(self, payload: dict[str, Any], call: Call) -> dict[str, Any]:
+        style = self.cache_style(call.request.options.prompt_cache)
         self._styles_used.add(style)
-        marked = prompt_cache.add_breakpoints(payload, style, request, is_shared) if style else payload
-        return payload if marked == payload else marked
+        return prompt_cache.add_breakpoints(payload, style, call.request, call.is_shared) if style else payload
 
-    def facts(self, setup: Setup, refused: Mapping[str, str | None]) -> BackendFacts:
+    def facts(self, setup: Setup, refused: Refused) -> BackendFacts:
         facts = super().facts(setup, refused)
         template_kwargs = facts["sent"].get("chat_template_kwargs")
         facts["enable_thinking"] = template_kwargs.get("enable_thinking") if isinstance(template_kwargs, dict) else None
@@ -89,19 +145,11 @@ class ChatBackend(ApiBackend):
     def cache_advice(self) -> str:
         if BREAKPOINTS in self._refused:
             return "The server refused the breakpoints that its cache may need."
-        if self._styles_used <= {None} and self._reports_cache:
-            return (
-                "The server's cache may be too small for the contexts in flight. Lower num_concurrent, or enlarge it."
-            )
         if self._styles_used <= {None}:
-            return (
-                "If the provider needs cache breakpoints, set the option prompt_cache=on. Or the "
-                "server does not report its cache (`vllm serve` needs --enable-prompt-tokens-details)."
-            )
+            return f"If the provider needs cache breakpoints, set the option prompt_cache=on. {super().cache_advice()}"
         return (
             "The provider's cache may expire between a context's requests (raise num_concurrent, or for Claude set "
-            "prompt_cache_ttl=1h), or a gateway may drop the breakpoints or spread the requests over several "
-            "providers."
+            "prompt_cache_ttl=1h), or a gateway may drop the breakpoints or spread the requests over several providers."
         )
 
 
@@ -109,3 +157,47 @@ class AnthropicBackend(ChatBackend):
     has_tools = False  # The harness turns every message into one block of text.
     is_anthropic_api = True
     stream_fields: Mapping[str, Any] = {"stream": True}
+
+
+class _LiteLlmClient:
+    """Gives what litellm returns or raises the shape of an HTTP response, so that it is sorted as any other."""
+
+    def __init__(self, litellm: Any, url: str | None, timeout: float) -> None:
+        self._litellm, self.url = litellm, public_url(url) if url else "litellm"
+        self._settings = {"timeout": timeout, "max_retries": 0}
+        self._address = {"api_base": url.removesuffix("/chat/completions")} if url else {}
+        self.secrets = [key for name, key in os.environ.items() if name.endswith(("_KEY", "_TOKEN")) and len(key) > 7]
+
+    def get(self, url: str) -> None:
+        return None
+
+    def post(self, payload: Mapping[str, Any], headers: Mapping[str, str]) -> Response:
+        added = {"extra_headers": dict(headers)} if headers else {}
+        try:
+            made = self._litellm.completion(**{**self._settings, **self._address, **added, **payload})
+            body = join_chunks(chunk.model_dump() for chunk in made) if payload.get("stream") else made.model_dump()
+            return Response(200, json.loads(json.dumps(body, default=str)))
+        except Exception as error:  # litellm has a class for each status, and lets providers' own errors through.
+            if "Connection error" in str(error):
+                raise httpx2.ReadError(str(error)) from None
+            status = getattr(error, "status_code", None)
+            body = {"error": {"message": str(error), "code": getattr(error, "code", None)}}
+            headers = httpx2.Headers(getattr(error, "litellm_response_headers", None))
+            return Response(status if isinstance(status, int) else 500, body, headers)
+
+
+class LiteLlmBackend(ChatBackend):
+    is_litellm = True
+    streams_by_default = False  # With most providers, litellm passes off a stream that broke as a finished reply.
+
+    def _client(self, url: str) -> Client:
+        return _LiteLlmClient(self.lm._litellm, url, self.timeout)
+
+    def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        # The harness has litellm drop, unseen, each field that a provider lacks. We need to know what was sent.
+        litellm = self.lm._litellm
+        dropped_before, litellm.drop_params = litellm.drop_params, False
+        try:
+            yield from super()._generate(requests)
+        finally:
+            litellm.drop_params = dropped_before

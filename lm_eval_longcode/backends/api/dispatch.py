@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import queue
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
@@ -18,7 +18,8 @@ GRACE_SECONDS = 10  # for the replies in flight when a run stops
 
 @dataclass
 class _Group:
-    number: int
+    rank: int  # of its replica
+    number: int  # among that replica's groups
     unsent: deque[int]
     warm: bool  # the server has read its context
     started: bool = False  # the request that is to warm it is in flight
@@ -35,6 +36,7 @@ def dispatch(
     prepare: Callable[[Request], Callable[[], Reply]],
     concurrency: int,
     *,
+    ranks: Sequence[int] = (),
     warm: Collection[str] = (),
     allows: Callable[[Request, Iterable[Request]], bool] = lambda request, in_flight: True,
     on_stop: Callable[[], None] = lambda: None,
@@ -42,13 +44,17 @@ def dispatch(
     """Yield each request's index and reply. A context's requests go one at a time until one has succeeded.
 
     That does not hold for a group that is `warm`. `allows` may hold a request back while others are in flight.
-    `prepare` runs in this thread, and what it returns in another. Only a few contexts are open at once, or a
-    server would drop one from its cache before the rest of its questions came. If anything raises, Ctrl-C
-    included, the replies that are already paid for are awaited briefly and yielded first.
+    `prepare` runs in this thread, and what it returns in another. Only a few contexts are open on a replica at once,
+    or it would drop one from its cache before the rest of its questions came. If anything raises, Ctrl-C included,
+    the replies that are already paid for are awaited briefly and yielded first.
     """
-    runs = itertools.groupby(range(len(requests)), key=lambda index: requests[index].group or index)
-    waiting = [_Group(number, deque(indices), key in warm) for number, (key, indices) in enumerate(runs)]
-    open_contexts = max(2, concurrency // 5)
+    ranks = ranks or [0] * len(requests)
+    waiting: dict[int, list[_Group]] = {rank: [] for rank in ranks}
+    for key, run in itertools.groupby(range(len(requests)), key=lambda index: requests[index].group or index):
+        indices = deque(run)
+        rank = ranks[indices[0]]
+        waiting[rank].append(_Group(rank, len(waiting[rank]), indices, key in warm))
+    open_contexts = max(2, concurrency // max(1, len(waiting)) // 5)
     done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
 
     def work(group: _Group, index: int, send: Callable[[], Reply]) -> None:
@@ -61,14 +67,16 @@ def dispatch(
     # Its threads are daemons. Those of `concurrent.futures` would hold up the end of a run that was stopped.
     pool = ThreadPool(max(1, min(concurrency, len(requests))))
     try:
-        while waiting or in_flight:
-            group = _next_group(waiting, open_contexts) if len(in_flight) < concurrency else None
+        while any(waiting.values()) or in_flight:
+            busy = Counter(ranks[index] for index in in_flight)
+            ready = (_next_group(waiting[rank], open_contexts) for rank in sorted(waiting, key=busy.__getitem__))
+            group = next(filter(None, ready), None) if len(in_flight) < concurrency else None
             # A reply that is back is saved before anything more is sent.
             if group is not None and done.empty() and allows(requests[group.unsent[0]], in_flight.values()):
                 index = group.unsent.popleft()
                 group.started = True
                 if not group.unsent:
-                    waiting.remove(group)
+                    waiting[group.rank].remove(group)
                 pool.apply_async(work, (group, index, prepare(requests[index])))
                 in_flight[index] = requests[index]
                 continue

@@ -1,39 +1,160 @@
-"""Reads what a model server sends back: a reply, a refusal of one sample, or a fault."""
+"""Reads one response of a model server, live or stored: a reply, a refusal of one sample, or a fault."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from lm_eval_longcode.core.exchange import NativeCall, Reply
+from lm_eval_longcode.core.exchange import NativeCall, Reply, Request, too_long
+from lm_eval_longcode.core.secrets import MASK, masked
 
-Ending = Literal["finished", "cut_off", "filtered", "malformed_call", "aborted"]
+# `crowded` is a server that overlapping requests ran out of room, and `unfinished` one that gave up on a reply.
+Kind = Literal[
+    "reply", "cut_off", "malformed_call", "filtered", "too_long", "error", "unfinished", "fault", "rate_limit",
+    "crowded", "wrong_key", "wrong_model", "no_credit", "needs_responses_api",
+]  # fmt: skip
+
 # The first that matches a finish reason holds. A reason that none matches is taken for the provider's failure.
-_ENDINGS: tuple[tuple[Ending, str], ...] = (
-    ("malformed_call", r"malformed|unexpected_tool|schema_enforcement"),
-    ("filtered", r"filter|safety|refusal|recitation|block|prohibited|spii|guardrail|sensitive|moderat"),
-    ("aborted", r"error|abort|fail|cancel|incomplete|unfinished|unspecified|time"),
-    ("cut_off", r"length|max.*tok|token.*limit|^limit$|context|truncat"),
-    ("finished", r"stop|eo[st]|(^|_)end|complete|finish|done|normal|tool|function|repetition"),
-)
+_FINISH_REASONS: dict[Kind, str] = {
+    "malformed_call": r"malformed|unexpected_tool|schema_enforcement",
+    "filtered": r"filter|safety|refusal|recitation|block|prohibited|spii|guardrail|sensitive|moderat",
+    "unfinished": r"error|abort|fail|cancel|incomplete|unfinished|unsuccess|unspecified|time",
+    "cut_off": r"length|max.*tok|token.*limit|^limit$|context|truncat",
+    "reply": r"stop|eo[st]|(^|_)end|complete|finish|done|succe|^ok$|normal|tool|function|repetition",
+}
+# The codes and messages of errors that we know. Of an error that none matches, only the status counts.
+_KNOWN_ERRORS: dict[Kind, tuple[str, ...]] = {
+    "no_credit": (
+        r"insufficient[_ ](quota|balance|funds|credit)|billing_hard_limit",
+        r"credit balance|out of credit|spend(ing)? limit|API usage limits",
+    ),
+    "too_long": (
+        r"context_length_exceeded|exceed_context_size_error|string_above_max_length|ContextWindowExceeded",
+        r"(context|maximum prompt) length is \d|\d maximum context length",  # OpenAI, vLLM, SGLang, xAI, Mistral
+        r"(exceeds?|(longer|greater) than) (the )?(model's |available |max\w* )?context (window|length|size|limit)",
+        r"longer than the maximum model length|input length \(\d+ tokens\) exceeds",  # vLLM, SGLang
+        r"(prompt|input) is too long|input token count.{0,20} exceeds the maximum",  # Anthropic, Bedrock, Gemini
+        r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",  # TGI, Together
+        r"reduce the length of the messages|exceeded model token limit",  # Groq, Cerebras, Moonshot
+        r"range of input length should be|context window exceeds limit|prompt exceeds max length",  # Qwen, MiniMax, GLM
+    ),
+    "rate_limit": (r"rate.?limit|too many requests|per.min(ute)?\b|\b[TR]PM\b|throttl",),
+    "malformed_call": (
+        r"tool_use_failed|malformed_function_call|tool call validation failed",
+        r"(failed to|error|unable to|could not) pars(e|ing) (the )?(tool|function).?call",
+    ),
+    "cut_off": (r"max_tokens or model output limit was reached",),  # OpenAI
+    "needs_responses_api": (r"(tools|only supported in).*v1/responses",),
+    "crowded": (r"context size has been exceeded|kv.cache|out of memory",),
+    "fault": (r"try again (later|in\b)|temporarily|overloaded",),
+    "filtered": (r"content[_ ]?(filter|policy|management)|flagged|data_inspection|safety (system|filter)",),
+    "wrong_key": (r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid|permission_error",),
+    "wrong_model": (r"model_not_found|(invalid|unknown|no such) model|model\b[^.]{0,100}?(does not exist|not found)",),
+}
+_STATUSES: dict[int, Kind] = {401: "wrong_key", 402: "no_credit", 404: "wrong_model", 405: "wrong_model"}
+_STATUSES |= {408: "fault", 409: "fault", 413: "too_long", 425: "fault", 429: "rate_limit"}
+_MESSAGE_CHARACTERS = 600  # What comes later is likely an echo of the prompt.
+_KEY = re.compile(r"(?<=[Bb]earer )[^\s\"']+|\b(?:sk|hf|gsk|xai)[-_][\w*-]{8,}|\bAIza[\w-]{20,}")
+
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 # Providers want these back with a turn that called tools: its reasoning, or a signature of it.
-REPLAYED_MESSAGE_FIELDS = (*REASONING_FIELDS, "reasoning_details", "thinking_blocks", "extra_content")
+REPLAYED_FIELDS = (*REASONING_FIELDS, "reasoning_details", "thinking_blocks", "extra_content")
 _REPLAYED_CALL_FIELDS = ("extra_content", "provider_specific_fields", "thought_signature")
 
-
-class ModelCard(NamedTuple):
-    """What a `/models` listing tells of a model."""
-
-    window: int | None = None
-    owner: str | None = None
-    trained_window: int | None = None
+MIN_TOKEN_RATIO = 0.55  # TO GO: from base
+MIN_WINDOW = 1024  # no server cuts a prompt to fewer tokens
+IMPOSSIBLE_CHARACTERS_PER_TOKEN = 7  # no tokenizer packs a whole prompt so well
 
 
-def read_reply(body: Any) -> Reply:
+class Verdict(NamedTuple):
+    kind: Kind
+    reply: Reply  # what the sample gets, if no other try is made
+    status: int = 200
+    body: Any = None
+
+
+def read_stored(status: int, body: Any, request: Request, window: int | None) -> Reply:
+    """Return the final reply or failure of a stored response, whose body is decoded JSON or text."""
+    return check_prompt(request, sort_response(status, body, request.max_tokens).reply, window)
+
+
+def sort_response(status: int, body: Any, budget: int, secrets: Sequence[str] = ()) -> Verdict:
+    """Tell what a response is. An error inside a 200 is sorted as if its code were the status."""
+    if isinstance(body, list) and len(body) == 1:  # Gemini wraps its errors.
+        body = body[0]
+    is_error = isinstance(body, dict) and (body.get("error") or body.get("object") == "error")
+    if status < 300 and not is_error:
+        try:
+            return sort_reply(_read_reply(body), budget)._replace(body=body)
+        except (LookupError, TypeError, AttributeError):
+            return Verdict("fault", Reply(failure="error", detail="The response holds no reply."), status, body)
+    message = _error_message(body) or json.dumps(body)[:_MESSAGE_CHARACTERS]
+    status = _inner_status(body, message) if status < 300 else status
+    for secret in secrets:
+        message = message.replace(secret, MASK)
+    detail = f"HTTP {status}: {masked(_KEY.sub(MASK, ' '.join(_encodable(message).split())))[:400]}"
+    kind = _kind_of_error(status, message)
+    return Verdict(kind, _ended(kind, Reply(), detail), status, body)
+
+
+def sort_reply(reply: Reply, budget: int) -> Verdict:
+    """Tell how a reply ended, from a finish reason in any provider's words."""
+    reason, is_empty = reply.finish_reason or "", not (reply.text.strip() or reply.tool_calls)
+    kind = next((kind for kind, words in _FINISH_REASONS.items() if re.search(words, reason, re.IGNORECASE)), None)
+    if reply.usage.get("completion_tokens", 0) >= budget and (kind is None or (kind == "reply" and is_empty)):
+        kind = "cut_off"
+    kind = kind or ("unfinished" if reason or is_empty else "reply")
+    return Verdict(kind, _ended(kind, reply, f"The server ended the reply with the finish reason {reason[:80]!r}."))
+
+
+def _ended(kind: Kind, reply: Reply, detail: str) -> Reply:
+    if kind == "reply":
+        return reply
+    if kind == "cut_off":
+        return replace(reply, finish_reason="length")
+    if kind == "malformed_call":
+        return replace(reply, finish_reason=reply.finish_reason or kind, malformed_call=True, tool_calls=[])
+    if kind == "filtered":
+        detail = f"The content filter withheld the reply. {detail}"
+        return Reply(failure="error", detail=detail, filtered=True, usage=reply.usage)
+    return Reply(failure="too_long" if kind == "too_long" else "error", detail=detail, usage=reply.usage)
+
+
+def _kind_of_error(status: int, message: str) -> Kind:
+    known = next((kind for kind, texts in _KNOWN_ERRORS.items() if re.search("|".join(texts), message, re.I)), None)
+    if status >= 500:  # A server in trouble may quote anything.
+        return known if known in ("too_long", "rate_limit", "malformed_call", "crowded") else "fault"
+    kind = known if known == "no_credit" or status not in (401, 402, 429) else None
+    kind = kind or _STATUSES.get(status, "error")
+    if kind == "rate_limit":  # No wait helps a request that is above the limit for a whole minute.
+        amounts = re.search(r"limit:? (\d+).*requested:? ~?(\d+)", message.replace(",", ""), re.IGNORECASE)
+        return "error" if amounts and float(amounts[2]) > float(amounts[1]) else kind
+    return kind
+
+
+def _error_message(body: Any, depth: int = 0) -> str:
+    """Return an error's own words and codes, without the fields in which servers echo the request."""
+    if isinstance(body, str):
+        return body[:_MESSAGE_CHARACTERS]
+    if depth > 4 or not isinstance(body, (dict, list)):
+        return ""
+    keys = ("error", "errors", "detail", "param", "loc", "code", "type", "message", "msg", "metadata", "raw")
+    parts = body[:5] if isinstance(body, list) else [body.get(key) for key in keys]
+    return " ".join(filter(None, (_error_message(part, depth + 1) for part in parts)))
+
+
+def _inner_status(body: dict[str, Any], message: str) -> int:
+    error = body["error"] if isinstance(body.get("error"), dict) else body
+    for key in ("code", "status", "status_code"):
+        if re.fullmatch(r"[45]\d\d", str(error.get(key))):
+            return int(error[key])
+    return 400 if "invalid_request" in message or _kind_of_error(400, message) in ("filtered", "no_credit") else 500
+
+
+def _read_reply(body: Any) -> Reply:
     """Read an OpenAI-style or Anthropic body. Raise LookupError, TypeError or AttributeError if it holds no reply."""
     if "choices" in body:
         choice = body["choices"][0]
@@ -47,26 +168,13 @@ def read_reply(body: Any) -> Reply:
         reasoning = reasoning or "".join(_text_of(part["thinking"]) for part in content if part.get("thinking"))
     return Reply(
         text=_encodable(_text_of(content)),
-        finish_reason=str(finish_reason) if finish_reason else None,
+        finish_reason="refusal" if message.get("refusal") else _encodable(str(finish_reason or "")) or None,
         usage=_read_usage(body.get("usage") or {}),
         tool_calls=[_read_call(call) for call in message.get("tool_calls") or ()],
-        replay={key: message[key] for key in REPLAYED_MESSAGE_FIELDS if message.get(key) is not None},
+        replay={key: message[key] for key in REPLAYED_FIELDS if message.get(key) is not None},
         reasoning=_encodable(reasoning),
         model=_encodable(body["model"]) if isinstance(body.get("model"), str) else None,
     )
-
-
-def ending_of(reply: Reply, budget: int) -> Ending:
-    """Tell how a reply ended, from a finish reason in any provider's words."""
-    if reply.finish_reason is not None:
-        for ending, words in _ENDINGS:
-            if re.search(words, reply.finish_reason, re.IGNORECASE):
-                return ending
-    if reply.usage.get("completion_tokens", 0) >= budget:
-        return "cut_off"
-    if reply.finish_reason is None and (reply.text.strip() or reply.tool_calls):
-        return "finished"
-    return "aborted"
 
 
 def _text_of(content: Any) -> str:
@@ -94,7 +202,9 @@ def _read_usage(usage: dict[str, Any]) -> dict[str, int]:
         counts = {**counts, **(usage.get(details) or {})}
 
     def first(*keys: str) -> int:
-        return next((counts[key] for key in keys if isinstance(counts.get(key), int) and counts[key] > 0), 0)
+        """A count may be written 2048, 2048.0 or "2048"."""
+        written = (re.fullmatch(r"([1-9]\d{0,11})(\.0*)?", str(counts.get(key))) for key in keys)
+        return next((int(count[1]) for count in written if count), 0)
 
     read = first("cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
     written = first("cache_write_tokens", "cache_creation_input_tokens")
@@ -111,294 +221,61 @@ def _read_usage(usage: dict[str, Any]) -> dict[str, int]:
     }
 
 
-def read_model_card(listing: Any, model: str | None) -> ModelCard:
-    """Find the model in a `/models` listing. A server that lists one model serves it under any name."""
-    listed = listing.get("data") if isinstance(listing, dict) else None
-    cards = [card for card in listed if isinstance(card, dict)] if isinstance(listed, list) else []
-    if len(cards) != 1:
-        cards = [card for card in cards if card.get("id") == model]
-    if not cards:
-        return ModelCard()
-    facts = cards[0] | (cards[0]["meta"] if isinstance(cards[0].get("meta"), dict) else {})
-    windows = [facts.get(key) for key in ("max_model_len", "context_length", "context_window", "n_ctx")]
-    window = next((window for window in windows if isinstance(window, int) and window > 0), None)
-    trained = facts.get("n_ctx_train")  # llama.cpp's
-    return ModelCard(window, facts.get("owned_by"), trained if isinstance(trained, int) else None)
+def check_prompt(request: Request, reply: Reply, window: int | None) -> Reply:
+    """Return the reply with its `truncation_check`, or as `too_long` if its own counts show a prompt that was cut."""
+    if reply.failure:
+        return reply
+    count = reply.usage.get("prompt_tokens", 0)
+    is_low = count <= MIN_TOKEN_RATIO * request.rough_tokens
+    if reply.truncation_check is None:  # No trial has settled it.
+        if is_cut(request, count, reply.sent_tokens):
+            return as_cut(request, reply)
+        reply = replace(reply, truncation_check="tokens" if reply.sent_tokens else "none" if is_low else "usage")
+    # Some servers take a prompt that does not fit, and shorten the budget or cut the prompt.
+    counted = reply.sent_tokens or (None if is_low else count)
+    if window and (counted or request.rough_tokens) + request.max_tokens > window:
+        detail = too_long(request, counted or f"about {request.rough_tokens}", window).detail
+        return replace(reply, failure="too_long", detail=detail)
+    return reply
 
 
-_DATA = re.compile(r"(?:^|(?<=\r))data: ?([^\r\n]+)", re.MULTILINE)
-# A chunk holds the next piece of these strings. Of any other, it holds the whole.
-_PIECES = ("content", "text", "reasoning", "reasoning_content", "thinking", "summary", "arguments")
-_BROKEN_OFF = {"error": {"message": "The stream ended before the reply did.", "code": 500}}
+def is_cut(request: Request, count: int, sent_tokens: int | None) -> bool:
+    """Tell whether no tokenizer could give the whole prompt this count. A tiny one leaves out a cached context."""
+    if sent_tokens:
+        return MIN_WINDOW <= count < 0.95 * sent_tokens
+    fewest = min(MIN_TOKEN_RATIO * request.rough_tokens, request.characters / IMPOSSIBLE_CHARACTERS_PER_TOKEN)
+    return MIN_WINDOW <= count < fewest
 
 
-def is_stream(text: str) -> bool:
-    return re.match(r"\s*(data|event|id|retry|):", text) is not None
+def as_cut(request: Request, reply: Reply) -> Reply:
+    detail = f"The server cut a prompt of about {reply.sent_tokens or request.rough_tokens} tokens"
+    detail += f", and counted {reply.usage.get('prompt_tokens', 0)}. Give it a larger window."
+    return replace(reply, failure="too_long", detail=detail, prompt_was_cut=True, truncation_check="usage")
 
 
-def join_stream(text: str) -> Any:
-    """Return the body, or the error that interrupted the stream. Raise ValueError if an event is no JSON object."""
-    lines = _DATA.findall(text)
-    events = [json.loads(line) for line in lines if line.strip() != "[DONE]"]
-    return join_events(events, is_complete=len(events) < len(lines))
-
-
-def join_events(events: Iterable[Any], is_complete: bool = False) -> Any:
-    body: dict[str, Any] = {}
-    for event in events:
-        if not isinstance(event, dict):
-            raise ValueError("not an object")
-        if event.get("error") or event.get("object") == "error":
-            return event
-        _merge(body, _from_anthropic(event) if "choices" not in event and "type" in event else event)
-    for choice in body.get("choices", ()):
-        if "delta" in choice and "text" not in choice:
-            choice["message"] = choice.pop("delta")
-        is_complete = is_complete or bool(choice.get("finish_reason"))
-    return body if is_complete else _BROKEN_OFF
-
-
-def _from_anthropic(event: dict[str, Any]) -> dict[str, Any]:
-    """Return an event of Anthropic's as a chunk in OpenAI's style."""
-    if event["type"] == "message_start":
-        return {key: event.get("message", {}).get(key) for key in ("model", "usage")}
-    part = event.get("delta") or event.get("content_block") or {}
-    delta = {"content": part.get("text"), "reasoning": part.get("thinking")}
-    choice = {"index": 0, "delta": delta, "finish_reason": part.get("stop_reason")}
-    return {"choices": [choice], "usage": event.get("usage")}
-
-
-def _merge(whole: dict[str, Any], chunk: dict[str, Any]) -> None:
-    for key, value in chunk.items():
-        old = whole.get(key)
-        if key == "content" and list in (type(old), type(value)):  # Mistral mixes strings with lists of parts.
-            whole[key] = _as_parts(old) + _as_parts(value)
-        elif isinstance(value, dict):
-            whole[key] = old if isinstance(old, dict) else {}
-            _merge(whole[key], value)
-        elif isinstance(value, list):
-            whole[key] = old if isinstance(old, list) else []
-            _merge_items(whole[key], value, is_choices=key == "choices")
-        elif key in _PIECES and isinstance(old, str) and isinstance(value, str):
-            whole[key] = old + value
-        elif value or (old is None and value is not None):
-            whole[key] = value
-
-
-def _as_parts(content: Any) -> list[Any]:
-    return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
-
-
-def _merge_items(whole: list[Any], items: list[Any], is_choices: bool) -> None:
-    """An item goes on with the last one that has its index, unless it has another id or type."""
-    for item in items:
-        earlier = [old for old in whole if is_choices or _continues(old, item)]
-        if earlier and isinstance(item, dict):
-            _merge(earlier[-1], item)
-        elif isinstance(item, dict):
-            whole.append({})
-            _merge(whole[-1], item)
-
-
-def _continues(old: dict[str, Any], item: Any) -> bool:
-    if not isinstance(item, dict) or item.get("index") != old.get("index"):
-        return False
-    return all(not item.get(key) or item[key] == old.get(key, item[key]) for key in ("id", "type"))
-
-
-Action = Literal[
-    "accept",
-    "retry",
-    "wait",  # a rate limit
-    "crowded",  # requests that overlap ran the server out of room
-    "refused_field",
-    "too_long",
-    "filtered",
-    "error",
-    "wrong_key",
-    "no_credit",
-    "wrong_model",
-    "needs_responses_api",
-]
-BUDGET_FIELDS = ("max_tokens", "max_completion_tokens")
-_MESSAGE_CHARACTERS = 600  # What comes later is likely an echo of the prompt.
-_MIN_WINDOW = 1000
-
-
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-_TOO_LONG = _words(
-    r"context[_ ](length|window|size|limit)|maximum model length|max_model_len|(prompt|input) is too long|"
-    r"exceeds the maximum number of tokens|string_above_max_length|reduce the length of the messages"
-)
-_PROMPT = _words(r"\b(inputs?(?! (validation|should))|prompt|messages|sequence|conversation)(\b|_)")
-_SIZE = _words(r"token|length|character")
-_EXCESS = _words(r"exceed|too (long|large|many)|must (be|have) (<|less|at most)|(long|great|larg)er than|maximum")
-_CROWDED = _words(r"context size has been exceeded|kv.cache|\bslots?\b|out of memory")
-_PASSING = _words(r"try again (later|in\b)|retry (later|shortly|after)|temporar|overloaded|\bbusy\b|at capacity")
-_RATE_LIMIT = _words(r"rate.?limit|too many requests|per.min(ute)?\b|\b[TR]PM\b|throttl")
-_NO_CREDIT = _words(
-    r"insufficient[_ ](quota|balance|funds|credit)|credit balance|out of credit|billing_hard_limit|"
-    r"spend(ing)? limit|API usage limits"
-)
-_WRONG_KEY = _words(r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid|permission_error")
-_WRONG_MODEL = _words(r"model_not_found|(invalid|unknown|no such) model|model\b[^.]{0,100}?(does not exist|not found)")
-_FILTER = _words(r"content[_ ]?(filter|policy|management)|flagged|data_inspection|safety (system|filter)")
-_MALFORMED_CALL = _words(
-    r"tool_use_failed|malformed_function_call|tool call validation failed|"
-    r"(failed to|error|unable to|could not) pars(e|ing) (the )?(tool|function).?call"
-)
-_OUTPUT_LIMIT = _words(r"(max_\w*tokens|output( token)? limit) (was|were|has been|is) (reached|hit|exhausted)")
-_UNKNOWN_FIELD = _words(r"not (supported|permitted|allowed)|unsupported|unknown|unrecogni|unexpected|deprecated")
-
-
+# TO GO once batch/ and runner/ use `read_stored` and `recheck`.
 class Response(NamedTuple):
     status: int
     text: str
-    retry_after: float | None = None  # seconds
 
 
 class Sent(NamedTuple):
-    """What is known of the request, and of the run so far."""
-
-    tokens: int  # an estimate for the prompt
+    tokens: int
     budget: int
-    optional_fields: Sequence[str] = ()  # those that it holds, and that the server has not yet accepted
-    longest_answered: int = 0  # tokens and budget, by the same estimate; 0 before the server's first reply
 
 
-class Verdict(NamedTuple):
-    action: Action
-    reply: Reply = Reply()  # of `accept`
-    field: str = ""  # of `refused_field`
-    tokens: Sequence[int] = ()  # of `accept`, from a server's tokenizer
+class _Old(NamedTuple):
+    action: str
+    reply: Reply
 
 
-def classify(response: Response, sent: Sent) -> Verdict:
-    """Say what to do with a response. An error inside a 200 is sorted as if its code were the status."""
-    try:
-        body = join_stream(response.text) if is_stream(response.text) else json.loads(response.text)
-    except (ValueError, RecursionError):
-        body = None
-    if isinstance(body, list) and len(body) == 1:  # Gemini wraps its errors.
-        body = body[0]
-    if not 200 <= response.status < 300:
-        return _classify_error(response.status, _error_message(body) or response.text[:_MESSAGE_CHARACTERS], sent)
-    if isinstance(body, dict) and (body.get("error") or body.get("object") == "error"):
-        message = _error_message(body)
-        return _classify_error(_inner_status(body, message), message, sent)
-    try:
-        return classify_reply(read_reply(body), sent.budget)
-    except (LookupError, TypeError, AttributeError):
-        return Verdict("retry")
+def classify(response: Response, sent: Sent) -> _Old:
+    from lm_eval_longcode.backends.api.streams import read_body
+
+    reply = sort_response(response.status, read_body(response.text.encode()), sent.budget).reply
+    return _Old(reply.failure or "accept", reply)
 
 
-def classify_reply(reply: Reply, budget: int) -> Verdict:
-    ending = ending_of(reply, budget)
-    if ending == "aborted":
-        return Verdict("retry")
-    if ending == "filtered":
-        return Verdict("filtered")
-    if ending == "cut_off":
-        return Verdict("accept", replace(reply, finish_reason="length"))
-    if ending == "malformed_call":
-        return Verdict("accept", replace(reply, malformed_call=True, tool_calls=[]))
-    return Verdict("accept", reply)
-
-
-def _classify_error(status: int, message: str, sent: Sent) -> Verdict:
-    # Once the server has answered, words about a key or a model are more likely an echo of the prompt.
-    is_early_refusal = status < 500 and not sent.longest_answered
-    if status == 402 or (status < 500 and _NO_CREDIT.search(message)):
-        return Verdict("no_credit")
-    if status == 401 or (is_early_refusal and _WRONG_KEY.search(message)):
-        return Verdict("wrong_key")
-    if status == 429 or (_RATE_LIMIT.search(message) and not _TOO_LONG.search(message)):
-        return Verdict("error" if _exceeds_rate_limit_alone(message) else "wait")
-    if _MALFORMED_CALL.search(message):
-        return Verdict("accept", Reply(finish_reason="malformed_call", malformed_call=True))
-    if status < 500 and _OUTPUT_LIMIT.search(message):
-        return Verdict("accept", Reply(finish_reason="length"))
-    if status == 400 and "tools" in message and "/v1/responses" in message:
-        return Verdict("needs_responses_api")
-    if _CROWDED.search(message) and (status >= 500 or not _numbers(message)):
-        return Verdict("crowded")
-    if _says_too_long(status, message, sent):
-        # A server that has answered a much longer prompt is short of room only for now.
-        is_contradicted = sent.longest_answered > 2 * (sent.tokens + sent.budget)
-        return Verdict("crowded" if is_contradicted and (status >= 500 or not _numbers(message)) else "too_long")
-    if status >= 500 or status in (408, 409, 425) or _PASSING.search(message):
-        return Verdict("crowded" if _TOO_LONG.search(message) else "retry")
-    if _FILTER.search(message):
-        return Verdict("filtered")
-    if field := _refused_field(message, sent.optional_fields):
-        return Verdict("refused_field", field=field)
-    if is_early_refusal and (status in (404, 405) or _WRONG_MODEL.search(message)):
-        return Verdict("wrong_model")
-    return Verdict("retry" if status == 404 else "error")
-
-
-def _says_too_long(status: int, message: str, sent: Sent) -> bool:
-    numbers = _numbers(message)
-    names_prompt = _PROMPT.search(message) is not None
-    if re.search(r"max_\w*tokens", message) and not names_prompt and max(numbers, default=0) <= sent.budget:
-        return False  # The budget alone is too large.
-    if _PASSING.search(message) and not numbers:
-        return False
-    # Two numbers of which the larger could be this prompt's size: a limit, and what went over it.
-    sizes = [number for number in numbers if number != sent.budget]
-    compares_size = bool(_SIZE.search(message)) and any(
-        min(sizes) < size and 0.5 * sent.tokens <= size <= 2.5 * sent.tokens + sent.budget for size in sizes
-    )
-    if status >= 500:
-        return compares_size and bool(_TOO_LONG.search(message))
-    describes_excess = names_prompt and _SIZE.search(message) and _EXCESS.search(message)
-    if describes_excess and (numbers or "token" in message.lower()):
-        return True
-    return status == 413 or compares_size or bool(_TOO_LONG.search(message))
-
-
-def _exceeds_rate_limit_alone(message: str) -> bool:
-    """Tell whether one request is above the limit for a whole minute, so that no wait helps."""
-    amounts = re.search(r"limit:? (\d+).*requested:? ~?(\d+)", message.replace(",", ""), re.IGNORECASE)
-    return int(amounts[2]) > int(amounts[1]) if amounts else "request too large" in message.lower()
-
-
-def _refused_field(message: str, fields: Sequence[str]) -> str:
-    """Return the first of the fields that the message names. A budget that is only too large is not refused."""
-    positions = {}
-    for field in fields:
-        # `stop` is a common word too, so it counts only where it is quoted or called unknown.
-        named = re.search(rf"(?<![a-z_]){re.escape(field)}(?![a-z_])", message, re.IGNORECASE)
-        needs_more = field in (*BUDGET_FIELDS, "stop") and not re.search(r"['\"`]stop['\"`]", message)
-        if named and (not needs_more or _UNKNOWN_FIELD.search(message)):
-            positions[field] = named.start()
-    return min(positions, key=positions.__getitem__, default="")
-
-
-def _numbers(message: str) -> list[int]:
-    """Return the numbers that are large enough to be a window or a prompt's size."""
-    written = re.findall(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-])", message)
-    return [number for number in (int(text.replace(",", "")) for text in written) if number >= _MIN_WINDOW]
-
-
-def _error_message(body: Any, depth: int = 0) -> str:
-    """Return an error's own words and codes, without the fields in which servers echo the request."""
-    if isinstance(body, str):
-        return body[:_MESSAGE_CHARACTERS]
-    if depth > 4 or not isinstance(body, (dict, list)):
-        return ""
-    keys = ("error", "errors", "detail", "param", "loc", "message", "msg", "code", "type", "metadata", "raw")
-    parts = body[:5] if isinstance(body, list) else [body.get(key) for key in keys]
-    return " ".join(filter(None, (_error_message(part, depth + 1) for part in parts)))
-
-
-def _inner_status(body: dict[str, Any], message: str) -> int:
-    error = body["error"] if isinstance(body.get("error"), dict) else body
-    for key in ("code", "status", "status_code"):
-        if re.fullmatch(r"[45]\d\d", str(error.get(key))):
-            return int(error[key])
-    is_refusal = any(words.search(message) for words in (_TOO_LONG, _FILTER, _NO_CREDIT))
-    return 400 if is_refusal or "invalid_request" in message else 500
+def classify_reply(reply: Reply, budget: int) -> _Old:
+    reply = sort_reply(reply, budget).reply
+    return _Old(reply.failure or "accept", reply)

@@ -1,4 +1,4 @@
-"""What the backends that call a server share: the window, the payload, and the fields that the server refuses."""
+"""What the backends that call a server share: what it tells of itself, the payload, and the fields that it refuses."""
 
 from __future__ import annotations
 
@@ -12,203 +12,334 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.backends.api import fields
+from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.backends.api import trials
 from lm_eval_longcode.backends.api.dispatch import dispatch
-from lm_eval_longcode.backends.api.responses import BUDGET_FIELDS, ModelCard, Sent, read_model_card
-from lm_eval_longcode.backends.api.transport import Attempt, Client, HttpClient, Transport, failure_of
+from lm_eval_longcode.backends.api.responses import REPLAYED_FIELDS, Verdict, check_prompt, read_stored, sort_reply
+from lm_eval_longcode.backends.api.transport import Client, HttpClient, Transport
 from lm_eval_longcode.backends.base import Backend
 from lm_eval_longcode.backends.prompts import PROBE
+from lm_eval_longcode.backends.replicas import Replicas
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
-from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.harness.hooks import given_arguments
+from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.bill import SpendingCap
 from lm_eval_longcode.runner.decoding import draw_seed, temperature_of
 from lm_eval_longcode.runner.prompt_cache import CACHE_FIELDS
 from lm_eval_longcode.runner.scheduling import WaveSize
 
-_BREAKPOINT_FIELDS = (*CACHE_FIELDS, "content")  # Breakpoints make a list of a message's content.
+HARNESS_MAX_LENGTH, HARNESS_TIMEOUT = 2048, 300  # its defaults
+DEFAULT_TIMEOUT = 7200  # seconds; the harness's would lose the slowest samples, which are the hardest
+BUDGET_FIELDS = ("max_tokens", "max_completion_tokens")  # Each stands in for the other, and neither is left out.
+PROMPT_FIELDS = ("model", "messages", "prompt", "system", "tools")
+STREAM_FIELDS = ("stream", "stream_options")
 BREAKPOINTS = "prompt cache marks"  # the name under which results and cached replies list all their fields
-DEFAULT_TIMEOUT = 7200  # seconds; the harness's 300 would lose the slowest samples, which are the hardest
-UNNAMED_REFUSALS = 3  # of requests that then succeed without their breakpoints, before those are given up
+# The engines that users serve their own checkpoints with, by their `owned_by`. Each would apply the penalties of the
+# model's files to a greedy request, and so hold the model back from copying out of the prompt.
+_NO_PENALTIES = {"repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+ENGINES = {"vllm": _NO_PENALTIES, "sglang": _NO_PENALTIES, "llamacpp": {"repeat_penalty": 1.0}, "library": {}}
+_FIRST_TOKEN_NOISE = 0.15  # nats; a logit in bfloat16 moves in steps of up to 0.125
+
+Refused = Mapping[str, "str | None"]  # each field, and the name that is sent in its place
 
 
-class ApiPrompt(NamedTuple):
-    value: Any  # what is sent: messages, text or tokens
+class Call(NamedTuple):
+    """A request on its way to the server."""
+
+    request: Request
+    prompt: Any  # what is sent: messages, text or tokens
+    stopped: threading.Event
     end: str = ""  # the text that the model will go on from, if we know it
     tokens: int | None = None
+    is_shared: bool = False  # other requests begin with its context
+    rank: int | None = None  # of its replica
 
 
 class ApiBackend(Backend):
+    """It reads `_concurrent`, `_seed`, `_eos_string` and `_create_payload` of the harness's `TemplateAPI`."""
+
     streams_by_default = True
     stream_fields: Mapping[str, Any] = {"stream": True, "stream_options": {"include_usage": True}}
+    top_logprobs_fields: Mapping[str, Any]
+    is_hosted = False  # by the model's maker, who refuses what does not fit and never shows raw reasoning
 
-    def __init__(self, lm: Any) -> None:
-        self.is_azure = compat.is_azure(lm)
-        if self.is_azure:
-            lm = compat.with_azure_arguments(lm, given_arguments(lm))
-        super().__init__(lm)
-        is_default = compat.has_default_timeout(lm) and "timeout" not in given_arguments(lm)
+    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+        super().__init__(lm, arguments, seed)
+        is_default = lm.timeout == HARNESS_TIMEOUT and "timeout" not in self.arguments
         self.timeout = DEFAULT_TIMEOUT if is_default else lm.timeout
-        self._concurrency = compat.api_concurrency(lm)
-        self._given_window = compat.api_max_length(lm)
-        self.transport = self._make_transport(self._make_client())
+        self._concurrency = max(1, lm._concurrent)
+        # The harness keeps `max_length` less one.
+        self._given_window = None if lm.max_length + 1 == HARNESS_MAX_LENGTH else int(lm.max_length + 1)
+        self.transport = self._connect(lm.base_url)
         # Enough to keep every slot busy, and few enough episodes that each one's turn comes before its cache expires.
         scale, usual = min(max(1, self._concurrency // 8), 6), WaveSize()
         self.wave_size = WaveSize(usual.tokens * scale, usual.requests * scale, max(8, 4 * self._concurrency))
-        self._refused: fields.Refused = {}
+        self._refused: dict[str, str | None] = {}
         self._accepted: set[str] = set()
         self._warm_groups: set[str] = set()
-        self._reports_cache = False
-        self._unnamed_refusals = 0
-        self._cap = SpendingCap()
+        self._replicas: Replicas | None = None
+        self._cap, self._cut_finder = SpendingCap(), trials.CutFinder()
+        self._reserved: list[Request] = []  # those in flight when the last one went
 
     @abc.abstractmethod
-    def _prompt(self, request: Request, stopped: threading.Event) -> ApiPrompt | Reply:
+    def _prepare(self, request: Request, stopped: threading.Event) -> Call | Reply:
         """Return what to send, or the failure that keeps it from being made."""
 
-    def _with_breakpoints(self, payload: dict[str, Any], request: Request, is_shared: bool) -> dict[str, Any]:
-        """Return the payload with the provider's cache breakpoints, or the same object if it takes none."""
+    def _with_breakpoints(self, payload: dict[str, Any], call: Call) -> dict[str, Any]:
         return payload
 
-    def _make_client(self, url: str | None = None) -> Client:
-        verify = self.lm.verify_certificate and (self.lm.ca_cert_path or True)
-        return HttpClient(url or self.lm.base_url, self.lm.header, verify, self.timeout)
+    def _client(self, url: str) -> Client:
+        return HttpClient(
+            url, self.lm.header, self.lm.verify_certificate and (self.lm.ca_cert_path or True), self.timeout
+        )
 
-    def _make_transport(self, client: Client, **more: Any) -> Transport:
-        limits = {"max_tries": self.lm.max_retries, "concurrency": self._concurrency}
-        return Transport(client, model=self.lm.model, warn=self.warn, **limits, **more)
+    def _connect(self, url: str) -> Transport:
+        return Transport(self._client(url), self.lm.model, self.lm.max_retries, self._concurrency, self.warn)
+
+    def _page(self, path: str) -> Any:
+        """Return one of the server's pages, by its path from the folder of `/completions`."""
+        url, found = re.subn(r"/(chat/)?completions/?(?=\?|$)", f"/{path}", self.lm.base_url or "")
+        return self.transport.client.get(url) if found else None
 
     @functools.cached_property
-    def _card(self) -> ModelCard:
-        client = self.transport.client
-        url, found = re.subn(r"/(chat/)?completions/?(?=\?|$)", "/models", self.lm.base_url or "")
-        if found and isinstance(client, HttpClient):
-            return read_model_card(client.get_json(url), self.lm.model)
-        return ModelCard()
+    def _card(self) -> dict[str, Any]:
+        """What `/models` tells of the model. A server that lists one model serves it under any name."""
+        match self._page("models"):
+            case {"data": list(listed)}:
+                for card in listed:
+                    if isinstance(card, dict) and (len(listed) == 1 or card.get("id") == self.lm.model):
+                        return card | (card["meta"] if isinstance(card.get("meta"), dict) else {})
+        return {}
+
+    def _told(self, *keys: str) -> int | None:
+        return next((size for size in map(self._card.get, keys) if isinstance(size, int) and size > 0), None)
+
+    @property
+    def told_window(self) -> int | None:
+        return self._told("max_model_len", "context_length", "context_window", "n_ctx")
 
     @functools.cached_property
     def window(self) -> int | None:
-        return min(filter(None, (self._given_window, self._card.window)), default=None)
-
-    @property
-    def known_window(self) -> int | None:
-        # A run that is answered from the cache alone needs no server.
-        return self.window if "window" in vars(self) else self._given_window
+        return min(filter(None, (self._given_window, self.told_window)), default=None)
 
     @property
     def trained_window(self) -> int | None:
-        return self._card.trained_window if "_card" in vars(self) else None
+        return self._told("n_ctx_train")  # llama.cpp's
+
+    @property
+    def _engine(self) -> str | None:
+        return next((name for name in ENGINES if name == self._card.get("owned_by")), None)
+
+    @functools.cached_property
+    def _told_replicas(self) -> int:
+        if self._engine == "vllm":
+            return len(
+                set(re.findall(r'\nvllm:num_requests_running\{.*\bengine="(\d+)"', str(self._page("../metrics"))))
+            )
+        match self._engine == "sglang" and self._page("../get_server_info"):
+            case {"dp_size": int(size)} as settings:
+                return int(size * (settings.get("attn_dp_size") or 1))
+        return 0
 
     def _model_identity(self) -> dict[str, Any]:
-        return {"model": self.lm.model, "url": self.transport.client.url, "seed": compat.api_seed(self.lm)}
+        return {"model": self.lm.model, "url": self.transport.client.url, "seed": int(self.lm._seed)}
 
-    def _payload(self, prompt: Any, request: Request, refused: Mapping[str, str | None]) -> dict[str, Any]:
-        decoding = request.decoding
+    def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
+        return super().keyed_decoding({name: value for name, value in decoding.items() if name not in STREAM_FIELDS})
+
+    def _fingerprint(self, request: Request) -> dict[str, Any] | None:
+        """Return what tells this model from the next one under its name and address. A provider's model has none."""
+        return self._first_token if self._engine else None
+
+    @functools.cached_property
+    def _first_token(self) -> dict[str, Any]:
+        request = Request([{"role": "user", "content": f"{trials.TRIAL} Write any word."}], 1, {"stream": False})
+        call = self._prepare(request, threading.Event())
+        if not isinstance(call, Reply):
+            call = call._replace(rank=0 if self._told_replicas > 1 else None)
+            body = self._post(call, self._payload(call.prompt, request, {}) | dict(self.top_logprobs_fields)).body
+        match None if isinstance(call, Reply) else body:
+            case {"choices": [{"logprobs": {"content": [{"top_logprobs": list(likeliest)}, *_]}}]}:
+                logprobs = [token.get("logprob") for token in likeliest]
+            case {"choices": [{"logprobs": {"top_logprobs": [dict(by_text), *_]}}]}:
+                logprobs = list(by_text.values())
+            case _:
+                logprobs = []
+        logprobs = sorted(value for value in logprobs if isinstance(value, (int, float)))
+        return {"weights": self._card.get("root"), "logprobs": logprobs[-5:], "noise": _FIRST_TOKEN_NOISE}
+
+    def recheck(self, request: Request, saved: Reply) -> Reply | None:
+        """Return a cached reply as today's rules read it. None if it is a fault, or may be another model's."""
+        if refusal := re.fullmatch(r"HTTP (\d+): (.*)", saved.detail):
+            return (
+                saved
+                if read_stored(max(400, int(refusal[1])), refusal[2], request, None).failure == "too_long"
+                else None
+            )
+        if saved.failure:  # Earlier releases took some honest counts for cuts.
+            return saved if saved.truncation_check or not saved.detail.startswith("The server cut") else None
+        if saved.fingerprint and not trials.is_same_model(saved.fingerprint, self._fingerprint(request)):
+            return None
+        if not saved.fingerprint and (request.targets or self._penalties(request.decoding)):
+            return None  # An earlier release saved it, for any checkpoint, and under the model's own penalties.
+        reply = saved if request.targets else sort_reply(saved, request.max_tokens).reply
+        return None if reply.failure else check_prompt(request, reply, self.window)
+
+    def _penalties(self, decoding: Mapping[str, Any]) -> dict[str, float]:
+        """Return the fields that make a greedy request greedy on this server."""
+        fields = ENGINES.get(self._engine or "", {}) if temperature_of(decoding) == 0 else {}
+        return {name: value for name, value in fields.items() if name not in decoding}
+
+    def _payload(self, prompt: Any, request: Request, refused: Refused) -> dict[str, Any]:
+        lm, decoding = self.lm, request.decoding
         given = {key: copy.deepcopy(value) for key, value in decoding.items() if value is not None}
-        if given.pop("stream", given_arguments(self.lm).get("stream", self.streams_by_default)):
+        if given.pop("stream", self.arguments.get("stream", self.streams_by_default)) and "stream" not in refused:
             given = {**self.stream_fields, **given}
-        payload = compat.api_payload(self.lm, prompt, {"until": []} | given | {"max_gen_toks": request.max_tokens})
-        if "temperature" in decoding or "do_sample" in decoding:  # This wins over one that the harness forces.
-            payload["temperature"] = temperature_of(decoding)
+        eos = lm.eos_string if lm.tokenizer is not None else lm._eos_string  # The property warns without a tokenizer.
+        settings = {"until": []} | given | {"max_gen_toks": request.max_tokens}
+        payload = lm._create_payload(prompt, generate=True, gen_kwargs=settings, seed=lm._seed, eos=eos)
+        payload = self._completed(payload | {"temperature": temperature_of(decoding)}, request)
         left_out = {key for key, value in decoding.items() if value is None}
         if left_out & set(BUDGET_FIELDS):
             left_out.update(BUDGET_FIELDS)
         # The harness sends an empty list of stops, or [None], which strict servers refuse.
         left_out.update(key for key in ("stop", "stop_sequences") if not any(payload.get(key) or ()))
-        payload = fields.adapt({key: value for key, value in payload.items() if key not in left_out}, dict(refused))
+        payload = {
+            name: value for key, value in payload.items() if key not in left_out and (name := refused.get(key, key))
+        }
         if "seed" in payload and payload.get("temperature") != 0:
             payload["seed"] = draw_seed(payload["seed"], self.run_seed, request.draw)
-        if request.tools:
-            payload["tools"] = request.tools
+        if "messages" in payload and (unwanted := refused.keys() & set(REPLAYED_FIELDS)):
+            payload["messages"] = [
+                {key: turn[key] for key in turn if key not in unwanted} for turn in payload["messages"]
+            ]
         return payload
 
-    def body(self, request: Request, is_shared: bool) -> dict[str, Any]:
-        """Return what a chat request is sent as, if the server refuses no field."""
-        return self._with_breakpoints(self._payload(request.messages, request, {}), request, is_shared)
+    def _completed(self, payload: dict[str, Any], request: Request) -> dict[str, Any]:
+        """Return the harness's payload with what else this kind of API is sent."""
+        return payload
 
-    def sent_settings(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> dict[str, Any]:
+    def sent_settings(self, decoding: Mapping[str, Any], refused: Refused) -> dict[str, Any]:
         payload = self._payload(PROBE, Request(PROBE, 1, decoding), refused)
-        not_settings = (*fields.PROMPT_FIELDS, *fields.STREAM_FIELDS, *BUDGET_FIELDS)
+        not_settings = (*PROMPT_FIELDS, *STREAM_FIELDS, *BUDGET_FIELDS)
         return {key: value for key, value in payload.items() if key not in not_settings}
 
+    def facts(self, setup: Setup, refused: Refused) -> BackendFacts:
+        return super().facts(replace(setup, decoding={**self._penalties(setup.decoding), **setup.decoding}), refused)
+
+    def cache_advice(self) -> str:
+        return (
+            "The server's prefix cache may be off, too small for num_concurrent, spread over replicas (set the option "
+            "`replicas`), or unreported (`vllm serve` needs --enable-prompt-tokens-details)."
+        )
+
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        may_be_penalised = any(not r.targets and "repetition_penalty" not in r.decoding for r in requests)
-        if self._card.owner == "vllm" and may_be_penalised:
-            self.warn(
-                "`vllm serve` applies the repetition_penalty of the model's generation_config.json, which penalises "
-                "copying from the prompt. Start it with --generation-config vllm, or add --gen_kwargs "
-                "repetition_penalty=1.0."
-            )
+        if not requests:
+            return
         questions = Counter(request.group for request in requests if request.group)
         shared = {group for group, number in questions.items() if number > 1} | self._warm_groups
-        stopped = threading.Event()
+        count = self._told_replicas or max(request.options.replicas or 1 for request in requests)
+        self._replicas = self._replicas or Replicas(count)
+        ranks = self._replicas.deal(requests)
+        rank_of = {id(request): rank for request, rank in zip(requests, ranks, strict=True) if count > 1}
+        fingerprint, stopped = self._fingerprint(requests[0]), threading.Event()
 
         def prepare(request: Request) -> Callable[[], Reply]:
-            prompt = self._prompt(request, stopped)
-            if isinstance(prompt, Reply):
-                return lambda: prompt
-            if prompt.tokens is not None and not self.fits(request, prompt.tokens):
-                return functools.partial(too_long, request, prompt.tokens, self.window)
-            return functools.partial(self._send, request, prompt, request.group in shared, stopped)
+            call = self._prepare(request, stopped)
+            if isinstance(call, Reply):
+                return lambda: call
+            if call.tokens is not None and not self.fits(request, call.tokens):
+                return functools.partial(too_long, request, call.tokens, self.window)
+            call = call._replace(is_shared=request.group in shared, rank=rank_of.get(id(request)))
+            return functools.partial(self._answer, call)
 
-        warm = set(self._warm_groups)
-        replies = dispatch(
-            requests, prepare, self._concurrency, warm=warm, allows=self._cap.allows, on_stop=stopped.set
-        )
-        for index, reply in replies:
+        def allows(request: Request, in_flight: Any) -> bool:
+            self._reserved = [request, *in_flight]
+            return self._cap.allows(request, self._reserved[1:])
+
+        limits = {"ranks": ranks, "warm": set(self._warm_groups), "allows": allows, "on_stop": stopped.set}
+        for index, reply in dispatch(requests, prepare, self._concurrency, **limits):
             self._cap.add(requests[index], reply)
-            self._reports_cache |= bool(reply.usage.get("cached_tokens"))
-            group = requests[index].group
-            if group in shared and group and not reply.failure:
+            if (group := requests[index].group) and group in shared and not reply.failure:
                 self._warm_groups.add(group)
-            yield index, reply
+            yield index, replace(reply, fingerprint=fingerprint)
 
-    def _send(self, request: Request, prompt: ApiPrompt, is_shared: bool, stopped: threading.Event) -> Reply:
-        """Post the request, and again without each field that the server refuses."""
-        refused = dict(self._refused)
-        refusals = []
+    def _answer(self, call: Call) -> Reply:
+        request, reply = call.request, self._ask(call)
+        if reply.failure:
+            return reply
+        should_fit = self.is_hosted or bool(self.window and self.fits(request, request.rough_tokens))
+        reply = self._cut_finder.judge(request, reply, should_fit, functools.partial(self._ask_padded, call))
+        return self.separate_reasoning(check_prompt(request, reply, self.window), call.end)
+
+    def _ask_padded(self, call: Call, line: str) -> Reply:
+        prompt = copy.deepcopy(call.prompt)
+        if isinstance(prompt, str):
+            prompt = line + prompt
+        elif isinstance(prompt[0], int):
+            prompt[:0] = line.encode()  # Any vocabulary has tokens with such low numbers.
+        else:
+            first = next(message for message in prompt if message["role"] == "user")
+            first["content"] = line + first["content"]
+        return self._try(call._replace(prompt=prompt, is_shared=False))
+
+    def _try(self, call: Call) -> Reply:
+        """Send a trial while the run's requests are in flight, if the cap has room for it at its highest cost."""
+        if not self._cap.allows(call.request, self._reserved):
+            return Reply(failure="error")
+        self._cap.add(call.request, Reply(finish_reason="length"))
+        return self._ask(call)
+
+    def _post(self, call: Call, payload: Mapping[str, Any]) -> Verdict:
+        budget = call.request.max_tokens
+        return self.transport.post(payload, call.request.rough_tokens + budget, budget, call.stopped, call.rank)
+
+    def _ask(self, call: Call) -> Reply:
+        """Post the request, and again without each field of ours that the server refuses."""
+        request, refused, named = call.request, dict(self._refused), []
+        decoding = {**self._penalties(request.decoding), **request.decoding}
         while True:
-            plain = self._payload(prompt.value, request, refused)
-            payload = plain if BREAKPOINTS in refused else self._with_breakpoints(plain, request, is_shared)
-            names = fields.optional_fields(plain) + (list(_BREAKPOINT_FIELDS) if payload is not plain else [])
+            plain = self._payload(call.prompt, replace(request, decoding=decoding), refused)
+            payload = plain if BREAKPOINTS in refused else self._with_breakpoints(plain, call)
+            names = [field for field in plain if field not in PROMPT_FIELDS]
+            names += [field for field in REPLAYED_FIELDS if any(field in turn for turn in plain.get("messages", ()))]
+            names += [] if payload == plain else [*CACHE_FIELDS, "content"]  # Breakpoints make a list of the content.
+            verdict = self._post(call, payload)
+            if verdict.kind != "error" or verdict.status not in (400, 422):
+                break
             # A field that the server has accepted, or that stands in for another, is not the cause of a refusal.
             doubtful = [name for name in names if name not in self._accepted and name not in refused.values()]
-            sent = Sent(request.characters // CHARACTERS_PER_TOKEN, request.max_tokens, doubtful)
-            outcome = self.transport.post(payload, sent, stopped)
-            field = self._field_to_drop(outcome, request, doubtful)
-            if field is None:
+            field = _named_field(verdict.reply.detail, doubtful)
+            if field in request.decoding and field != "seed" and (field != "temperature" or payload[field] != 0):
+                raise LongcodeError(
+                    f"{self.transport.client.url} refuses your setting `{field}`. {verdict.reply.detail} Change it, or "
+                    f"leave it out with --gen_kwargs {field}=None."
+                )
+            if field is None and "content" not in doubtful:
                 break
-            refusals.append(outcome.verdict.action)
-            refused[field] = fields.replacement(field)
-        verdict = outcome.verdict
-        # If leaving fields out did not help, they were not the cause.
-        if refusals and verdict.action in ("accept", "too_long", "filtered"):
-            if "error" in refusals:  # That refusal named nothing, so its cause may have passed.
-                self._unnamed_refusals += 1
-                if self._unnamed_refusals < UNNAMED_REFUSALS or self._accepted.issuperset(CACHE_FIELDS):
-                    del refused[BREAKPOINTS]
-            self._refused |= refused
-            for field, sent_instead in refused.items():
-                self.warn(fields.describe("cache breakpoints" if field == BREAKPOINTS else field, sent_instead))
-        if verdict.action != "accept":
-            return failure_of(outcome)
+            # Breakpoints that were not named are left out for this request alone, since the cause may pass.
+            dropped = BREAKPOINTS if field in (None, "content", *CACHE_FIELDS) else str(field)
+            refused[dropped] = next((name for name in BUDGET_FIELDS if field in BUDGET_FIELDS and name != field), None)
+            named += [dropped] if field else []
+        if not verdict.reply.failure or verdict.kind in ("too_long", "filtered"):  # Else they were not the cause.
+            for field in named:
+                self._refused[field] = refused[field]
+                fix = f"sent as `{refused[field]}`" if refused[field] else "left out"
+                effect = " Replies are sampled at the provider's default." if field == "temperature" else ""
+                self.warn(f"The server refuses `{field}`, so it is {fix}.{effect}")
+        if verdict.reply.failure:
+            return verdict.reply
         self._accepted.update(names)
-        reply = replace(verdict.reply, sent_tokens=prompt.tokens, refused=refused)
-        return self.separate_reasoning(reply, prompt.end)
+        return replace(verdict.reply, sent_tokens=call.tokens, refused=refused)
 
-    def _field_to_drop(self, outcome: Attempt, request: Request, doubtful: Sequence[str]) -> str | None:
-        action, field = outcome.verdict.action, outcome.verdict.field
-        if action == "refused_field" and field not in request.decoding:
-            return BREAKPOINTS if field in _BREAKPOINT_FIELDS else field
-        if action == "refused_field":
-            if field == "seed" or (field == "temperature" and temperature_of(request.decoding) == 0):
-                return field
-            raise LongcodeError(
-                f"{self.transport.client.url} refuses your setting `{field}`. {outcome.detail} Change it, or leave "
-                f"it out with --gen_kwargs {field}=None."
-            )
-        # A server may refuse breakpoints without naming them.
-        is_refusal = action == "error" and outcome.detail.startswith(("HTTP 400", "HTTP 422"))
-        return BREAKPOINTS if is_refusal and set(CACHE_FIELDS) <= set(doubtful) else None
+
+def _named_field(message: str, fields: Sequence[str]) -> str | None:
+    """Return the first of the fields that a refusal names. A budget may be only too large, and `stop` only a word."""
+    if not re.search(
+        r"not (supported|permitted|allowed)|unsupported|unknown|unrecogni|unexpected|\Wstop['\"`]", message, re.I
+    ):
+        fields = [field for field in fields if field not in (*BUDGET_FIELDS, "stop")]
+    named = (
+        re.search(rf"(?<![a-z_])({'|'.join(map(re.escape, fields))})(?![a-z_])", message.lower()) if fields else None
+    )
+    return named[1] if named else None

@@ -2,11 +2,15 @@
 
 import base64
 import json
+import socket
 
 import pytest
 
 from lm_eval_longcode.backends.api.transport import HttpClient
+from lm_eval_longcode.errors import LongcodeError
+from tests.backends.api.support import ask, connect, question
 from tests.support.http import Response, Server
+from tests.support.model_server import ModelServer
 
 
 class Echo(Server):
@@ -26,7 +30,7 @@ def address():
 
 def exchange(url, *texts, headers=None):
     client = HttpClient(url, headers or {}, True, 5)
-    return [json.loads(client.post({"text": text}).text) for text in texts]
+    return [client.post({"text": text}, {}).body for text in texts]
 
 
 def test_each_request_has_its_own_body_the_key_and_the_latest_cookie(address):
@@ -49,3 +53,25 @@ def test_the_environments_proxy_is_used(address, monkeypatch, is_exempt):
     monkeypatch.setenv("http_proxy", f"http://{address}")
     (request,) = exchange(f"http://{address}/here", "a")
     assert request["path"] == ("/here" if is_exempt else f"http://{address}/here")  # A proxy gets the whole address.
+
+
+@pytest.mark.parametrize(("given", "least", "most"), [("", 1200, 10_000), ("timeout=300", 300, 300)])
+def test_a_reply_may_be_silent_for_twenty_minutes_on_a_line_that_is_kept_alive(monkeypatch, given, least, most):
+    waits, recv = [], socket.socket.recv
+
+    def watched(line, *arguments):
+        waits.append((line.gettimeout(), line.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)))
+        return recv(line, *arguments)
+
+    monkeypatch.setattr(socket.socket, "recv", watched)
+    with ModelServer(lambda payload: "No.") as server:
+        ask(connect(server, given), question())
+    assert least <= waits[-1][0] <= most and waits[-1][1]
+
+
+@pytest.mark.parametrize(
+    ("url", "key"), [(None, "k"), ("localhost:8000", "k"), ("http://127.0.0.1:x/", "k"), ("http://127.0.0.1:9", "k\nk")]
+)
+def test_a_wrong_address_or_key_is_refused_before_any_request(url, key):
+    with pytest.raises(LongcodeError):
+        HttpClient(url, {"Authorization": key}, True, 5)

@@ -6,13 +6,16 @@ import pytest
 
 from benchmarks.billing import PROVIDERS
 from benchmarks.billing_server import BillingServer
+from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.runner.prompt_cache import style_for
+from tests.backends.api.support import ask, connect, question, statuses
 from tests.support.model_server import ModelServer, refusal, samples_of
 
 KINDS = ["cu_p", "cu_sa", "dra_t1", "dra_t2", "cu_dfa", "ldu", "upstream_1hop"]
 TASKS = ",".join(f"{'graphcode' if 'hop' in kind else 'longcodeu'}_{kind}" for kind in KINDS)
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_context_and_a_history_are_paid_for_once(lm_eval, monkeypatch, tmp_path, provider):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "key-of-the-test")
@@ -33,7 +36,8 @@ def test_a_context_and_a_history_are_paid_for_once(lm_eval, monkeypatch, tmp_pat
     with BillingServer(answer, lambda blocks: [len(block.text) // 4 for block in blocks]) as server:
         backend, arguments = PROVIDERS[provider]
         model = ["--model", backend, "--model_args", f"{arguments.format(url=server.url)},num_concurrent=4"]
-        unmarked, texts, full_bill = run("off"), sorted(read), server.bill
+        run("off")
+        texts, full_bill = sorted(read), server.bill
         marked = run("on", "--use_cache", tmp_path / "cache")
         tokens = server.tokens.copy()
         assert sorted(read) == texts and server.bill < 0.6 * full_bill
@@ -46,18 +50,22 @@ def test_a_context_and_a_history_are_paid_for_once(lm_eval, monkeypatch, tmp_pat
     assert "cache_write_tokens" not in marked.facts("longcodeu_ldu")["usage"]  # Nothing shares its context.
     episode = marked.docs[agent.entry.id]["usage"]
     assert episode["cached_tokens"] > 0.4 * episode["prompt_tokens"]
-    assert f"Tokens: {tokens.total():,} in prompts, of which {tokens['read']:,} were cached" in marked.printed
-    assert "The prompt cache served" not in marked.printed
-    assert provider == "OpenAI" or "set the option prompt_cache=on" in unmarked.printed
+    assert sum(doc["usage"].get("cached_tokens", 0) for doc in marked.docs.values()) == tokens["read"]
 
 
-@pytest.mark.parametrize("words", ["Unknown parameter: prompt_cache_options", "Content must be a string."])
-def test_a_server_that_refuses_the_marks_gets_none(lm_eval, words):
+@pytest.mark.parametrize(
+    ("words", "marked"),
+    [
+        ("Unknown parameter: prompt_cache_options", [True, False, False]),
+        ("Content must be a string.", [True, False, False]),
+        ("No.", [True, False, True, False]),  # The cause may pass.
+    ],
+)
+def test_a_server_that_refuses_the_marks_gets_none(words, marked):
+    request = question(group="context", unshared=10, options=Options(prompt_cache="on"))
     with ModelServer(lambda payload: refusal(words) if "prompt_cache_key" in payload else "No.") as server:
-        options = ["--metadata", '{"prompt_cache": "on"}']
-        run = lm_eval("--tasks", "longcodeu_cu_p,longcodeu_cu_sa", "--limit", 1, *options, *server.args())
-    assert [isinstance(payload["messages"][0]["content"], str) for payload in server.payloads] == [False, True, True]
-    assert run.value("longcodeu_cu_p", "coverage") == 1 and run.facts("longcodeu_cu_p")["prompt_cache_marks"] is None
+        assert statuses(ask(connect(server), request, request)) == ["ok", "ok"]
+    assert [isinstance(payload["messages"][0]["content"], list) for payload in server.payloads] == marked
 
 
 def test_only_known_providers_are_marked_unasked():

@@ -1,18 +1,14 @@
-"""Slow replies arrive, and a streamed reply is the one that the server would have sent whole."""
+"""A streamed reply is the one that the server would have sent whole."""
 
 import json
 import random
 
-import pytest
-
-from lm_eval_longcode.backends.api import transport as http
-from lm_eval_longcode.backends.api.responses import Response as Received
-from lm_eval_longcode.backends.api.responses import Sent, classify
+from lm_eval_longcode.backends.api.responses import sort_response
+from lm_eval_longcode.backends.api.streams import read_body
+from tests.backends.api.support import ask, connect, question
 from tests.support.http import Response
-from tests.support.model_server import ModelServer, chat, refusal, samples_of
+from tests.support.model_server import ModelServer, chat, refusal
 
-TASK = "longcodeu_cu_sa"
-ONE = ["--tasks", TASK, "--limit", 1]
 USAGE = {"prompt_tokens": 6000, "completion_tokens": 9}
 
 
@@ -44,57 +40,43 @@ def test_any_way_of_splitting_a_reply_gives_the_same_reply():
         deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": p}}]} for p in pieces(arguments, rng)]
         whole = chat(text, "tool_calls", USAGE, reasoning_content=thought, tool_calls=[call]).body
         bodies = [stream(events(deltas, "tool_calls"), rng.choice(["\n", "\r\n"])), json.dumps(whole)]
-        streamed, plain = (classify(Received(200, body), Sent(6000, 100)) for body in bodies)
-        assert streamed == plain and plain.reply.text == text
+        streamed, plain = (sort_response(200, read_body(body.encode()), 100).reply for body in bodies)
+        assert streamed == plain and plain.text == text
 
 
-def test_a_stream_that_breaks_off_is_asked_again_and_never_scored(lm_eval):
-    (sample,) = samples_of(["cu_sa"], 1)
-    deltas = [{"content": piece} for piece in pieces(sample.reference, random.Random(1))]
+def test_a_stream_that_breaks_off_is_asked_again_and_never_scored():
+    deltas = [{"content": piece} for piece in ("An ", "ans", "wer.")]
     failed = [*events(deltas[:2], None), {"error": {"message": "Overloaded", "code": 529}}]
     bodies = iter([stream(events(deltas[:2], None)), stream(failed), stream(events(deltas))])
     with ModelServer(lambda payload: Response(next(bodies).encode())) as server:
-        run = lm_eval(*ONE, *server.args())
-    assert [(sent["stream"], sent["stream_options"]) for sent in server.payloads] == [
-        (True, {"include_usage": True})
-    ] * 3
-    assert run.docs[sample.entry.id]["reply"] == sample.reference and run.facts(TASK)["usage"] == USAGE
+        (reply,) = ask(connect(server), question(6000))
+    assert [sent["stream_options"] for sent in server.payloads] == [{"include_usage": True}] * 3
+    assert reply.text == "An answer." and reply.usage.items() >= USAGE.items()
 
 
-def test_anthropics_stream_is_read(lm_eval, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "key-of-the-test")
-    (sample,) = samples_of(["cu_sa"], 1)
+def test_a_streamed_refusal_is_no_empty_reply():
+    body = read_body(stream(events([{"refusal": "I "}, {"refusal": "cannot."}])).encode())
+    assert sort_response(200, body, 100).reply.filtered
+
+
+def test_anthropics_stream_is_read():
     chunks = [
         {"type": "message_start", "message": {"usage": {"input_tokens": 5000, "cache_read_input_tokens": 1000}}},
         {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}},
-        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": sample.reference}},
+        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "Yes."}},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 9}},
         {"type": "message_stop"},
     ]
     with ModelServer(lambda payload: Response(stream(chunks).encode())) as server:
-        run = lm_eval(*ONE, *server.args(backend="anthropic-chat"))
-    doc = run.docs[sample.entry.id]
-    assert (doc["reply"], doc["reasoning"], doc["usage"]) == (sample.reference, "Hm.", USAGE | {"cached_tokens": 1000})
+        (reply,) = ask(connect(server, backend="anthropic-chat"), question(6000))
+    assert (reply.text, reply.reasoning) == ("Yes.", "Hm.") and "stop_sequences" not in server.payloads[0]
+    assert reply.usage.items() >= (USAGE | {"cached_tokens": 1000}).items()
 
 
-def test_streaming_can_be_turned_off_or_refused_and_cached_replies_hold_either_way(lm_eval, tmp_path):
-    cache = ["--use_cache", tmp_path / "cache"]
+def test_streaming_can_be_turned_off_or_refused_and_cached_replies_hold_either_way():
     with ModelServer(lambda payload: refusal("Unsupported: 'stream'.") if "stream" in payload else "No.") as server:
-        lm_eval(*ONE, *server.args(), *cache, "--gen_kwargs", "stream=False")
-        lm_eval(*ONE, *server.args(), *cache)
-        assert len(server.payloads) == 1
-        assert lm_eval(*ONE, *server.args()).value(TASK, "coverage") == 1
-    assert "stream_options" not in server.payloads[-1]
-
-
-@pytest.mark.parametrize(("given", "least", "most"), [("", 1200, 10_000), ("timeout=300", 300, 300)])
-def test_a_request_may_be_silent_for_twenty_minutes_unless_the_user_says_otherwise(
-    lm_eval, monkeypatch, given, least, most
-):
-    waits, post = [], http._Connection.post
-    monkeypatch.setattr(
-        http._Connection, "post", lambda *call, timeout: waits.append(timeout[1]) or post(*call, timeout)
-    )
-    with ModelServer(lambda payload: "No.") as server:
-        lm_eval(*ONE, *server.args(given))
-    assert least <= min(waits) <= most
+        backend = connect(server)
+        replies = ask(backend, question(decoding={"stream": False}), question(), question())
+    assert [reply.text for reply in replies] == ["No."] * 3
+    assert ["stream_options" in payload for payload in server.payloads] == [False, True, False, False]
+    assert backend.keyed_decoding({"stream": False}) == {}

@@ -1,7 +1,6 @@
 """The tasks through the real command, on each stock backend, and the harness's flags."""
 
 import json
-import math
 import sys
 from types import SimpleNamespace
 
@@ -14,6 +13,7 @@ from tests.support.http import Response
 from tests.support.kinds import LONGCODEU_KINDS
 from tests.support.model_server import SMALL_MODEL, ModelServer, chat, first_prompt, oracle, samples_of
 
+pytestmark = pytest.mark.network
 SHORT = ["--metadata", '{"lengths": "8K"}']
 
 
@@ -25,8 +25,6 @@ def test_perfect_replies_score_one_on_every_task(lm_eval, backend):
         for key in ("score", "recall", "precision", "score_008k", "score_016k", "coverage"):
             assert run.value(task, key) == 1
         assert run.value(task, "unparsed") == 0 and run.value(task, "score_stderr") == 0
-        assert math.isnan(run.value(task, "score_128k"))
-    assert "|score_008k" in run.printed
     assert {payload["temperature"] for payload in server.payloads} == {0}
     assert not any("stop" in payload for payload in server.payloads)
 
@@ -64,7 +62,6 @@ def test_completions_get_the_whole_prompt_or_nothing(lm_eval, template):
     assert len(server.payloads) == 4 and run.value("longcodeu_dra_t1", "score") == 1
     assert run.value("longcodeu_dra_t1", "coverage") == pytest.approx(2 / 3)
     assert run.facts("longcodeu_cu_sa")["chat_template_applied"] is (template == "auto")
-    assert "2 of 6 samples are too_long" in run.printed
 
 
 def test_the_budget_counts_in_the_test_of_fit_to_the_token(lm_eval):
@@ -84,16 +81,6 @@ def test_completions_at_the_default_length_stop_before_any_request(lm_eval):
     with ModelServer(lambda payload: "", window=8192) as server, pytest.raises(LongcodeError, match="max_length=8192"):
         lm_eval("--tasks", "longcodeu_cu_p", "--limit", 1, *server.args("", "local-completions", SMALL_MODEL))
     assert server.payloads == []
-
-
-def test_anthropic_messages(lm_eval, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "key-of-the-test")
-    (sample,) = samples_of(["cu_sa"], 1)
-    blocks = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": sample.reference}]
-    usage = {"input_tokens": 90, "cache_read_input_tokens": sample.entry.prompt_tokens - 90}
-    with ModelServer(lambda _: Response({"content": blocks, "stop_reason": "end_turn", "usage": usage})) as server:
-        run = lm_eval("--tasks", "longcodeu_cu_sa", "--limit", 1, *server.args("", "anthropic-chat"))
-    assert run.value("longcodeu_cu_sa", "score") == 1 and "stop_sequences" not in server.payloads[0]
 
 
 def test_samples_system_instruction_and_gen_kwargs_reach_the_server(lm_eval):
@@ -118,17 +105,6 @@ def test_think_end_token_and_replies_cut_off_in_mid_thought(lm_eval):
     with ModelServer(lambda payload: replies[first_prompt(payload)]) as server:
         run = lm_eval("--tasks", "longcodeu_cu_sa", "--limit", 2, *server.args("think_end_token=ENOUGH"))
     assert [(doc["status"], doc["scores"]["score"]) for doc in run.docs.values()] == [("ok", 1), ("unparsed", 0)]
-    assert "In 1 of 2 samples the budget cut off a reply" in run.printed and "--gen_kwargs max_gen_toks" in run.printed
-
-
-def test_a_forced_temperature_is_named_and_yields_to_the_users(lm_eval, tmp_path):
-    with ModelServer(lambda payload: "") as server:
-        arguments = ["--tasks", "longcodeu_cu_p", "--limit", 1, "--use_cache", tmp_path / "cache"]
-        arguments += server.args("", "openai-chat-completions", "coder-2.5")
-        forced, own = lm_eval(*arguments), lm_eval(*arguments, "--gen_kwargs", "temperature=0")
-    assert "forces temperature 1" in forced.printed and "forces" not in own.printed
-    assert [run.facts("longcodeu_cu_p")["temperature"] for run in (forced, own)] == [1, 0]
-    assert [payload["temperature"] for payload in server.payloads] == [1, 0]
 
 
 def test_a_seed_gives_a_fresh_draw_only_when_sampling_and_none_leaves_a_field_out(lm_eval, tmp_path):
@@ -221,7 +197,7 @@ def test_without_context_only_the_question_is_sent(lm_eval):
         ({"context": "some"}, "full, none"),
         ({"tool_protocol": "xml"}, "text, native"),
         ({"max_turns": 0}, "1 or more"),
-        ({"dataset": "v0"}, r"a release \(v1, ladder1, reach1\)"),
+        ({"dataset": "v0"}, "ladder1"),
         ({"chat_template": "off"}, "local-completions"),
     ],
 )

@@ -1,0 +1,106 @@
+"""What trial requests learn of a server: whether it cuts prompts, hides the start of reasoning, or has new weights."""
+
+from __future__ import annotations
+
+import math
+import secrets
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from lm_eval_longcode.backends.api.responses import IMPOSSIBLE_CHARACTERS_PER_TOKEN, MIN_WINDOW, as_cut, is_cut
+from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.scoring.replies import final_text, reasoning_of
+
+TRIAL = "This is a trial."  # Each trial's text begins so.
+MIN_COUNT = 32  # a server that reports fewer prompt tokens does not count them
+SAME_COUNT = 8  # tokens by which the counts of prompts that were cut alike may differ
+_PADDING_DIGITS, _MOST_PADDING_TOKENS = 32, 128
+_USUAL_TOKEN_RATIO = 0.7  # today's tokenizers need more than this share of the dataset's count
+
+
+class CutFinder:
+    """Settles a doubtful count: the request goes again with a line before its text, which an honest count includes.
+
+    A server that has read a prompt whole reads shorter ones whole, and one that cut a prompt to some count cuts
+    others to it too. So a run, whose longest prompts go first, needs a trial or two.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._ceilings: set[int] = set()
+        self._longest_whole = {False: 0.0, True: 0.0}  # of one-turn prompts, and of episodes, whose sizes are rougher
+        self._turns: dict[str | None, tuple[int, int]] = {}  # the characters and the count of each episode's last turn
+        self._can_tell = True
+
+    def judge(self, request: Request, reply: Reply, should_fit: bool, ask_padded: Callable[[str], Reply]) -> Reply:
+        """Return the reply as cut, as whole, or as it is if that was not in doubt or the trial could not tell."""
+        count, size = reply.usage.get("prompt_tokens", 0), request.rough_tokens + request.max_tokens
+        whole = replace(reply, truncation_check="tokens" if reply.sent_tokens else "usage")
+        with self._lock:
+            expected = self._expected(request, count) * (_USUAL_TOKEN_RATIO if should_fit else 1)
+            if count in self._ceilings and count != reply.sent_tokens:
+                return as_cut(request, reply)
+            if not MIN_COUNT <= count < (reply.sent_tokens - SAME_COUNT if reply.sent_tokens else expected):
+                return reply
+            if size <= self._longest_whole[request.continues]:
+                return whole
+            was_cut = self._try(request, reply, ask_padded) if self._can_tell else None
+            if was_cut is None:
+                self._can_tell = False
+                return reply
+            if was_cut:
+                return as_cut(request, reply)
+            self._longest_whole[request.continues] = max(size, self._longest_whole[request.continues])
+            return whole
+
+    def _expected(self, request: Request, count: int) -> int:
+        """In an episode the count must grow with the history, or the server may have dropped the oldest messages."""
+        if not request.continues:
+            return request.rough_tokens
+        characters, earlier_count = self._turns.get(request.prefix, (0, 0))
+        self._turns[request.prefix] = request.characters, count
+        growth = (request.characters - characters) // IMPOSSIBLE_CHARACTERS_PER_TOKEN
+        return max(request.rough_tokens, earlier_count + growth if growth > 0 else 0)
+
+    def _try(self, request: Request, reply: Reply, ask_padded: Callable[[str], Reply]) -> bool | None:
+        """Tell whether the prompt was cut. No cache holds the random line, so the trial's count leaves nothing out."""
+        count = reply.usage["prompt_tokens"]
+        for lines in (1, 2):
+            digits = " ".join(secrets.choice("0123456789") for _ in range(lines * _PADDING_DIGITS))
+            trial = ask_padded(f"{TRIAL} {digits}\n")
+            if trial.failure == "too_long":  # It refuses what does not fit.
+                self._longest_whole = dict.fromkeys(self._longest_whole, math.inf)
+                return False
+            before, count = count, trial.usage.get("prompt_tokens", 0)
+            if trial.failure or count < MIN_COUNT:
+                return None
+            if count in self._ceilings or abs(count - before) <= SAME_COUNT:
+                if count < MIN_WINDOW:
+                    return None
+                self._ceilings.update((before, count) if abs(count - before) <= SAME_COUNT else ())
+                return True
+            if count - before <= _MOST_PADDING_TOKENS:  # Else the first count left out cached tokens.
+                break
+        return is_cut(request, max(before, count), reply.sent_tokens)
+
+
+def may_be_draft(reply: Reply) -> bool:
+    """Tell whether the budget cut off a reply that shows no sign of reasoning."""
+    return reply.finish_reason == "length" and bool(reply.text) and not (reply.reasoning or reasoning_of(reply.text))
+
+
+def closes_unopened_reasoning(reply: Reply) -> bool:
+    """Tell whether a reply holds the end of reasoning whose start stood in the server's chat template."""
+    broken_end = reasoning_of(reply.text).rstrip()[:-1]
+    return bool(final_text(broken_end).strip())  # Had the reply opened it, all this would still be reasoning.
+
+
+def is_same_model(saved: Mapping[str, Any], current: Mapping[str, Any] | None) -> bool:
+    """Compare two fingerprints. Their log-probabilities may differ by the noise of other batches and kernels."""
+    if current is None or (saved["weights"], len(saved["logprobs"])) != (current["weights"], len(current["logprobs"])):
+        return False
+    differences = [abs(old - new) for old, new in zip(saved["logprobs"], current["logprobs"], strict=True)]
+    return bool(fmean(differences or [0]) <= current["noise"])
