@@ -53,7 +53,7 @@ def lm_eval(tmp_path, monkeypatch, capsys, caplog):
     from lm_eval.__main__ import cli_evaluate
     from lm_eval.tasks._index import TaskIndex
 
-    from lm_eval_longcode.backends.api import transport
+    from lm_eval_longcode.datasets import retries
 
     build = TaskIndex.build
 
@@ -61,7 +61,7 @@ def lm_eval(tmp_path, monkeypatch, capsys, caplog):
         return _stock_index(build, paths[0]) | build(paths[1:])
 
     monkeypatch.setattr(TaskIndex, "build", staticmethod(remembering))
-    monkeypatch.setattr(transport, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
     monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")  # It runs `pip list`.
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-of-the-test")
     logging.getLogger("lm_eval.longcode").addHandler(caplog.handler)

@@ -15,7 +15,7 @@ from filelock import FileLock
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets.cache import cache_dir
-from lm_eval_longcode.datasets.retries import cause_of, is_busy, status_of, with_retries
+from lm_eval_longcode.datasets.retries import cause_of, is_busy, retry, status_of
 from lm_eval_longcode.datasets.trees import ZipTree, read_archive, write_tree
 from lm_eval_longcode.errors import LongcodeError, SampleError
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 TIMEOUT = (15, 120)  # seconds to connect, and between bytes
-WAITS = (0.5, 1.0)  # seconds before each further attempt
 
 
 class SourceGoneError(SampleError):
@@ -88,7 +87,7 @@ def _from_registry(package: str, request: Callable[[], T]) -> T:
         return isinstance(error, requests.RequestException) and (is_busy(error) or not status_of(error))
 
     try:
-        return with_retries(request, WAITS, is_temporary)
+        return retry(request, is_temporary)
     except requests.RequestException as error:
         if status_of(error):
             raise _gone(package, f"It answered {cause_of(error)}") from None

@@ -13,13 +13,13 @@ from typing import Any, Protocol, TypeVar
 
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.datasets.cache import atomic_file, cache_dir
-from lm_eval_longcode.datasets.retries import cause_of, is_busy, status_of, with_retries
+from lm_eval_longcode.datasets.retries import cause_of, is_busy, retry, status_of
 from lm_eval_longcode.errors import LongcodeError
 
 T = TypeVar("T")
 log = logging.getLogger("lm_eval.longcode")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-WAITS = (2, 5, 15, 60, 120, 180)  # seconds; the Hub counts requests over five minutes
+_TRIES = 7
 
 
 class Store(Protocol):
@@ -97,7 +97,7 @@ class HubStore:
 
     def _with_retries(self, call: Callable[[], T]) -> T:
         try:
-            return with_retries(call, WAITS, is_busy)
+            return retry(call, is_busy, tries=_TRIES)
         except Exception as error:  # The client's error types differ from one version to the next.
             cause = cause_of(error)
             if status_of(error) in (401, 403, 404):

@@ -12,7 +12,7 @@ import pytest
 from dataset_builder.sources import pin
 from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.core.sample import Source
-from lm_eval_longcode.datasets import locate, sources
+from lm_eval_longcode.datasets import locate, retries
 from lm_eval_longcode.datasets.sources import open_source
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.suites.releases import FILES
@@ -55,7 +55,7 @@ def registry(tmp_path, monkeypatch):
         monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple/")
         monkeypatch.setenv("NPM_CONFIG_REGISTRY", server.url)
-        monkeypatch.setattr(sources, "WAITS", (0, 0))
+        monkeypatch.setattr(retries, "FIRST_WAIT", 0)
         yield server
 
 
