@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
@@ -67,25 +67,6 @@ def retry(
 
 def _error_of(state: RetryCallState) -> BaseException | None:
     return state.outcome.exception() if state.outcome else None
-
-
-def with_retries(call: Callable[[], T], waits: Sequence[float], is_temporary: Callable[[BaseException], bool]) -> T:
-    """Call again after each of `waits`, or after the time in the server's `Retry-After`."""
-
-    def wait(state: RetryCallState) -> float:
-        response = _response_of(state.outcome.exception() if state.outcome else None)
-        try:
-            return min(Retry().parse_retry_after(getattr(response, "headers", {}).get("Retry-After", "")), 300)
-        except InvalidHeader:
-            return waits[min(state.attempt_number, len(waits)) - 1]
-
-    return Retrying(
-        retry=retry_if_exception(is_temporary),
-        stop=stop_after_attempt(len(waits) + 1),
-        wait=wait,
-        before_sleep=lambda state: log.warning("A download failed; trying again in %.0f s.", state.upcoming_sleep),
-        reraise=True,
-    )(call)
 
 
 def _response_of(error: BaseException | None) -> Any:

@@ -46,7 +46,7 @@ _KNOWN_ERRORS: dict[Kind, tuple[str, ...]] = {
         r"tool_use_failed|malformed_function_call|tool call validation failed",
         r"(failed to|error|unable to|could not) pars(e|ing) (the )?(tool|function).?call",
     ),
-    "cut_off": (r"max_tokens or model output limit was reached",),  # OpenAI
+    "cut_off": (r"(max_\w*tokens|output( token)? limit) (was|has been) reached",),  # OpenAI
     "needs_responses_api": (r"(tools|only supported in).*v1/responses",),
     "crowded": (r"context size has been exceeded|kv.cache|out of memory",),
     "fault": (r"try again (later|in\b)|temporarily|overloaded",),

@@ -21,6 +21,7 @@ from lm_eval_longcode.backends.base import Backend
 from lm_eval_longcode.backends.prompts import PROBE
 from lm_eval_longcode.backends.replicas import Replicas
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
+from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.bill import SpendingCap
@@ -147,6 +148,10 @@ class ApiBackend(Backend):
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
         return super().keyed_decoding({name: value for name, value in decoding.items() if name not in STREAM_FIELDS})
 
+    @functools.cached_property
+    def model_fingerprint(self) -> str | None:
+        return text_hash(str(self._card["root"])) if self._engine and self._card.get("root") else None
+
     def _fingerprint(self, request: Request) -> dict[str, Any] | None:
         """Return what tells this model from the next one under its name and address. A provider's model has none."""
         return self._first_token if self._engine else None
@@ -182,7 +187,9 @@ class ApiBackend(Backend):
             return None
         if not saved.fingerprint and (request.targets or self._penalties(request.decoding)):
             return None  # An earlier release saved it, for any checkpoint, and under the model's own penalties.
-        reply = saved if request.targets else sort_reply(saved, request.max_tokens).reply
+        if request.targets:
+            return saved
+        reply = sort_reply(saved, request.max_tokens).reply
         return None if reply.failure else check_prompt(request, reply, self.window)
 
     def _penalties(self, decoding: Mapping[str, Any]) -> dict[str, float]:
