@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.core.version import __version__
@@ -14,20 +14,21 @@ if TYPE_CHECKING:
 __all__ = ["__version__", "samples", "save_run", "score", "score_reply"]
 
 
-def samples(task: str, limit: int | None = None, **options: Any) -> Iterator[ChatPrompt]:
-    """Iterate over the samples of a one-turn task or group. Each has `id`, `task`, `messages` and `max_tokens`.
+def samples(task: str | Iterable[str], limit: int | None = None, **options: Any) -> Iterator[ChatPrompt]:
+    """Iterate over the samples of one-turn tasks or groups. Each has `id`, `task`, `messages` and `max_tokens`.
 
     `options` are those of `--metadata`, such as `subset="quick"`, and `limit` takes the first samples of each task.
-    The questions of a context come together, and only one prompt is held at a time.
+    The questions of a context come together, and only one prompt is held at a time. A sample whose source cannot
+    be had is left out, with a warning.
     """
-    from lm_eval_longcode.batch.api import pending_samples
+    from lm_eval_longcode.batch.prompts import Pending, available, pending_samples
 
-    return (pending.prompt() for pending in pending_samples(task, limit, options))
+    return available(pending_samples(task, limit, options), Pending.prompt)
 
 
 def score_reply(id: str, reply: str, **options: Any) -> dict[str, float]:
-    """Score the reply to one of `samples`, given the same options: `score`, `unparsed` and the other metrics."""
-    from lm_eval_longcode.batch.api import judged_reply
+    """Score the reply to one of `samples` or to an export's row, given its options: `score`, `unparsed` and more."""
+    from lm_eval_longcode.batch.prompts import judged_reply
 
     record = judged_reply(id, reply, options)
     return record.scores | {"unparsed": float(record.status == "unparsed")}

@@ -1,11 +1,12 @@
-"""The files of prompts that we write, and the files of replies that we read. docs/batch.md describes them."""
+"""The files of prompts that we write. docs/batch.md describes them."""
 
 from __future__ import annotations
 
+import functools
 import json
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends.api.responses import Response
-from lm_eval_longcode.batch.prompts import Pending
-from lm_eval_longcode.errors import LongcodeError, SampleError
+from lm_eval_longcode.backends.api.chat import limits_of
+from lm_eval_longcode.batch.prompts import Pending, available
+from lm_eval_longcode.core.exchange import Request
+from lm_eval_longcode.errors import LongcodeError
 
 log = logging.getLogger("lm_eval.longcode")
 MakeLine = Callable[[Pending, bool], Mapping[str, Any]]  # from a sample, and whether others share its context
@@ -37,6 +39,14 @@ def _open_openai(model: str | None, setup: Setup) -> MakeLine:
     from lm_eval_longcode.harness.offline import openai_bodies
 
     body = openai_bodies(_needed(model), setup)
+    if limits_of(str(model), setup.decoding).refuses_temperature:
+        sent = body(Request([{"role": "user", "content": "?"}], 1, setup.decoding), False)
+        if refused := [name for name in ("temperature", "top_p") if sent.get(name, 1) != 1]:
+            raise LongcodeError(
+                f"{model} refuses `{refused[0]}` while it reasons, so every request would fail. Leave it out of "
+                "--gen_kwargs, or turn reasoning off if the model allows that."
+            )
+        log.warning("%s takes no temperature while it reasons, so its replies will be sampled.", model)
     return lambda pending, is_shared: {
         "custom_id": pending.id,
         "method": "POST",
@@ -73,29 +83,6 @@ FORMATS = {
 }
 
 
-def read_result(line: Any) -> tuple[str, Response] | None:
-    """Return a line's id, and its result as the response that a live request would have got. None if it is none."""
-    match line:
-        case {"custom_id": str(given_id), "result": {"type": "succeeded", "message": message}}:
-            return given_id, _response(message)
-        case {"custom_id": str(given_id), "result": {"type": str(outcome)} as result}:
-            return given_id, _response({"error": result.get("error") or f"The request is {outcome}."})
-        case {"custom_id": str(given_id), "response": {"status_code": int(status)} as response}:
-            return given_id, _response(response.get("body") or {"error": line.get("error")}, status)
-        case {"custom_id": str(given_id), "error": error} if error:
-            return given_id, _response({"error": error})
-        case {"id": str(given_id), "reply": str(reply)} if not line.get("error"):
-            choice = {"message": {"content": reply}, "finish_reason": line.get("finish_reason") or "stop"}
-            return given_id, _response({"choices": [choice], "usage": line.get("usage"), "model": line.get("model")})
-        case {"id": str(given_id), "reply": None} | {"id": str(given_id), "error": str() | dict()}:
-            return given_id, _response({"error": line.get("error") or "The reply is null."})
-    return None
-
-
-def _response(body: Any, status: int = 200) -> Response:
-    return Response(status, json.dumps(body))
-
-
 @dataclass
 class FileSize:
     requests: int = 0
@@ -114,18 +101,16 @@ def write_prompts(
 ) -> dict[Path, FileSize]:
     """Return the files that were written. They appear only once all are whole, so no part passes for the whole."""
     if earlier := sorted(out.glob("prompts-*.jsonl")):
-        raise LongcodeError(f"{earlier[0]} is there already, and could be sent with the new files. Give another --out.")
+        raise _in_the_way(earlier[0])
     out.mkdir(parents=True, exist_ok=True)
     sizes: list[FileSize] = []
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as drafts:
         for questions in tqdm(contexts, "Writing prompts", unit="context", disable=None):
-            lines = list(_lines(questions, make_line))
+            lines = list(available(questions, functools.partial(_encoded, make_line, len(questions) > 1)))
             whole = sum((size for _, size in lines), FileSize())
             for number, (line, size) in enumerate(lines):
                 if not size.is_within(limit):
-                    raise LongcodeError(
-                        "One prompt is larger than a file may be. Raise --file-tokens, or use --lengths."
-                    )
+                    raise LongcodeError("A prompt is larger than a file may be. Raise --file-tokens, or use --lengths.")
                 # A context starts a new file, unless all its questions fit the current one.
                 if not sizes or not (sizes[-1] + (size if number else whole)).is_within(limit):
                     sizes.append(FileSize())
@@ -134,15 +119,18 @@ def write_prompts(
                     draft.write(line)
         files = {out / f"prompts-{number:03d}.jsonl": size for number, size in enumerate(sizes, 1)}
         for number, path in enumerate(files, 1):
+            try:
+                path.touch(exist_ok=False)  # Of two commands that write here at once, only one gets the first name.
+            except FileExistsError:
+                raise _in_the_way(path) from None
             Path(drafts, str(number)).replace(path)
     return files
 
 
-def _lines(questions: Sequence[Pending], make_line: MakeLine) -> Iterator[tuple[bytes, FileSize]]:
-    for pending in questions:
-        try:
-            line = json.dumps(make_line(pending, len(questions) > 1)).encode() + b"\n"
-        except SampleError as error:
-            log.warning("%s is left out, and will lower coverage. %s", pending.id, error)
-        else:
-            yield line, FileSize(1, len(line), pending.job.tokens)
+def _encoded(make_line: MakeLine, is_shared: bool, pending: Pending) -> tuple[bytes, FileSize]:
+    line = json.dumps(make_line(pending, is_shared)).encode() + b"\n"
+    return line, FileSize(1, len(line), pending.job.tokens)
+
+
+def _in_the_way(path: Path) -> LongcodeError:
+    return LongcodeError(f"{path} is there already, and could be sent with the new files. Give another --out.")

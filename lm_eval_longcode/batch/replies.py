@@ -1,118 +1,167 @@
-"""Reads files of replies, and passes them through the rules of a live run."""
+"""Makes a run of replies that were made elsewhere, by the rules of a live run. docs/batch.md describes the files."""
 
 from __future__ import annotations
 
 import json
+import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from lm_eval_longcode.backends.api.hidden_reasoning import open_hidden_reasoning
-from lm_eval_longcode.backends.api.responses import Response, Sent, classify
-from lm_eval_longcode.backends.api.transport import Attempt, failure_of
-from lm_eval_longcode.batch.formats import read_result
-from lm_eval_longcode.batch.prompts import Pending
-from lm_eval_longcode.core.exchange import Reply
-from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.core.secrets import masked
+from lm_eval_longcode.backends.api.responses import read_stored
+from lm_eval_longcode.batch.prompts import pending_by_context, unknown_id
+from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError, SampleError
-from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.runner.review import RequestLog, Review
+from lm_eval_longcode.results.diagnosis import Finding, listed
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.settings import UNNAMED
+from lm_eval_longcode.runner.choosing import ChosenTask, results_without_harness
+from lm_eval_longcode.runner.jobs import Job, total
+from lm_eval_longcode.runner.sanity import EarlyStops, stop_or_warn
+from lm_eval_longcode.suites.judging import judge
 
-MAX_LINE = 32_000_000  # characters
-NO_LINE = "The files of replies have no line for it."
+log = logging.getLogger("lm_eval.longcode")
+NO_LINE = (
+    "The files of replies have no line for it. If it was never asked, give the --tasks, --lengths, --subset and "
+    "--limit that `longcode prompts` was given."
+)
+_JSON = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes a missing value as NaN.
+_BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")  # Files that were joined may each bring a byte-order mark.
 
 
 class ResultLine(NamedTuple):
     place: str
-    response: Response
+    id: str
+    body: Any  # the response that a live request would have got, or else the fields of a plain line
+    status: int | None = 200  # None for a plain line
+
+    def reply(self, request: Request, window: int | None) -> Reply:
+        if self.status is None:
+            return read_plain(self.body, request, window)
+        return read_stored(self.status, self.body, request, window)
 
 
-def read_replies(paths: Sequence[Path]) -> dict[str, list[ResultLine]]:
-    """Return the lines of each id. A folder stands for its .jsonl files."""
-    found = defaultdict(list)
+def read_replies(paths: Sequence[Path]) -> list[ResultLine]:
+    """A folder stands for its .jsonl files, or else for its .json files."""
+    lines = []
     for path in paths:
-        for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
-            for place, text in _lines(file):
-                given_id, response = _parse(place, text)
-                found[given_id.strip()].append(ResultLine(place, response))
-    if not found:
+        for file in sorted(path.glob("*.jsonl")) or sorted(path.glob("*.json")) if path.is_dir() else [path]:
+            lines += [_result_line(place, value) for place, value in _values(file)]
+    if not lines:
         raise LongcodeError(f"There is no reply in {', '.join(map(str, paths))}. Give the .jsonl files of results.")
-    return dict(found)
+    return lines
 
 
-def _lines(file: Path) -> Iterator[tuple[str, str]]:
+def _values(file: Path) -> Iterator[tuple[str, Any]]:
+    """Yield each JSON value of a file, and each item of an array, with its place."""
     try:
-        with file.open(encoding="utf-8-sig") as lines:
-            for number, text in enumerate(iter(lambda: lines.readline(MAX_LINE), ""), 1):
-                if len(text) == MAX_LINE:
-                    raise LongcodeError(
-                        f"{file}, line {number}, has over {MAX_LINE:,} characters. Give one reply a line."
-                    )
-                if text.strip():
-                    yield f"{file}, line {number}", text
+        text = file.read_text(encoding="utf-8")
     except UnicodeDecodeError:
         raise LongcodeError(f"{file} is not UTF-8 text. Unpack it, or save it as UTF-8.") from None
-
-
-def _parse(place: str, text: str) -> tuple[str, Response]:
-    try:
-        result = read_result(json.loads(text))
-    except (ValueError, RecursionError):
-        raise LongcodeError(
-            f"{place}, is not JSON. Each line must be one whole object. If the file was cut short, fetch it again."
-        ) from None
-    if result is None:
-        raise LongcodeError(
-            f'{place}, is no reply. A line is {{"id": ..., "reply": ...}} with two strings, or a result of an '
-            "OpenAI or Anthropic batch. The files of prompts are not needed here."
-        )
-    return result
-
-
-def replay(
-    samples: Sequence[Pending], lines: Mapping[str, Sequence[ResultLine]], window: int | None
-) -> Mapping[Job, list[RequestLog]]:
-    """Give every job its record, not yet judged. Return the logs of each job's requests."""
-    replies = [_reply_of(pending, lines.get(pending.id, ())) for pending in samples]
-    review = Review()
-    for pending, reply in zip(tqdm(samples, "Scoring", unit="sample", disable=None), replies, strict=True):
-        job = pending.job
+    start, end, number = 0, 0, 1
+    while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+        start, number = gap.end(), number + text.count("\n", start, gap.end())
         try:
-            episode = job.start()
-        except SampleError as error:
-            job.record = Record.of_error(job.entry, job.setup.official, error)
-            continue
-        assert episode.request is not None
-        request = replace(episode.request, options=job.setup.options)
-        episode.receive(review.admit(job, request, reply, window))
-        job.finish(episode)
-    review.settle(window, None)
-    open_hidden_reasoning(pending.job.record for pending in samples)
-    return review.logs
+            value, end = _JSON.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            raise LongcodeError(
+                f"{file}, line {number}, is not JSON. Give one object a line, or an array of them. If the file was cut "
+                "short, fetch it again."
+            ) from None
+        if isinstance(value, list):
+            yield from ((f"{file}, item {position}", item) for position, item in enumerate(value, 1))
+        else:
+            yield f"{file}, line {number}", value
 
 
-def _reply_of(pending: Pending, lines: Sequence[ResultLine]) -> Reply:
-    """Return the one reply among a sample's lines. Any number of them may have failed, in earlier batches."""
-    job = pending.job
-    sent = Sent(job.tokens, job.setup.budget or job.entry.max_gen_toks)
-    replies = [(_classified(line.response, sent), line.place) for line in lines]
-    answered = [(reply, place) for reply, place in replies if not reply.failure]
+def _result_line(place: str, line: Any) -> ResultLine:
+    match line:
+        case {"custom_id": str(given_id), "result": {"type": "succeeded", "message": message}}:
+            return ResultLine(place, given_id, message)
+        case {"custom_id": str(given_id), "result": {"type": str(outcome)} as result}:
+            return ResultLine(place, given_id, {"error": result.get("error") or f"The request is {outcome}."})
+        case {"custom_id": str(given_id), "response": {"status_code": int(status)} as response}:
+            return ResultLine(place, given_id, response.get("body") or {"error": line.get("error")}, status)
+        case {"custom_id": str(given_id), "error": error} if error:
+            return ResultLine(place, given_id, {"error": error})
+        case {"id": str(given_id), "reply": str() | None} | {"id": str(given_id), "error": str() | dict()}:
+            return ResultLine(place, given_id, line, None)
+    raise LongcodeError(
+        f'{place}, is no reply. A line is {{"id": ..., "reply": ...}} with two strings, or a result of an OpenAI or '
+        "Anthropic batch. The files of prompts are not needed here."
+    )
+
+
+def read_plain(line: Mapping[str, Any], request: Request, window: int | None) -> Reply:
+    """Read a plain line. One without a reply has failed, unless the model used up its budget."""
+    text = line.get("reply") if isinstance(line.get("reply"), str) and not line.get("error") else None
+    message = {"content": text or "", "reasoning": line.get("reasoning")}
+    choice = {
+        "message": message,
+        "finish_reason": line.get("finish_reason") or (None if (text or "").strip() else "stop"),
+    }
+    body = {"choices": [choice], "usage": line.get("usage"), "model": line.get("model")}
+    reply = read_stored(200, body, request, window)
+    if text is None and reply.finish_reason != "length" and not reply.filtered:
+        return read_stored(200, {"error": line.get("error") or "The reply is null."}, request, window)
+    return reply
+
+
+def imported_run(
+    chosen: Sequence[ChosenTask],
+    lines: Sequence[ResultLine],
+    takes_own_ids: bool,
+    model: str | None,
+    limit: int | None,
+    window: int | None,
+) -> RunFile:
+    """Return the run. Its results hold what the replies show and what the user states, and no other setting."""
+    samples = [pending for questions in pending_by_context(chosen) for pending in questions]
+    jobs = {pending.id: pending.job for pending in samples}
+    jobs |= {job.entry.id: job for job in jobs.values() if takes_own_ids}
+    lines_of = defaultdict(list)
+    for line in lines:
+        if line.id.strip() not in jobs:
+            raise LongcodeError(f"{line.place}: {unknown_id(line.id)}")
+        lines_of[jobs[line.id.strip()]].append(line)
+    stops = EarlyStops((pending.job for pending in samples), log.warning)
+    for _, _, job in tqdm(samples, "Scoring", unit="sample", disable=None):
+        stops.see(job, _replay(job, lines_of[job], window))
+
+    by_sample = {(task, job.entry.id): job for _, task, job in samples}
+    of_tasks = {task.name: [by_sample[task.name, entry.id] for entry in task.entries] for task in chosen}
+    served = sorted(total(job.tally for job in jobs.values()).served_models)
+    setup = chosen[0].setup
+    if len(served) > 1:
+        stop_or_warn(setup.options, str(Finding("several_models", about=listed(served))), log.warning)
+    results = results_without_harness(chosen, model or " and ".join(served) or UNNAMED, "imported", limit)
+    results["system_instruction"] = setup.system
+    stated = {"window": window, "max_gen_toks": setup.budget} | ({"sent": setup.decoding} if setup.decoding else {})
+    for name, of_task in of_tasks.items():
+        facts = total(job.tally for job in of_task).facts(has_prices=setup.options.price is not None)
+        results["configs"][name]["metadata"]["longcode"] |= facts | stated
+    return RunFile(results, {name: [judge(job.record) for job in of_task] for name, of_task in of_tasks.items()})
+
+
+def _replay(job: Job, lines: Sequence[ResultLine], window: int | None) -> Reply | None:
+    """End a job with the one reply among its lines. Any number of them may have failed, in earlier batches."""
+    try:
+        episode = job.start()
+    except SampleError as error:
+        job.fail(error)
+        return None
+    replies = [line.reply(job.request(episode), window) for line in lines]
+    answered = [line for line, reply in zip(lines, replies, strict=True) if not reply.failure]
     if len(answered) > 1:
         raise LongcodeError(
-            f"The id {pending.id!r} is a duplicate: it has a reply in {answered[0][1]}, and in {answered[1][1]}. Give "
-            "the files of one model and one run, each once."
+            f"The id {lines[0].id!r} is a duplicate: it has a reply in {answered[0].place}, and in "
+            f"{answered[1].place}. Give the files of one model and one run, each once."
         )
-    if answered:
-        return answered[0][0]
-    failures = sorted((reply for reply, _ in replies), key=lambda reply: (reply.failure != "too_long", reply.detail))
-    return failures[0] if failures else Reply(failure="error", detail=NO_LINE)
-
-
-def _classified(response: Response, sent: Sent) -> Reply:
-    verdict = classify(response, sent)
-    return verdict.reply if verdict.action == "accept" else failure_of(Attempt(verdict, masked(response.text[:400])))
+    replies.sort(key=lambda reply: ([None, "too_long", "error"].index(reply.failure), reply.detail))
+    reply = replies[0] if replies else Reply(failure="error", detail=NO_LINE)
+    job.receive(episode, reply)
+    return reply

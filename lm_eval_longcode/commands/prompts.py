@@ -23,7 +23,7 @@ from lm_eval_longcode.errors import LongcodeError
 if TYPE_CHECKING:
     from lm_eval_longcode.runner.choosing import ChosenTask
 
-_FLAGS_OF_SCORE = ("tasks", "dataset", "lengths", "subset", "limit", "metadata", "max_gen_toks", "system_instruction")
+_FLAGS_OF_SCORE = ("model", "dataset", "lengths", "subset", "limit", "system_instruction")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,23 +90,27 @@ def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> lis
 
 def _ended_ids(run_folder: Path, chosen_ids: set[str]) -> set[str]:
     """Return the ids that a new batch would not change: those that are scored or too long."""
-    from lm_eval_longcode.batch.prompts import prompt_id
+    from lm_eval_longcode.batch.prompts import id_maker
     from lm_eval_longcode.results.folders import read_runs
 
-    statuses = [
-        (prompt_id(saved.facts(task), record.id), record.status)
-        for saved in read_runs(run_folder)
-        for task, records in saved.records.items()
-        for record in records
-    ]
+    statuses = []
+    for saved in read_runs(run_folder):
+        for task, records in saved.records.items():
+            full_id = id_maker(saved.facts(task))
+            statuses += [(full_id(record.id), record.status) for record in records]
     if chosen_ids.isdisjoint(given_id for given_id, _ in statuses):
         raise LongcodeError(f"{run_folder} has none of the chosen samples. Give the options that it was scored with.")
     return {given_id for given_id, status in statuses if status != "error"}
 
 
 def _flags_for_score(args: argparse.Namespace, chosen: Sequence[ChosenTask]) -> str:
+    """Return the flags that choose these samples again, and that tell this run from another."""
+    setup = chosen[0].setup
+    flags = {name: getattr(args, name) for name in _FLAGS_OF_SCORE} | {"max_gen_toks": setup.budget}
+    flags["tasks"] = ",".join(args.tasks or ())
     metadata = {key: value for key, value in json.loads(args.metadata).items() if key in option_names()}
-    values = vars(args) | {"tasks": ",".join(args.tasks or ()), "max_gen_toks": chosen[0].setup.budget}
-    values["metadata"] = json.dumps(metadata)
-    given = [name for name in _FLAGS_OF_SCORE if values[name] not in (None, "", "{}")]
-    return " ".join(f"--{name.replace('_', '-')} {shlex.quote(str(values[name]))}" for name in given)
+    flags |= {
+        "metadata": metadata and json.dumps(metadata),
+        "gen_kwargs": setup.decoding and json.dumps(setup.decoding),
+    }
+    return " ".join(f"--{name.replace('_', '-')} {shlex.quote(str(value))}" for name, value in flags.items() if value)

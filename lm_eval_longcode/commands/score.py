@@ -22,22 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.batch.importing import imported_run
-    from lm_eval_longcode.batch.prompts import task_of
-    from lm_eval_longcode.batch.replies import read_replies
+    from lm_eval_longcode.batch.prompts import takes_own_ids, tasks_of, unknown_id
+    from lm_eval_longcode.batch.replies import imported_run, read_replies
     from lm_eval_longcode.results.folders import summary, write_run
-    from lm_eval_longcode.results.headline import headlines
+    from lm_eval_longcode.results.headline import closing_lines
     from lm_eval_longcode.runner.choosing import choose
-    from lm_eval_longcode.suites.tasks import all_tasks, expand_tasks
+    from lm_eval_longcode.suites.tasks import expand_tasks
 
     options = chosen_options(args)
     window = parse_tokens(args.window) if args.window else None
     lines = read_replies(args.replies)
-    answered = {task_of(given_id) for given_id in lines}
-    tasks = expand_tasks(args.tasks) if args.tasks else [task for task in all_tasks().values() if task in answered]
+    tasks = expand_tasks(args.tasks) if args.tasks else tasks_of(line.id for line in lines)
+    if not tasks:
+        raise unknown_id(lines[0].id)
     chosen = with_settings(choose(tasks, options, args.limit), args)
     args.out.mkdir(parents=True, exist_ok=True)
-    imported = imported_run(chosen, lines, args.model, args.limit, window)
+    imported = imported_run(chosen, lines, takes_own_ids(options), args.model, args.limit, window)
     print(summary(write_run(args.out, imported)))
-    for headline in headlines((imported.facts(task), records) for task, records in imported.records.items()):
-        print(headline.sentence(imported.results["model_name"]))
+    print(closing_lines(imported))

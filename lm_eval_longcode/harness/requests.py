@@ -13,10 +13,8 @@ from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.harness import closing, compat, saving
-from lm_eval_longcode.results.summary import Finished, refused_fields, summarize_run, task_facts
-from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.runner.reply_cache import ReplyCache
-from lm_eval_longcode.runner.sanity import SanityWatch, is_past_trained_window
+from lm_eval_longcode.results.diagnosis import check_any_fits
+from lm_eval_longcode.runner.jobs import Job, total
 from lm_eval_longcode.runner.scheduling import run_jobs
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites.judging import judge
@@ -74,36 +72,26 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     cache_file = compat.cache_file(lm)
     if not cache_file and any(task.setup.options.max_cost is not None for task in tasks.values()):
         backend.warn("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
-    cache = ReplyCache(cache_file, backend) if cache_file else None
-    jobs = [job for request in requests for job in request.jobs]
     try:
-        logs = run_jobs(jobs, backend, cache, progress=lm.rank == 0, watch=SanityWatch(backend))
+        run_jobs([job for request in requests for job in request.jobs], backend, cache_file, progress=lm.rank == 0)
     finally:
         backend.close()
-        if cache:
-            cache.close()
 
-    for job in jobs:
-        job.record.past_trained_window = any(is_past_trained_window(log, backend) for log in logs[job])
     samples = []
     for request in requests:
         if request.jobs:
             request.conclude()
-            of_request = [log for job in request.jobs for log in logs[job]]
-            samples.append(
-                Finished.of(request.task_name, request.record, of_request, request.jobs[0].setup.options.context)
-            )
+            samples.append((request.task_name, request.record, total(job.tally for job in request.jobs)))
     if lm.world_size > 1:
         samples = [sample for of_rank in lm.gather_object(samples, dst=0) or () for sample in of_rank]
     if lm.rank == 0:
         closing.RECORDS.clear()
         for name, task in tasks.items():
-            of_task = [sample for sample in samples if sample.task == name]
-            refused = refused_fields(of_task)
-            task.facts.update(backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, refused))
-            task.facts.update(task_facts(of_task, has_prices=task.setup.options.price is not None))
-            closing.RECORDS[name] = [sample.record for sample in of_task]
-        summarize_run(samples, backend.known_window, backend.cache_advice())
+            tally = total(tally for of, _, tally in samples if of == name)
+            facts = backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, tally.refused)
+            task.facts.update(facts | tally.facts(has_prices=task.setup.options.price is not None))
+            closing.RECORDS[name] = [record for of, record, _ in samples if of == name]
+        check_any_fits((record for _, record, _ in samples), task.setup.options.context)
     return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from lm_eval_longcode.core.exchange import Reply, Request
@@ -18,20 +18,33 @@ REPLY_PRICE = 5
 # The defaults for a long prompt, as multiples of the usual prices.
 LONG_PROMPT_PRICE = 2
 LONG_REPLY_PRICE = 1.5
+MIN_CACHED_TOKENS = 1024  # of a prefix, at Anthropic and at OpenAI
 
 
-class Rates(NamedTuple):
-    """The price of a million tokens, for each line of a bill."""
+class Lines(NamedTuple):
+    """A number for each line of a bill: one request's tokens, or the price of a million."""
 
-    plain: float
-    cache_write: float
-    cache_read: float
-    reply: float
+    plain: float = 0  # prompt tokens that no cache touches
+    cache_write: float = 0
+    cache_read: float = 0
+    reply: float = 0
+
+    @property
+    def prompt(self) -> float:
+        return self.plain + self.cache_write + self.cache_read
+
+
+PROMPT_LINES = ("plain", "cache_write", "cache_read")
+Bill = Mapping[Lines, float]  # the tokens of each size of request, and how many such requests there are
+
+
+def tokens_on(bill: Bill, lines: Collection[str] = Lines._fields) -> float:
+    return float(sum(number * getattr(tokens, line) for tokens, number in bill.items() for line in lines))
 
 
 class Prices(NamedTuple):
-    usual: Rates
-    long: Rates  # of a whole request whose prompt has more than `long_above` tokens
+    usual: Lines
+    long: Lines  # of a whole request whose prompt has more than `long_above` tokens
     long_above: int | None
 
     @classmethod
@@ -49,7 +62,7 @@ class Prices(NamedTuple):
         def given_or(given: float | None, default: float) -> float:
             return default if given is None else given
 
-        usual = Rates(
+        usual = Lines(
             plain=price,
             cache_write=given_or(options.cache_write_price, WRITE_PRICES[options.prompt_cache_ttl] * price),
             cache_read=given_or(options.cached_price, READ_PRICE * price),
@@ -58,28 +71,32 @@ class Prices(NamedTuple):
         long_price = given_or(options.long_price, LONG_PROMPT_PRICE * price)
         factor = long_price / price if price else 0
         long_reply = given_or(options.long_output_price, LONG_REPLY_PRICE * usual.reply)
-        long = Rates(long_price, factor * usual.cache_write, factor * usual.cache_read, long_reply)
+        long = Lines(long_price, factor * usual.cache_write, factor * usual.cache_read, long_reply)
         return cls(usual, long, options.long_above)
 
-    def cost(self, usage: Mapping[str, int]) -> float:
-        """Return the cost of one request, from its counts of tokens."""
-        counts = Counter(usage)
-        rates = self.long if self.long_above and counts["prompt_tokens"] > self.long_above else self.usual
-        plain = counts["prompt_tokens"] - counts["cached_tokens"] - counts["cache_write_tokens"]
-        tokens = Rates(plain, counts["cache_write_tokens"], counts["cached_tokens"], counts["completion_tokens"])
-        return sum(count * rate for count, rate in zip(tokens, rates, strict=True)) / 1e6
+    def cost(self, bill: Bill, lines: Collection[str] = Lines._fields) -> float:
+        """Return the cost of a bill, or of some of its lines."""
+        total = 0.0
+        for tokens, number in bill.items():
+            rates = self.long if self.long_above and tokens.prompt > self.long_above else self.usual
+            total += number * sum(getattr(tokens, line) * getattr(rates, line) for line in lines)
+        return total / 1e6
 
 
 def cost_of(request: Request, reply: Reply) -> float:
-    """Return what a reply cost. If the server gave no counts, they are estimated, with nothing cached."""
+    """Return what a reply cost, a filtered one too. If the server gave no counts, they are estimated."""
     prices = Prices.of(request.options)
-    if prices is None or reply.failure:
+    usage = Counter(reply.usage)
+    if prices and usage["prompt_tokens"]:
+        written, read = usage["cache_write_tokens"], usage["cached_tokens"]
+        return prices.cost(
+            {Lines(usage["prompt_tokens"] - written - read, written, read, usage["completion_tokens"]): 1}
+        )
+    if prices is None or (reply.failure and not reply.filtered):
         return 0.0
-    if reply.usage.get("prompt_tokens"):
-        return prices.cost(reply.usage)
-    written = len(reply.text + reply.reasoning) // CHARACTERS_PER_TOKEN
-    reply_tokens = request.max_tokens if reply.finish_reason == "length" else written
-    return prices.cost({"prompt_tokens": _estimated_tokens(request), "completion_tokens": reply_tokens})
+    replied = len(reply.text + reply.reasoning) // CHARACTERS_PER_TOKEN
+    replied = request.max_tokens if reply.finish_reason == "length" else replied
+    return prices.cost({Lines(plain=_estimated_tokens(request), reply=replied): 1})
 
 
 def _estimated_tokens(request: Request) -> int:
@@ -116,8 +133,6 @@ class SpendingCap:
 
     def _highest_cost(self, request: Request) -> float:
         prices = Prices.of(request.options)
-        if prices is None:
-            return 0.0
-        tokens = round(self._tokens_per_estimate * _estimated_tokens(request))
-        usage = {"prompt_tokens": tokens, "completion_tokens": request.max_tokens}
-        return max(prices.cost(usage), prices.cost(usage | {"cache_write_tokens": tokens}))
+        tokens = self._tokens_per_estimate * _estimated_tokens(request)
+        ways = (Lines(plain=tokens, reply=request.max_tokens), Lines(cache_write=tokens, reply=request.max_tokens))
+        return max(prices.cost({way: 1}) for way in ways) if prices else 0.0

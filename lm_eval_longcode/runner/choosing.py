@@ -13,6 +13,8 @@ from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.datasets import Entry, Selection, select
 from lm_eval_longcode.errors import NoSamplesError
 from lm_eval_longcode.results.settings import TASK_VERSION, provenance
+from lm_eval_longcode.runner.jobs import Job
+from lm_eval_longcode.suites import Suite
 from lm_eval_longcode.suites.tasks import Task, all_groups, expand_tasks
 
 log = logging.getLogger("lm_eval.longcode")
@@ -24,6 +26,13 @@ class ChosenTask(NamedTuple):
     entries: Sequence[Entry]
     setup: Setup
     repeats: int = 1
+
+    @property
+    def suite(self) -> Suite:
+        return self.selection.task.kind.suite
+
+    def job(self, entry: Entry) -> Job:
+        return Job(self.selection.dataset, entry, self.setup)
 
 
 def choose(tasks: Iterable[Task], options: Options, limit: int | None = None) -> list[ChosenTask]:

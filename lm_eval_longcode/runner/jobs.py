@@ -2,19 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.exchange import Reply, Request, TruncationCheck
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.datasets import Dataset, Entry
+from lm_eval_longcode.runner.bill import cost_of
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites import KINDS, Kind
 
 EPISODE_TOKENS = 60_000  # roughly what all the turns of an agent send
 QUESTION_TOKENS = 500
 EVIDENCE_TOKENS = 1700  # of the context; the mean of `ladder1`
+_WEAKEST_FIRST: tuple[TruncationCheck | None, ...] = ("none", "usage", "tokens", None)
+
+
+@dataclass
+class Tally:
+    """What some requests took in this run. A rerun from the cache has the same records, and another tally."""
+
+    replies: int = 0  # one for each turn and draw
+    cached_replies: int = 0  # those from the --use_cache file
+    cost: float = 0.0
+    usage: Counter[str] = field(default_factory=Counter)
+    served_models: set[str] = field(default_factory=set)
+    refused: dict[str, str | None] = field(default_factory=dict)  # request fields, and what was sent in their place
+
+    def facts(self, has_prices: bool) -> dict[str, Any]:
+        """Return what the results record of it."""
+        facts = {"usage": dict(+self.usage), "served_models": sorted(self.served_models)}
+        counts = {"replies": self.replies, "cached_replies": self.cached_replies}
+        return {**facts, **counts, **({"cost": self.cost} if has_prices else {})}
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    whole = Tally()
+    for tally in tallies:
+        whole.replies += tally.replies
+        whole.cached_replies += tally.cached_replies
+        whole.cost += tally.cost
+        whole.usage += tally.usage
+        whole.served_models |= tally.served_models
+        whole.refused |= tally.refused
+    return whole
 
 
 @dataclass(eq=False)
@@ -23,6 +59,7 @@ class Job:
     entry: Entry
     setup: Setup
     draw: int = 0  # which of the sample's `repeats` it is
+    tally: Tally = field(init=False, default_factory=Tally)
     record: Record = field(init=False)  # once it has ended
 
     @property
@@ -50,8 +87,32 @@ class Job:
         episode = AgentEpisode if self.setup.has_tools else self.kind.suite.episode
         return episode(sample, self.setup, self.draw)
 
+    def request(self, episode: Episode) -> Request:
+        """Return what an episode that has not ended asks of the backend."""
+        assert episode.request is not None
+        return replace(episode.request, continues=self.setup.has_tools, options=self.setup.options)
+
+    def receive(self, episode: Episode, reply: Reply) -> None:
+        """Count a reply and hand it to the episode. If that ends it, keep its record."""
+        self.tally.cost += 0 if reply.from_cache else cost_of(self.request(episode), reply)
+        self.tally.usage.update(reply.usage)
+        if not reply.failure:
+            self.tally.served_models.update([reply.model] if reply.model else [])
+            self.tally.replies += 1
+            self.tally.cached_replies += reply.from_cache
+            self.tally.refused |= reply.refused
+            check = reply.truncation_check or ("tokens" if reply.sent_tokens else "none")
+            episode.record.truncation_check = min(check, episode.record.truncation_check, key=_WEAKEST_FIRST.index)
+        episode.receive(reply)
+        if episode.request is None:
+            self.finish(episode)
+
     def finish(self, episode: Episode) -> None:
         """Keep an ended episode's record, with what can be known only while the sample's text is at hand."""
         self.record = episode.record
         if self.kind.find_real_items and self.record.status == "ok":
             self.record.real_items = self.kind.find_real_items(episode.sample, final_text(self.record.reply))
+
+    def fail(self, error: Exception) -> None:
+        """End a job whose sample cannot be had."""
+        self.record = Record.of_error(self.entry, self.setup.official, error)

@@ -1,22 +1,26 @@
-"""What fits a window, and the tokens that a run will be billed for, by the providers' cache rules."""
+"""What fits a window, the tokens that a run will be billed for, and what a sum of money buys."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN, Encode, PrefixEncoder, common_length
 from lm_eval_longcode.datasets import Dataset, Entry
+from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError, SampleError
-from lm_eval_longcode.runner.bill import Prices
+from lm_eval_longcode.runner.bill import MIN_CACHED_TOKENS, Bill, Lines, Prices
 from lm_eval_longcode.runner.choosing import ChosenTask, by_context
-from lm_eval_longcode.runner.jobs import EVIDENCE_TOKENS, Job
-from lm_eval_longcode.runner.prompt_cache import MIN_CACHED_TOKENS
+from lm_eval_longcode.runner.jobs import EVIDENCE_TOKENS
 from lm_eval_longcode.suites import Suite, kinds_of
 
 # A dataset stores the tokens of whole prompts only. These stand in for the rest; docs/planning.md gives their errors.
@@ -24,6 +28,17 @@ SHORTEST_QUESTION_TOKENS = 80  # of the questions about one context
 NO_CONTEXT_TOKENS = 40  # the preamble, and what stands in for the context
 AGENT_PROMPT_TOKENS = 600
 PROBE_TOKENS = 500  # of one sample that is scored by likelihood
+# The low end of an agent's range: a few turns, each of which adds a call and a small result.
+SHORT_EPISODE_TURNS = 3
+SHORT_TURN_TOKENS = 300
+# The parts of the variance of a sample's score that go with its project, with its question at every length, and with
+# the sample alone. They are those of a model in the middle of the scale; docs/planning.md compares them with real runs.
+_PROJECT_VARIANCE = 0.008
+_QUESTION_VARIANCE = 0.07
+_SAMPLE_VARIANCE = 0.07
+
+
+PROMPT_PARTS = ("plain", "cache_write", "cache_read")  # TRANSITION
 
 
 class PromptSize(NamedTuple):
@@ -34,16 +49,13 @@ class PromptSize(NamedTuple):
     group: str | None = None
 
 
-def stored_sizes(chosen: Sequence[ChosenTask]) -> Iterator[PromptSize]:
-    """Yield each sample's size without loading it."""
-    for task in chosen:
-        for entry in task.entries:
-            yield _stored_size(task, entry)
+def stored_sizes(chosen: Sequence[ChosenTask]) -> list[PromptSize]:
+    """Return each sample's size without loading it."""
+    return [_stored_size(task, entry) for task in chosen for entry in task.entries]
 
 
 def _stored_size(task: ChosenTask, entry: Entry) -> PromptSize:
-    suite = task.selection.task.kind.suite
-    options = task.setup.options
+    suite, options = task.suite, task.setup.options
     if suite.is_agent or task.setup.has_tools:
         return PromptSize(task, entry, AGENT_PROMPT_TOKENS)
     if entry.prompt_tokens is None:
@@ -72,77 +84,34 @@ def _context_tokens(dataset: Dataset, suite: Suite) -> dict[str, int]:
     return {context_id: max(0, min(tokens) - SHORTEST_QUESTION_TOKENS) for context_id, tokens in prompts.items()}
 
 
-def counted_sizes(chosen: Sequence[ChosenTask], encode: Encode) -> Iterator[PromptSize]:
+def counted_sizes(chosen: Sequence[ChosenTask], encode: Encode) -> list[PromptSize]:
     """Load each sample and count its first prompt. A context is tokenised once."""
     prefixes = PrefixEncoder(encode)
+    sizes = {(task.name, entry.id): PromptSize(task, entry, None) for task in chosen for entry in task.entries}
     for questions in tqdm(by_context(chosen), "Counting tokens", unit="context", mininterval=1):
-        counted = []
-        groups = defaultdict(list)
+        groups: dict[str | None, dict[tuple[str, str], Sequence[int]]] = defaultdict(dict)
         for task, entry in questions:
-            try:
-                request = Job(task.selection.dataset, entry, task.setup).start().request
-            except SampleError:
-                yield PromptSize(task, entry, None)
-                continue
-            assert request is not None
-            prompt = request.messages[-1]["content"] or ""
-            ids = prefixes(prompt + request.continuation, len(prompt) - request.unshared if request.group else 0)
-            counted.append(PromptSize(task, entry, len(ids), group=request.group))
-            groups[request.group].append(ids)
-        shared = {group: common_length(min(prompts), max(prompts)) for group, prompts in groups.items() if group}
-        yield from (size._replace(shared=shared.get(size.group or "", 0)) for size in counted)
+            with contextlib.suppress(SampleError):
+                job = task.job(entry)
+                request = job.request(job.start())
+                prompt = request.messages[-1]["content"] or ""
+                ids = prefixes(prompt + request.continuation, len(prompt) - request.unshared if request.group else 0)
+                groups[entry.context_id if request.targets else request.group][task.name, entry.id] = ids
+        for group, prompts in groups.items():
+            shared = common_length(min(prompts.values()), max(prompts.values())) if group else 0
+            for key, ids in prompts.items():
+                sizes[key] = sizes[key]._replace(tokens=len(ids), shared=shared, group=group)
+    return list(sizes.values())
 
 
-# The low end of an agent's range: a few turns, each of which adds a call and a small result.
-SHORT_EPISODE_TURNS = 3
-SHORT_TURN_TOKENS = 300
-
-
-class Tokens(NamedTuple):
-    """One request's tokens, by the line of the bill that they stand on."""
-
-    plain: float = 0  # prompt tokens that no cache touches
-    cache_write: float = 0
-    cache_read: float = 0
-    reply: float = 0
-
-
-PROMPT_PARTS = ("plain", "cache_write", "cache_read")
-
-
-@dataclass(frozen=True)
-class Bill:
-    """The tokens of some requests, by their part and by whether their request pays the prices of a long prompt."""
-
-    tokens: dict[tuple[str, bool], float] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, request: Tokens, long_above: int | None) -> Bill:
-        is_long = long_above is not None and sum(request) - request.reply > long_above
-        return cls({(part, is_long): count for part, count in request._asdict().items()})
-
-    def __add__(self, other: Bill) -> Bill:
-        return Bill({key: self.tokens.get(key, 0) + other.tokens.get(key, 0) for key in self.tokens | other.tokens})
-
-    def count(self, parts: Collection[str] = Tokens._fields) -> float:
-        return sum(count for (part, _), count in self.tokens.items() if part in parts)
-
-    def cost(self, prices: Prices, parts: Collection[str] = Tokens._fields, priced_as: str | None = None) -> float:
-        total = 0.0
-        for (part, is_long), count in self.tokens.items():
-            if part in parts:
-                total += count * getattr(prices.long if is_long else prices.usual, priced_as or part)
-        return total / 1e6
-
-
-@dataclass(frozen=True)
+@dataclass
 class Cell:
     """Some samples' part in a run. `low` has no replies and short episodes; `high`, whole budgets and long ones."""
 
     samples: int = 0
     fit: int = 0
-    low: Bill = field(default_factory=Bill)
-    high: Bill = field(default_factory=Bill)
+    low: Counter[Lines] = field(default_factory=Counter)
+    high: Counter[Lines] = field(default_factory=Counter)
 
     def __add__(self, other: Cell) -> Cell:
         return Cell(self.samples + other.samples, self.fit + other.fit, self.low + other.low, self.high + other.high)
@@ -153,96 +122,122 @@ class Limits(NamedTuple):
     template_tokens: int = 0  # what the chat template adds to a prompt
     budget: int | None = None  # replaces each sample's own
 
+    def reply_tokens(self, size: PromptSize) -> int:
+        return self.budget or size.task.setup.budget or size.entry.max_gen_toks
+
+    def fits(self, size: PromptSize) -> bool:
+        added = 0 if size.task.suite.is_likelihood else self.template_tokens + self.reply_tokens(size)
+        return size.tokens is not None and size.tokens + added <= (self.window or math.inf)
+
 
 def plan(sizes: Iterable[PromptSize], limits: Limits) -> dict[tuple[str, str | None], Cell]:
     """Return a cell for each task's name and length."""
     cells: dict[tuple[str, str | None], Cell] = defaultdict(Cell)
     fitting = []
     for size in sizes:
-        cells[size.task.name, size.entry.length] += Cell(samples=1, fit=int(fits(size, limits)))
-        if fits(size, limits):
-            fitting += [size] * size.task.repeats
-    requests = Counter(size.group for size in fitting)
-    for size in fitting:
-        if size.task.setup.has_tools:
-            cell = _agent_episode(size, limits)
-        elif _is_likelihood(size):
-            cell = _context_and_twin(size, requests[size.group])
-        else:
-            cell = _single_turn(size, requests[size.group], limits)
-        cells[size.task.name, size.entry.length] += cell
+        cell = cells[size.task.name, size.entry.length]
+        cell.samples += 1
+        if limits.fits(size):
+            cell.fit += 1
+            fitting += [(size, cell)] * size.task.repeats
+    questions = Counter(size.group for size, _ in fitting)
+    for size, cell in fitting:
+        low, high = _bills(size, questions[size.group] if size.group else 1, limits)
+        cell.low.update(low)
+        cell.high.update(high)
     return dict(cells)
 
 
-def _is_likelihood(size: PromptSize) -> bool:
-    return size.task.selection.task.kind.suite.is_likelihood
-
-
-def _budget(size: PromptSize, limits: Limits) -> int:
-    return limits.budget or size.task.setup.budget or size.entry.max_gen_toks
-
-
-def fits(size: PromptSize, limits: Limits) -> bool:
-    if size.tokens is None:
-        return False
-    added = 0 if _is_likelihood(size) else limits.template_tokens + _budget(size, limits)
-    return limits.window is None or size.tokens + added <= limits.window
+def _bills(size: PromptSize, questions: int, limits: Limits) -> tuple[Bill, Bill]:
+    """Return the two ends of a sample's bill. What a context's questions share, they bear evenly."""
+    setup, tokens = size.task.setup, size.tokens or 0
+    if size.task.suite.is_likelihood:  # The context and its twin are one request each, and nothing is generated.
+        bill = {Lines(plain=tokens): 1 if setup.options.context == "none" else 2 / questions}
+        return bill, bill
+    tokens, budget = tokens + limits.template_tokens, limits.reply_tokens(size)
+    if setup.has_tools and setup.wording.agent:
+        # The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size.
+        turns, long_turn = setup.options.max_turns, budget + setup.wording.agent.tree.max_result // CHARACTERS_PER_TOKEN
+        room = (limits.window or math.inf) - budget
+        short = [tokens + turn * SHORT_TURN_TOKENS for turn in range(min(turns, SHORT_EPISODE_TURNS))]
+        long = [tokens + turn * long_turn for turn in range(turns)]
+        return Counter(_turns(size, short, room, 0)), Counter(_turns(size, long, room, budget))
+    shared = size.shared if questions > 1 and _is_cached(size, size.shared) else 0
+    prompt = Lines(tokens - shared, cache_write=shared / questions, cache_read=shared - shared / questions)
+    return {prompt: 1}, {prompt._replace(reply=budget): 1}
 
 
 def _is_cached(size: PromptSize, tokens: int) -> bool:
     return size.task.setup.options.prompt_cache != "off" and tokens >= MIN_CACHED_TOKENS
 
 
-def _single_turn(size: PromptSize, questions: int, limits: Limits) -> Cell:
-    """A context that several questions share is written once, and they bear that evenly."""
-    shared = size.shared if questions > 1 and _is_cached(size, size.shared) else 0
-    plain = (size.tokens or 0) + limits.template_tokens - shared
-    prompt = Tokens(plain, cache_write=shared / questions, cache_read=shared - shared / questions)
-    long_above = size.task.setup.options.long_above
-    with_reply = prompt._replace(reply=_budget(size, limits))
-    return Cell(low=Bill.of(prompt, long_above), high=Bill.of(with_reply, long_above))
-
-
-def _context_and_twin(size: PromptSize, samples: int) -> Cell:
-    """Each of the two texts is one request for all the samples that share it, and nothing is generated."""
-    options = size.task.setup.options
-    tokens = size.tokens or 0
-    if options.context == "none":
-        bill = Bill.of(Tokens(plain=tokens), options.long_above)
-    else:
-        is_long = options.long_above is not None and tokens > options.long_above
-        bill = Bill({("plain", is_long): 2 * tokens / samples})
-    return Cell(low=bill, high=bill)
-
-
-def _agent_episode(size: PromptSize, limits: Limits) -> Cell:
-    """The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size."""
-    rules = size.task.setup.wording.agent
-    max_turns = size.task.setup.options.max_turns
-    assert rules is not None
-    first = (size.tokens or 0) + limits.template_tokens
-    budget = _budget(size, limits)
-    long_turn_tokens = budget + rules.tree.max_result // CHARACTERS_PER_TOKEN
-
-    def prompts(turns: int, growth: int) -> list[int]:
-        """Once the history fills the window, one more turn asks for the answer."""
-        tokens = [first + turn * growth for turn in range(turns)]
-        fitting = [count for count in tokens if limits.window is None or count + budget <= limits.window]
-        return fitting if fitting == tokens else [*fitting, fitting[-1]]
-
-    short = prompts(min(max_turns, SHORT_EPISODE_TURNS), SHORT_TURN_TOKENS)
-    long = prompts(max_turns, long_turn_tokens)
-    return Cell(low=_history_bill(size, short, 0), high=_history_bill(size, long, budget))
-
-
-def _history_bill(size: PromptSize, prompts: Sequence[int], reply: int) -> Bill:
+def _turns(size: PromptSize, prompts: list[int], room: float, reply: int) -> Iterator[Lines]:
     """Each turn reads the previous turn's prompt from the cache, and writes what is new."""
-    total = Bill()
+    fitting = [tokens for tokens in prompts if tokens <= room]
+    if fitting != prompts:  # Once the history fills the window, one more turn asks for the answer.
+        fitting.append(fitting[-1])
     cached = 0
-    for tokens in prompts:
-        turn = Tokens(plain=tokens, reply=reply)
-        if len(prompts) > 1 and _is_cached(size, tokens):
-            turn = Tokens(cache_write=tokens - cached, cache_read=cached, reply=reply)
+    for tokens in fitting:
+        if len(fitting) > 1 and _is_cached(size, tokens):
+            yield Lines(cache_write=tokens - cached, cache_read=cached, reply=reply)
             cached = tokens
-        total += Bill.of(turn, size.task.setup.options.long_above)
-    return total
+        else:
+            yield Lines(plain=tokens, reply=reply)
+
+
+class Offer(NamedTuple):
+    """One way to run some tasks of one suite."""
+
+    group: str
+    subset: str
+    lengths: tuple[str, ...]
+    samples: int  # those that fit the window
+    low: float  # the cost with no replies and short episodes
+    high: float  # with whole reply budgets and long episodes
+    margin: float | None  # half the width of the 95% interval to expect
+
+
+def offers(
+    sizes: Sequence[PromptSize], subsets: Sequence[str], limit: int | None, limits: Limits, prices: Prices
+) -> Iterator[Offer]:
+    """Yield one suite's offers, the best first: that which reaches the longest length, with the most samples."""
+    task = sizes[0].task.selection.task
+    present = {size.entry.length for size in sizes if limits.fits(size)}
+    every = tuple(length for length in WINDOWS if length in present)
+    for lengths in [every[:end] for end in range(len(every), 0, -1)] or [()]:
+        for subset in ["full"] if task.official else subsets:
+            chosen = (size for size in sizes if size.entry.length in (*lengths, None) and _is_in(subset, size))
+            of_tasks = itertools.groupby(chosen, lambda size: size.task.name)
+            taken = [size for _, of_task in of_tasks for size in itertools.islice(of_task, limit) if limits.fits(size)]
+            if taken:
+                total = sum(plan(taken, limits).values(), Cell())
+                margin = None if task.kind.suite.is_likelihood else expected_margin([size.entry for size in taken])
+                yield Offer(task.group, subset, lengths, len(taken), *map(prices.cost, (total.low, total.high)), margin)
+
+
+def _is_in(subset: str, size: PromptSize) -> bool:
+    return subset == "full" or size.entry.id in quick_ids(size.task.selection.dataset, size.task.suite)
+
+
+def spend(budget: float, suites: Sequence[Sequence[Offer]]) -> list[Offer]:
+    """Buy, suite by suite, the best offer whose highest cost is within what is left."""
+    bought: list[Offer] = []
+    for of_suite in suites:
+        left = budget - sum(offer.high for offer in bought)
+        bought += [offer for offer in of_suite if offer.high <= left][:1]
+    return bought
+
+
+def expected_margin(entries: Sequence[Entry]) -> float | None:
+    """Return about half the width of the interval that a report will give the mean score of these samples."""
+    from scipy import special  # slow to import
+
+    projects = Counter(entry.repo for entry in entries)
+    questions = Counter(entry.question_id or entry.id for entry in entries)
+    clusters = len(projects) if len(projects) > 1 else len(questions)
+    if clusters < 3:
+        return None
+    variance = _QUESTION_VARIANCE * sum(count**2 for count in questions.values()) + _SAMPLE_VARIANCE * len(entries)
+    if len(projects) > 1:
+        variance += _PROJECT_VARIANCE * sum(count**2 for count in projects.values())
+    return float(special.stdtrit(clusters - 1, 0.975)) * math.sqrt(variance) / len(entries)

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.core.hashing import text_hash
 
-MIN_CACHED_TOKENS = 1024  # at Anthropic and at OpenAI
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 
 # `openai-key` is for the models before GPT-5.6, which cache every prefix and take only a key for routing.

@@ -3,64 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import json
 import logging
 import pickle
-import re
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Protocol
 
-from lm_eval_longcode.backends.api.fields import STREAM_FIELDS
-from lm_eval_longcode.backends.api.responses import Response, Sent, classify, classify_reply
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 
-
-def hf_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """They did not know a Hub model's commit."""
-    return {key: value for key, value in identity.items() if key != "commit"}
-
-
-def sglang_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """The same. Replies of a folder or of quantized weights are not looked up: they may be another model's."""
-    return {key: value for key, value in identity.items() if key != "weights" or not isinstance(value, str)}
-
-
-def vllm_identity(identity: Mapping[str, Any], model_args: Mapping[str, Any], config: Any) -> dict[str, Any]:
-    """They took the commit from the model's configuration, and counted one argument that changes no reply."""
-    retention = {key: value for key, value in model_args.items() if key == "prefix_cache_retention_interval"}
-    weights = [getattr(config, "_commit_hash", None), *identity["weights"][1:]]
-    return {**identity, "arguments": identity["arguments"] | retention, "weights": weights}
-
-
-def vllm_decoding(decoding: Mapping[str, Any]) -> Mapping[str, Any]:
-    """They sampled when neither setting was given, and those replies stand under the key without a temperature."""
-    if "temperature" not in decoding and decoding.get("do_sample") is None:
-        return {**decoding, "temperature": 0.0}
-    return decoding
-
-
-def is_false_refusal(detail: str, says_too_long: Callable[[int, str], bool]) -> bool:
-    """They saved some passing faults and low token counts as `too_long`."""
-    if response := re.fullmatch(r"HTTP (413|500): (.*)", detail):
-        return not says_too_long(int(response[1]), response[2])
-    return detail.startswith("The server cut a prompt")
-
-
 log = logging.getLogger("lm_eval.longcode")
-FORMAT_VERSION = 1
+KEY_PREFIX = "longcode/1/"  # Users have paid for the replies under these keys, so an API's keys never change.
 LOCK_SECONDS = 30
+_SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache"}
 
 
-class CachedBackend(Protocol):
-    @property
-    def keyed_seed(self) -> int: ...
+class Model(Protocol):
+    """What the cache needs of a backend."""
+
+    run_seed: int
 
     @property
     def window(self) -> int | None: ...
@@ -70,11 +36,11 @@ class CachedBackend(Protocol):
 
     def identity(self) -> dict[str, Any]: ...
 
-    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]: ...
-
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]: ...
 
     def is_sampled(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> bool: ...
+
+    def recheck(self, request: Request, saved: Reply) -> Reply | None: ...
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]: ...
 
@@ -92,11 +58,17 @@ def cache_error(path: object, error: sqlite3.Error) -> LongcodeError:
     return LongcodeError(f"The reply cache {path} {advice} (SQLite says: {words}.)")
 
 
+def _upgraded(saved: dict[str, Any]) -> Reply | None:
+    """Read a reply that any release saved. The file stays as it is, since older releases may share it."""
+    if saved.get("prompt_was_cut") and not saved.get("failure"):  # Other replies of its run were the evidence.
+        return None
+    return Reply(**{name: saved[name] for name in saved.keys() & _SAVED_FIELDS}, from_cache=True)
+
+
 class ReplyCache:
-    def __init__(self, path: Path, backend: CachedBackend) -> None:
+    def __init__(self, path: Path, backend: Model) -> None:
         self._path, self._backend = path, backend
         self._identity = backend.identity()
-        self._older_identity = backend.older_identity(self._identity)
         # The harness's connection reports a failure only at some later call, or never. So we open our own, and
         # keep to its layout: pickled values in the table `unnamed`.
         with self._explaining():
@@ -110,52 +82,36 @@ class ReplyCache:
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         missing = []
         for index, request in enumerate(requests):
-            key = self._key(self._identity, request)
-            saved = self._find(key, request)
-            if saved is None and self._older_identity != self._identity:
-                saved = self._find(self._key(self._older_identity, request), request)
-            if saved is None:
-                missing.append((index, key))
-            else:
+            key = self._key(request)
+            if saved := self._find(key, request):
                 yield index, saved
-        if not missing:
+            else:
+                missing.append((index, key))
+        if not missing:  # A run that is answered from the cache alone needs no server.
             return
         for position, reply in self._backend.generate([requests[index] for index, _ in missing]):
             index, key = missing[position]
             if reply.failure != "error":
-                key = self._seeded(key) if self._is_sampled(requests[index], reply) else key
-                self._write(key, reply)
-                reply = replace(reply, cache_key=key)
+                self._write(self._seeded(key) if self._is_sampled(requests[index], reply) else key, reply)
             yield index, reply
 
-    def mark_cut(self, key: str) -> None:
-        """Note that the server cut a saved reply's prompt, so that it is asked again once the window has changed."""
-        if saved := self._read(key):
-            self._write(key, replace(saved, prompt_was_cut=True))
-
-    def _key(self, identity: dict[str, Any], request: Request) -> str:
+    def _key(self, request: Request) -> str:
         if request.targets:
-            asked = [
-                {name: value for name, value in identity.items() if name != "seed"},
-                request.messages,
-                request.continuation,
-                request.targets,
-                self._backend.adds_special_tokens,
-            ]
+            model = {name: value for name, value in self._identity.items() if name != "seed"}
+            asked = [model, request.messages, request.continuation, request.targets, self._backend.adds_special_tokens]
         else:
-            settings = {name: value for name, value in request.decoding.items() if name not in STREAM_FIELDS}
-            decoding = self._backend.keyed_decoding(settings)
-            asked = [identity, request.messages, request.tools, request.templated, request.max_tokens, decoding]
-        digest = hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()
-        key = f"longcode/{FORMAT_VERSION}/{digest}"
+            decoding = self._backend.keyed_decoding(request.decoding)
+            asked = [self._identity, request.messages, request.tools, request.templated, request.max_tokens, decoding]
+            if request.tools and request.must_answer:
+                asked.append("must answer")
+        key = KEY_PREFIX + hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()
         return f"{key}/draw{request.draw}" if request.draw else key
 
     def _is_sampled(self, request: Request, reply: Reply) -> bool:
         return not (reply.failure or request.targets) and self._backend.is_sampled(request.decoding, reply.refused)
 
     def _seeded(self, key: str) -> str:
-        seed = self._backend.keyed_seed
-        return key if seed == DEFAULT_SEED else f"{key}/seed{seed}"
+        return key if self._backend.run_seed == DEFAULT_SEED else f"{key}/seed{self._backend.run_seed}"
 
     def _find(self, key: str, request: Request) -> Reply | None:
         """Return the saved reply, if it holds for this run. A greedy one holds under every seed."""
@@ -168,34 +124,24 @@ class ReplyCache:
             return None
         # A refusal holds only for the window that it met. So does a reply to a prompt that did not fit.
         tokens = saved.usage.get("prompt_tokens") or request.rough_tokens
-        did_not_fit = (
-            saved.failure or saved.prompt_was_cut or (saved.window and tokens + request.max_tokens > saved.window)
-        )
+        did_not_fit = saved.failure or (saved.window and tokens + request.max_tokens > saved.window)
         if did_not_fit and saved.window != self._backend.window:
             return None
-        if saved.failure:
-            return None if is_false_refusal(saved.detail, functools.partial(_says_too_long, request)) else saved
-        # Older versions saved a provider's failures as replies.
-        verdict = classify_reply(saved, request.max_tokens)
-        return verdict.reply if verdict.action == "accept" else None
+        return self._backend.recheck(request, saved)
 
     def _read(self, key: str) -> Reply | None:
         with self._explaining():
             row = self._database.execute("SELECT value FROM unnamed WHERE key = ?", (key,)).fetchone()
-        if row is None:
-            return None
         try:
-            return Reply(**json.loads(pickle.loads(row[0])), cache_key=key, from_cache=True)
+            return _upgraded(json.loads(pickle.loads(row[0]))) if row else None
         except Exception:  # Damaged bytes can make `pickle` raise nearly anything.
             log.warning("A reply in the cache %s cannot be read, so it is asked for again.", self._path)
             return None
 
     def _write(self, key: str, reply: Reply) -> None:
-        fields = asdict(reply)
-        del fields["cache_key"], fields["from_cache"]
+        saved = json.dumps({name: value for name, value in asdict(reply).items() if name in _SAVED_FIELDS})
         with self._explaining():
-            row = (key, pickle.dumps(json.dumps(fields), protocol=4))
-            self._database.execute("REPLACE INTO unnamed (key, value) VALUES (?, ?)", row)
+            self._database.execute("REPLACE INTO unnamed (key, value) VALUES (?, ?)", (key, pickle.dumps(saved, 4)))
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -203,7 +149,3 @@ class ReplyCache:
             yield
         except sqlite3.Error as error:
             raise cache_error(self._path, error) from error
-
-
-def _says_too_long(request: Request, status: int, text: str) -> bool:
-    return classify(Response(status, text), Sent(request.rough_tokens, request.max_tokens)).action == "too_long"

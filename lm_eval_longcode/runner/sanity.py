@@ -1,46 +1,25 @@
-"""Judges replies as they come: stops a run whose score would tell nothing, and warns of one that costs too much."""
+"""Watches replies as they come: stops a run whose score would tell nothing, and warns of one that costs too much."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
-from typing import Protocol
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.review import RequestLog
-from lm_eval_longcode.scoring.replies import has_byte_marks, holds_no_answer
+from lm_eval_longcode.results.diagnosis import Finding, reply_symptoms
+from lm_eval_longcode.runner.bill import MIN_CACHED_TOKENS
+from lm_eval_longcode.runner.jobs import Job
 
-FIRST_REPLIES = 8  # fewer prove nothing
-MIN_SHARED_TOKENS = 20_000  # Below this, a cache's smallest entry may explain what it missed.
-_MIN_SHARING_REQUESTS = 4
+FIRST_REPLIES = 8  # fewer do not show that nearly all have a fault
+FAILED_CONTEXTS = 6  # so many errors before the first answer show that the server answers nothing
 _LATEST_REPLIES = 50
 _NEARLY_ALL = 0.9
-_THINKING = (
-    "spent their whole budget on thinking, and score 0. Raise it with --gen_kwargs max_gen_toks=16384 or more, or "
-    "turn thinking down (`reasoning_effort` in --gen_kwargs, or enable_thinking=False in --model_args)."
-)
-_BYTE_MARKS = (
-    "have `Ġ` and `Ċ` for their spaces and line ends, so the tokenizer does not decode them. Fix the tokenizer where "
-    "the model runs: try another version of `transformers`, or name a sound one with `tokenizer`."
-)
-PAST_TRAINED_WINDOW = (
-    "Models usually fail there, whatever their skill. Extend the model as its card says (often with YaRN; see "
-    "docs/engines.md), or leave those samples out with the `lengths` option."
-)
-
-
-class WatchedBackend(Protocol):
-    @property
-    def trained_window(self) -> int | None: ...
-
-    @property
-    def extended_window(self) -> int | None: ...
-
-    def cache_advice(self) -> str | None: ...
-
-    def warn(self, message: str) -> None: ...
+_TOLERATED = 0.1  # the share of replies whose reasoning our default budget may cut off
+_MIN_SHARED_TOKENS = 20_000
+_MIN_SHARING_REQUESTS = 4
 
 
 def stop_or_warn(options: Options, fault: str, warn: Callable[[str], None]) -> None:
@@ -49,59 +28,73 @@ def stop_or_warn(options: Options, fault: str, warn: Callable[[str], None]) -> N
     warn(fault)
 
 
-def is_past_trained_window(log: RequestLog, backend: WatchedBackend) -> bool:
-    positions = backend.extended_window or backend.trained_window
-    return positions is not None and log.was_used and log.prompt.tokens + log.reply_tokens > positions
+def is_over_a_tenth(count: int, seen: int, to_come: int) -> bool:
+    """Tell whether a run's share is above a tenth: whatever the replies to come hold, or by three standard errors."""
+    chance = 3 * math.sqrt(seen * _TOLERATED * (1 - _TOLERATED)) if seen >= FIRST_REPLIES else math.inf
+    return count > min(_TOLERATED * (seen + to_come), _TOLERATED * seen + chance)
 
 
-class SanityWatch:
-    def __init__(self, backend: WatchedBackend) -> None:
-        self._backend = backend
-        self._latest: deque[str | None] = deque(maxlen=_LATEST_REPLIES)  # each reply's fault
+class EarlyStops:
+    """The same for a live run, for imported replies and for Inspect."""
+
+    def __init__(self, jobs: Iterable[Job], warn: Callable[[str], None]) -> None:
+        self._warn = warn
         self._told: set[str] = set()
-        self._sharing_requests = self._shared_tokens = self._cached_tokens = 0
+        self._latest: deque[Iterable[str]] = deque(maxlen=_LATEST_REPLIES)  # each reply's symptoms
+        # These count only the samples that have our default budget.
+        self._unfinished = sum(map(_has_default_budget, jobs))
+        self._seen = self._cut_off = 0
 
-    def __call__(self, request: Request, reply: Reply, log: RequestLog) -> None:
-        if is_past_trained_window(log, self._backend):
-            positions = self._backend.extended_window or self._backend.trained_window
-            self._backend.warn(
-                f"This run goes past the model's trained window of {positions:,} tokens. {PAST_TRAINED_WINDOW}"
-            )
-        if log.shared_tokens:
-            self._check_prompt_cache(log)
-        if not request.targets:
-            self._check_reply(request, reply)
+    def see(self, job: Job, reply: Reply | None, is_last: bool = True) -> None:
+        """Take in a job's reply, or None if it ends without one."""
+        symptoms: Iterable[str] = ()
+        is_text = reply is not None and not reply.failure and not reply.targets
+        if reply and is_text:
+            symptoms = () if reply.tool_calls else reply_symptoms(reply.text, reply.reasoning, reply.finish_reason)
+            self._latest.append(symptoms)
+        if _has_default_budget(job):
+            self._unfinished -= is_last
+            self._seen += is_text
+            self._cut_off += "reasoning_cut_off" in symptoms
+            if is_over_a_tenth(self._cut_off, self._seen, self._unfinished):
+                self._stop(job, Finding("reasoning_cut_off", self._cut_off, self._seen))
+        for code in {"reasoning_cut_off", "byte_marks"}.intersection(symptoms):
+            count = sum(code in latest for latest in self._latest)
+            if len(self._latest) >= FIRST_REPLIES and count >= _NEARLY_ALL * len(self._latest):
+                self._stop(job, Finding(code, count, len(self._latest)))
 
-    def _check_prompt_cache(self, log: RequestLog) -> None:
-        self._sharing_requests += 1
-        self._shared_tokens += log.shared_tokens
-        self._cached_tokens += log.cached_tokens
-        has_evidence = self._sharing_requests >= _MIN_SHARING_REQUESTS and self._shared_tokens >= MIN_SHARED_TOKENS
-        if not has_evidence or self._cached_tokens >= self._shared_tokens / 10 or "cache" in self._told:
+    def _stop(self, job: Job, finding: Finding) -> None:
+        if finding.code not in self._told:
+            self._told.add(finding.code)
+            stop_or_warn(job.setup.options, str(finding), self._warn)
+
+
+def _has_default_budget(job: Job) -> bool:
+    return job.setup.budget is None and not job.kind.suite.is_likelihood
+
+
+class PromptCacheWatch:
+    """Warns once if a prefix cache has served under half of the tokens that prompts shared with earlier ones."""
+
+    def __init__(self, advice: Callable[[], str | None], warn: Callable[[str], None]) -> None:
+        self._advice, self._warn = advice, warn
+        self._sent: set[str] = set()  # the prefixes of contexts and episodes
+        self._counts: Counter[str] = Counter()
+
+    def see(self, request: Request, reply: Reply) -> None:
+        count = reply.usage.get("prompt_tokens", 0)
+        # Some servers leave cached tokens out of the count.
+        if reply.from_cache or request.prefix is None or count < request.rough_tokens / 2:
             return
-        self._told.add("cache")
-        if advice := self._backend.cache_advice():
-            self._backend.warn(
-                f"So far the prompt cache served {self._cached_tokens:,} of about {self._shared_tokens:,} shared "
-                f"tokens, so this run may cost several times what `longcode plan` expects. {advice} With --use_cache "
-                "you can stop now and lose nothing. The options `price` and `max_cost` cap the bill."
-            )
-
-    def _check_reply(self, request: Request, reply: Reply) -> None:
-        fault = _fault_of(reply)
-        self._latest.append(fault)
-        if fault is None or fault in self._told or len(self._latest) < FIRST_REPLIES:
-            return
-        count = self._latest.count(fault)
-        if count >= _NEARLY_ALL * len(self._latest):
-            self._told.add(fault)
-            message = f"{count} of the last {len(self._latest)} replies {fault}"
-            stop_or_warn(request.options, message, self._backend.warn)
-
-
-def _fault_of(reply: Reply) -> str | None:
-    if has_byte_marks(reply.text or reply.reasoning):
-        return _BYTE_MARKS
-    if reply.finish_reason == "length" and not reply.tool_calls and holds_no_answer(reply.text, reply.reasoning):
-        return _THINKING
-    return None
+        if request.prefix in self._sent:
+            replies = [place for place, message in enumerate(request.messages) if message["role"] == "assistant"]
+            history = sum(len(message["content"] or "") for message in request.messages[: max(replies, default=0)])
+            shared = count * (history or request.characters - request.unshared) // request.characters
+            if shared >= MIN_CACHED_TOKENS:
+                self._counts.update(requests=1, shared=shared, cached=reply.usage.get("cached_tokens", 0))
+        self._sent.add(request.prefix)
+        requests, shared, cached = (self._counts[key] for key in ("requests", "shared", "cached"))
+        has_evidence = requests >= _MIN_SHARING_REQUESTS and shared >= _MIN_SHARED_TOKENS
+        if has_evidence and cached < shared / 2 and not self._counts["warnings"] and (advice := self._advice()):
+            self._counts["warnings"] += 1
+            self._warn(str(Finding("prompt_cache_missed", cached, shared, detail=advice)))

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
 
 from lm_eval_longcode.agent.episodes import Episode
-from lm_eval_longcode.backends.api.hidden_reasoning import open_hidden_reasoning
-from lm_eval_longcode.backends.api.transport import Unavailable
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError, SampleError
+from lm_eval_longcode.results.diagnosis import Finding
 from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.runner.reply_cache import ReplyCache
-from lm_eval_longcode.runner.review import RequestLog, Review
+from lm_eval_longcode.runner.reply_cache import Model, ReplyCache
+from lm_eval_longcode.runner.sanity import FAILED_CONTEXTS, EarlyStops, PromptCacheWatch
 
 # Each live request holds its whole prompt, so a context whose questions come to more than this is split over waves.
 MAX_CONTEXT_TOKENS = 12_000_000
-FAILED_CONTEXTS = 6  # with nothing but errors from the start, the run tries its shortest sample after so many
-
-Watch = Callable[[Request, Reply, RequestLog], None]  # sees each reply as it comes, and may stop the run
 
 
 class WaveSize(NamedTuple):
@@ -34,15 +30,20 @@ class WaveSize(NamedTuple):
     episodes: int = 64
 
 
-class Generator(Protocol):
+class Backend(Model, Protocol):
+    """What a run needs of a backend. Its replies are final: nothing here or later changes a sample's status."""
+
     wave_size: WaveSize
 
     @property
-    def known_window(self) -> int | None:
-        """The window, as far as it is known without asking a server."""
+    def trained_window(self) -> int | None: ...
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        """Yield each request's index and reply, as soon as it is there."""
+    @property
+    def extended_window(self) -> int | None: ...
+
+    def cache_advice(self) -> str | None: ...
+
+    def warn(self, message: str) -> None: ...
 
 
 class _NothingAnswered(LongcodeError):
@@ -82,53 +83,48 @@ def _inseparable_parts(jobs: Sequence[Job]) -> Iterator[list[Job]]:
             yield group[start : start + step]
 
 
-def run_jobs(
-    jobs: Sequence[Job],
-    backend: Generator,
-    cache: ReplyCache | None = None,
-    progress: bool = True,
-    watch: Watch | None = None,
-) -> dict[Job, list[RequestLog]]:
-    """Give every job its record, not yet judged. Return the logs of each job's requests."""
+def run_jobs(jobs: Sequence[Job], backend: Backend, cache_file: Path | None = None, progress: bool = True) -> None:
+    """Give every job its tally and its record, not yet judged."""
     total = sum(job.tokens for job in jobs)
-    with tqdm(desc="Long code", total=total, unit="tok", unit_scale=True, smoothing=0.05, disable=not progress) as bar:
-        runner = _Runner(backend, cache, bar, watch)
+    with (
+        contextlib.closing(ReplyCache(cache_file, backend)) if cache_file else contextlib.nullcontext() as cache,
+        tqdm(desc="Long code", total=total, unit="tok", unit_scale=True, smoothing=0.05, disable=not progress) as bar,
+    ):
+        runner = _Runner(jobs, backend, cache, bar)
         try:
-            runner.run(jobs)
-        except (_NothingAnswered, Unavailable):
+            runner.run()
+        except _NothingAnswered:
             # The server may refuse long prompts alone, in words that we do not know.
-            if runner.has_answer or not runner.try_shortest(jobs):
+            if not runner.try_shortest():
                 raise
-            runner.run(jobs)
-    runner.review.settle(backend.known_window, cache.mark_cut if cache else None)
-    open_hidden_reasoning(job.record for job in jobs)
-    return runner.review.logs
+            runner.run()
 
 
 class _Runner:
-    def __init__(self, backend: Generator, cache: ReplyCache | None, bar: tqdm, watch: Watch | None) -> None:
-        self._backend = backend
-        self._cache = cache
-        self._bar = bar
-        self._watch = watch
-        self.review = Review()
-        self.has_answer = False  # in this run, or in the one that it resumes
-        self._ended: set[Job] = set()
+    def __init__(self, jobs: Sequence[Job], backend: Backend, cache: ReplyCache | None, bar: tqdm) -> None:
+        self._backend, self._bar = backend, bar
+        self._generate = (cache or backend).generate
+        self._stops = EarlyStops(jobs, backend.warn)
+        self._prompt_cache = PromptCacheWatch(backend.cache_advice, backend.warn)
+        self._unfinished = {job: job.tokens for job in jobs}  # each with the part of the bar that it has yet to fill
         self._failed_contexts: set[str] = set()
+        self._has_answer = False  # in this run, or in the one that it resumes
         self._is_trying_shortest = False
+        self._is_past_trained_window = False
+        self._replies = 0
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        for wave in schedule([job for job in jobs if job not in self._ended], self._backend.wave_size):
+    def run(self) -> None:
+        for wave in schedule(list(self._unfinished), self._backend.wave_size):
             self._run_wave(wave)
 
-    def try_shortest(self, jobs: Sequence[Job]) -> bool:
+    def try_shortest(self) -> bool:
         """Run the shortest one-turn sample that is left, and one episode. Tell whether either was answered."""
         self._is_trying_shortest = True
         for is_agent in (False, True):
-            waiting = [job for job in jobs if job not in self._ended and job.setup.has_tools == is_agent]
-            if waiting and not self.has_answer:
+            waiting = [job for job in self._unfinished if job.setup.has_tools == is_agent]
+            if waiting and not self._has_answer:
                 self._run_wave([min(waiting, key=lambda job: job.tokens)])
-        return self.has_answer
+        return self._has_answer
 
     def _run_wave(self, wave: Sequence[Job]) -> None:
         live: list[tuple[Job, Episode]] = []
@@ -136,33 +132,46 @@ class _Runner:
             try:
                 live.append((job, job.start()))
             except SampleError as error:
-                job.record = Record.of_error(job.entry, job.setup.official, error)
-                self._end(job)
+                job.fail(error)
+                self._advance(job, None, 0)
         while live:
-            requests = [
-                replace(episode.request, continues=job.setup.has_tools, options=job.setup.options)
-                for job, episode in live
-                if episode.request
-            ]
-            for index, reply in (self._cache or self._backend).generate(requests):
+            requests = [job.request(episode) for job, episode in live]
+            for index, reply in self._generate(requests):
                 job, episode = live[index]
-                episode.receive(self.review.admit(job, requests[index], reply, self._backend.known_window))
-                if self._watch and not reply.failure:
-                    self._watch(requests[index], reply, self.review.logs[job][-1])
-                if episode.request is None:
-                    job.finish(episode)
-                    self._end(job)
+                self._replies += 1
+                if reply.prompt_was_cut:
+                    self._backend.warn(str(Finding("server_cuts")))
+                if not reply.failure:
+                    episode.record.past_trained_window |= self._passes_trained_window(requests[index], reply)
+                    self._prompt_cache.see(requests[index], reply)
+                job.receive(episode, reply)
+                self._advance(job, reply, getattr(episode, "turns_left", bool(episode.request)))  # TRANSITION
                 self._stop_if_nothing_is_answered(job, reply)
             live = [(job, episode) for job, episode in live if episode.request]
 
-    def _end(self, job: Job) -> None:
-        self._ended.add(job)
-        self._bar.update(job.tokens)
+    def _advance(self, job: Job, reply: Reply | None, turns_left: int) -> None:
+        left = self._unfinished.pop(job)
+        step = left // (turns_left + 1)
+        if turns_left:
+            self._unfinished[job] = left - step
+        self._bar.update(step)
+        self._stops.see(job, reply, is_last=not turns_left)
+
+    def _passes_trained_window(self, request: Request, reply: Reply) -> bool:
+        """Tell whether a prompt and its reply have more tokens than the model has positions. Warn at the first."""
+        positions = self._backend.extended_window or self._backend.trained_window
+        prompt = reply.sent_tokens or reply.usage.get("prompt_tokens") or request.rough_tokens
+        if positions is None or prompt + reply.usage.get("completion_tokens", 0) <= positions:
+            return False
+        if not self._is_past_trained_window:
+            self._is_past_trained_window = True
+            self._backend.warn(str(Finding("past_trained_window", 1, self._replies)))
+        return True
 
     def _stop_if_nothing_is_answered(self, job: Job, reply: Reply) -> None:
         if reply.failure is None or reply.filtered:
-            self.has_answer = True
-        elif reply.failure == "error" and not self.has_answer:
+            self._has_answer = True
+        elif reply.failure == "error" and not self._has_answer:
             self._failed_contexts.add(job.entry.id if job.setup.has_tools else job.entry.context_id)
             if len(self._failed_contexts) >= FAILED_CONTEXTS and not self._is_trying_shortest:
                 raise _NothingAnswered(f"Every request to the server fails. Fix this and rerun: {reply.detail}")

@@ -6,11 +6,8 @@ import re
 import pytest
 
 from lm_eval_longcode.batch import formats
-from lm_eval_longcode.batch.prompts import prompt_id, task_of
-from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.results.settings import provenance
-from lm_eval_longcode.runner.choosing import choose
-from lm_eval_longcode.suites.tasks import expand_tasks
+from lm_eval_longcode.batch.prompts import pending_samples, tasks_of
+from lm_eval_longcode.errors import LongcodeError
 from tests.batch.conftest import LADDER, STORED
 from tests.batch.support import read_lines, text_of
 from tests.support.model_server import ModelServer
@@ -30,9 +27,10 @@ SETTINGS = ["--system_instruction", "Be brief.", "--gen_kwargs", "max_gen_toks=7
 def test_a_batch_holds_what_a_live_run_sends(prompts, lm_eval, monkeypatch, form, key, backend, model, options):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "of-the-test")
     metadata = ["--metadata", json.dumps({"dataset": LADDER} | options)]
+    settings = [*SETTINGS, "reasoning_effort=none"] if model == "gpt-5.6" else SETTINGS
     with ModelServer(lambda payload: "none") as server:
-        lm_eval("--tasks", "codeladder", *server.args("stream=False", backend, model), *metadata, *SETTINGS)
-    bodies = [line[key] for line in prompts("--format", form, "--model", model, *metadata, *SETTINGS)]
+        lm_eval("--tasks", "codeladder", *server.args("stream=False", backend, model), *metadata, *settings)
+    bodies = [line[key] for line in prompts("--format", form, "--model", model, *metadata, *settings)]
     assert len(bodies) == 4 and sorted(bodies, key=text_of) == sorted(server.payloads, key=text_of)
     assert all(("cache" in json.dumps(body["messages"][-1])[-2500:]) == bool(options) for body in bodies)
 
@@ -75,16 +73,43 @@ def test_the_lines_are_valid_by_the_providers_own_types(prompts):
 
 
 def test_every_built_in_sample_has_an_id_of_its_own_that_a_batch_takes():
-    ids = []
-    for tasks, context in [("codeladder,longcodeu", "full"), ("codeladder,longcodeu,graphcode", "none")]:
-        for task in choose(expand_tasks([tasks]), Options.from_metadata({"lengths": "all", "context": context})):
-            facts = provenance(task.selection)
-            of_task = [prompt_id(facts, entry.id) for entry in task.entries]
-            assert task_of(of_task[0]) == task.selection.task
-            assert (of_task == [entry.id for entry in task.entries]) == (context == "full")
-            ids += of_task
-    assert len(set(ids)) == len(ids) == 2 * 7600 + 500
-    assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", given_id) for given_id in ids)
+    ways = [("codeladder,longcodeu", "full"), ("codeladder,longcodeu,graphcode", "none")]
+    samples = [each for tasks, way in ways for each in pending_samples(tasks, None, {"lengths": "all", "context": way})]
+    samples += pending_samples("codeladder", None, {"dataset": LADDER})
+    assert len({pending.id for pending in samples}) == len(samples) > 14_000
+    assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", pending.id) for pending in samples)
+    assert all([task.name for task in tasks_of([pending.id])] == [pending.task] for pending in samples[::100])
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [({}, "33d55b"), ({"context": "none"}, "7c8145"), ({"layout": "paper"}, "4092a3")],
+)
+def test_ids_stay_as_earlier_releases_wrote_them(options, ending):
+    (pending,) = pending_samples("codeladder_find", 1, {"dataset": LADDER} | options)
+    assert pending.id == f"{pending.job.entry.id}--{ending}"
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "temperature"),
+    [("gpt-4.1", [], 0), ("gpt-5.5", [], None), ("gpt-5.6", ["--gen_kwargs", '{"reasoning_effort": "none"}'], 0)],
+)
+def test_a_model_that_reasons_gets_no_temperature(prompts, model, settings, temperature):
+    lines = prompts("--format", "openai-batch", "--model", model, *settings)
+    assert {line["body"].get("temperature") for line in lines} == {temperature}
+
+
+def test_of_two_commands_that_write_into_one_folder_at_once_the_later_is_refused(tmp_path):
+    def line_of_the_slower(pending, is_shared):
+        formats.write_prompts(tmp_path, [[pending]], lambda *_: {"by": "faster"}, limit)
+        return {"by": "slower"}
+
+    limit = formats.FileSize(10, 1000, 100_000)
+    with pytest.raises(LongcodeError, match="--out"):
+        formats.write_prompts(
+            tmp_path, [pending_samples("codeladder_find", 1, {"dataset": LADDER})], line_of_the_slower, limit
+        )
+    assert read_lines(tmp_path) == [{"by": "faster"}] and len(list(tmp_path.iterdir())) == 1
 
 
 def test_files_stay_within_the_limits_and_split_a_context_only_if_it_is_too_large(command, tmp_path, monkeypatch):
@@ -107,6 +132,9 @@ def test_files_stay_within_the_limits_and_split_a_context_only_if_it_is_too_larg
     [
         (["--tasks", "graphcode"], "graphcode_upstream_1hop uses tools"),
         ([*LONGCODEU, "--format", "openai-batch"], "--model"),
+        ([*LONGCODEU, "--format", "openai-batch", "--model", "gpt-5.5-pro"], "Responses"),
+        ([*LONGCODEU, "--format", "openai-batch", "--model", "gpt-5.5", "--gen_kwargs", "top_p=0.9"], "`top_p`"),
+        ([*LONGCODEU, "--format", "openai-batch", "--model", "o3", "--gen_kwargs", "temperature=0"], "`temperature`"),
         ([*LONGCODEU, "--gen_kwargs", "temperature=1"], "no place for `temperature`"),
         ([*LONGCODEU, "--gen_kwargs", "{temperature"], "--gen_kwargs takes"),
         ([*LONGCODEU, "--gen_kwargs", "max_gen_toks=5", "--max-gen-toks", 6], "two reply budgets"),

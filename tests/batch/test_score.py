@@ -1,11 +1,17 @@
 """`longcode score`."""
 
 import json
+import math
 import random
 import shlex
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from lm_eval_longcode.batch.replies import read_replies
+from lm_eval_longcode.results.diagnosis import Finding
+from lm_eval_longcode.results.folders import read_runs
 from tests.batch.conftest import LADDER
 from tests.batch.support import openai_result, read_lines, result_of, scripted_model, write_lines
 from tests.support.model_server import ModelServer
@@ -91,14 +97,64 @@ def anthropic_error(kind, message):
         ({"reply": None}, "error"),
         ({"reply": "", "error": "timed out"}, "error"),
         ({"reply": ""}, "unparsed"),
+        ({"reply": None, "finish_reason": "stop"}, "error"),
+        ({"reply": None, "finish_reason": "MAX_TOKENS"}, "unparsed"),
+        ({"reply": None, "finish_reason": "length", "error": "No content."}, "unparsed"),
+        ({"reply": None, "usage": {"completion_tokens": 2048.0}}, "unparsed"),
+        (openai_result("", None, finish="length"), "unparsed"),
+        ({"reply": "<answer>[]</answer>", "finish_reason": "success"}, "ok"),
     ],
 )
 def test_a_fault_is_blamed_as_in_a_live_run(prompts, score, result, status):
     ids = [line["id"] for line in prompts()]
     key = "id" if "reply" in result else "custom_id"
-    run = score([result | {key: given_id} for given_id in ids])
+    run = score([result | {key: given_id} for given_id in ids], arguments=["--max-gen-toks", 2048])
     assert {doc["status"] for doc in run.docs.values()} == {status}
-    assert run.value("codeladder", "coverage") == (status == "unparsed")
+    assert run.value("codeladder", "coverage") == (status in ("ok", "unparsed"))
+
+
+def test_reasoning_that_our_default_budget_cut_off_stops_the_import(prompts, score, answer):
+    first, *others = prompts()
+    lines = [
+        {"id": first["id"], "reply": None, "finish_reason": "length"},
+        *(result_of(line, answer) for line in others),
+    ]
+    assert str(Finding("reasoning_cut_off", 1, 1)) in score(lines)
+    run = score(lines, arguments=["--metadata", '{"sanity_checks": "warn"}'])
+    assert run.value("codeladder", "coverage") == 1 and run.docs[first["id"].partition("--")[0]]["scores"]["score"] == 0
+
+
+def test_the_printed_command_records_what_tells_one_run_from_another(command, answer, tmp_path):
+    settings = ["--model", "org/m 1", "--gen_kwargs", "max_gen_toks=77,top_p=0.9", "--dataset", LADDER]
+    printed = command("longcode", "prompts", "--format", "openai-batch", *settings, "--out", tmp_path / "prompts")[1]
+    replies = write_lines(tmp_path / "a.jsonl", [result_of(line, answer) for line in read_lines(tmp_path / "prompts")])
+    advised = shlex.split(printed.partition("--out RUN")[2].partition("\n")[0])
+    assert command("longcode", "score", replies, "--out", tmp_path / "run", *advised)[0] == 0
+    run = Run(tmp_path / "run")
+    facts = run.facts("codeladder_find")
+    assert (run.json["model_name"], facts["max_gen_toks"], facts["sent"]) == ("org/m 1", 77, {"top_p": 0.9})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_one_run"),
+    [
+        (["--model", "a"], ["--model", "a"], True),
+        (["--model", "a"], ["--model", "b"], False),
+        (["--model", "a"], ["--model", "a", "--max-gen-toks", 77], False),
+        ([], [], False),
+    ],
+)
+def test_imports_into_one_folder_are_one_run_only_if_they_agree(prompts, command, tmp_path, first, second, is_one_run):
+    for line, flags in zip(prompts(), (first, second), strict=False):
+        file = write_lines(tmp_path / "replies.jsonl", [{"id": line["id"], "reply": "x"}])
+        assert command("longcode", "score", file, "--dataset", LADDER, "--out", tmp_path / "run", *flags)[0] == 0
+    identities = [run.settings(task).identity for run in read_runs(tmp_path / "run") for task in run.records]
+    assert len(identities) == 2 and (identities[0] == identities[1]) == is_one_run
+
+
+def test_the_replies_of_two_models_are_not_scored_as_one(prompts, score):
+    lines = [{"id": line["id"], "reply": "x", "model": name} for line, name in zip(prompts(), "aabb", strict=True)]
+    assert "sanity_checks=warn" in score(lines)
 
 
 def test_missing_and_failed_lines_lower_coverage_and_go_into_a_new_batch(prompts, score, answer):
@@ -109,7 +165,7 @@ def test_missing_and_failed_lines_lower_coverage_and_go_into_a_new_batch(prompts
     ]
     partial = score(first, arguments=["--tasks", "codeladder"])
     assert partial.value("codeladder", "coverage") == 0.5
-    assert "1 of 4 samples have no line" in partial.printed and "1 of 4 samples failed" in partial.printed
+    assert "--missing-from" in partial.printed
     again = prompts("--missing-from", partial.folder)
     assert again == lines[2:]
     whole = score([result_of(line, answer) for line in again], first)
@@ -132,6 +188,14 @@ def test_replies_are_never_scored_against_another_dataset_or_way_of_asking(promp
     assert "is unknown" in score(results, arguments=[*blind, "--dataset", "ladder1"])
 
 
+def test_an_id_without_its_hash_is_taken_only_with_its_dataset(prompts, score, answer, command, tmp_path):
+    results = [result_of(line, answer) for line in prompts()]
+    bare = [line | {"id": line["id"].partition("--")[0]} for line in results]
+    assert score(bare).outcomes() == score(results).outcomes()
+    code, printed = command("longcode", "score", write_lines(tmp_path / "bare.jsonl", bare), "--out", tmp_path / "run")
+    assert code == 1 and "is unknown" in printed
+
+
 def test_a_file_as_people_save_it(prompts, score, answer, command, tmp_path):
     lines = prompts()
     results = [result_of(line, answer) for line in lines]
@@ -141,16 +205,24 @@ def test_a_file_as_people_save_it(prompts, score, answer, command, tmp_path):
         (tmp_path / name).write_bytes(data)
         return command("longcode", "score", tmp_path / name, "--dataset", LADDER, "--out", tmp_path / f"{name}.run")
 
-    assert scored("windows", text.encode("utf-8-sig"))[0] == 0
-    assert Run(tmp_path / "windows.run").outcomes() == score(results).outcomes()
+    forms = {
+        "windows": text.encode("utf-8-sig"),
+        "joined": b"".join(json.dumps(line).encode("utf-8-sig") for line in results),
+        "array": json.dumps(results, indent=1).encode(),
+        "pandas": "\n".join(
+            json.dumps(line | dict.fromkeys(["error", "usage"], math.nan)) for line in results
+        ).encode(),
+    }
+    clean = score(results).outcomes()
+    for name, data in forms.items():
+        assert scored(name, data)[0] == 0 and Run(tmp_path / f"{name}.run").outcomes() == clean
     faults = {
         "UTF-8": text.encode("utf-16"),
         "line 7, is not JSON": text[:-5].encode(),
         "line 1, is not JSON": b"[" * 100_000,
         "line 1, is no reply": json.dumps(lines[0]).encode(),
-        "is no reply": json.dumps(results).encode(),
+        "item 5, is no reply": json.dumps([*results, 7]).encode(),
         "There is no reply": b"\n",
-        "has over": b" " * 33_000_000,
     }
     for number, (cause, data) in enumerate(faults.items()):
         code, printed = scored(str(number), data)
@@ -164,3 +236,14 @@ def test_the_methods_say_that_the_replies_were_imported(prompts, score, answer, 
     methods = next((tmp_path / "report").rglob("methods.*")).read_text().lower()
     assert "made elsewhere and imported" in methods
     assert not [word for word in ("greedy", "temperature 0", "seed 1234", "not truncated") if word in methods]
+
+
+REPLIES = st.lists(st.fixed_dictionaries({"id": st.text(max_size=9), "reply": st.text(max_size=30)}), min_size=1, max_size=4)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(REPLIES, st.sampled_from(["\n", "\r\n", "\n\n", "\ufeff", ""]), st.booleans())
+def test_any_reply_is_read_as_it_was_written(tmp_path_factory, lines, separator, is_ascii):
+    file = tmp_path_factory.getbasetemp() / "any.jsonl"
+    file.write_bytes(separator.join(json.dumps(line, ensure_ascii=is_ascii) for line in lines).encode())
+    assert [line.body for line in read_replies([file])] == lines

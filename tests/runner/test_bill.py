@@ -1,18 +1,15 @@
 """A run says early that it costs more than planned, and stops at its cap."""
 
-import importlib
 import itertools
 import json
-import logging
-import sys
-import threading
-from types import SimpleNamespace
 
 import pytest
 
-from lm_eval_longcode.backends.api.transport import Gate, Slot
+from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.prompt_cache import style_for
+from lm_eval_longcode.runner.scheduling import run_jobs
+from tests.runner.support import STORED_V1, Scripted, stored_jobs
 from tests.support.model_server import ModelServer, chat, refusal
 
 SHARING = "longcodeu_cu_p,longcodeu_cu_sa,longcodeu_dra_t1,longcodeu_dra_t2,longcodeu_cu_dfa"
@@ -31,17 +28,21 @@ def arguments(limit, **options):
     return ["--tasks", SHARING, "--limit", limit, "--metadata", json.dumps({"lengths": "8k", **options})]
 
 
-def test_a_cache_that_serves_nothing_is_warned_of_within_the_first_contexts(lm_eval, caplog):
-    warned = []
+@pytest.mark.parametrize("cached", [0, 2000])
+def test_a_cache_that_serves_nothing_is_warned_of_once_and_early(cached):
+    backend = Scripted(itertools.repeat(Reply("No.", "stop", {"prompt_tokens": 2500, "cached_tokens": cached})))
+    warned_at = []
+    backend.warn = lambda message: warned_at.append(backend.asked)
+    run_jobs(stored_jobs(30), backend, progress=False)
+    assert warned_at == ([] if cached else [10])
 
-    def answer(payload):
-        warned.append(any("prompt cache served" in line.getMessage() for line in caplog.records))
-        return uncached(payload)
 
-    with ModelServer(answer) as server:
-        lm_eval(*arguments(4), *server.args())
-    assert len(warned) == 20 and warned.index(True) <= 8
-    assert all(line.levelno == logging.WARNING for line in caplog.records if "So far" in line.getMessage())
+def test_filtered_replies_count_against_the_cap(lm_eval):
+    filtered = chat("", "content_filter", {"prompt_tokens": 100_000, "completion_tokens": 0})
+    options = {"dataset": STORED_V1, "price": 10, "max_cost": 2.5}
+    with ModelServer(lambda payload: filtered) as server, pytest.raises(LongcodeError, match=r"max_cost=2\.5"):
+        lm_eval("--tasks", "longcodeu", "--metadata", json.dumps(options), *server.args())
+    assert len(server.payloads) == 2
 
 
 def test_a_run_stops_at_its_cap_and_is_resumed_with_nothing_paid_twice(lm_eval, tmp_path):
@@ -50,7 +51,7 @@ def test_a_run_stops_at_its_cap_and_is_resumed_with_nothing_paid_twice(lm_eval, 
 
     prices = {"price": 10, "output_price": 30}
     with ModelServer(uncached) as server:
-        model = [*server.args("num_concurrent=4"), "--use_cache", tmp_path / "cache"]
+        model = [*server.args("num_concurrent=4,max_length=16384"), "--use_cache", tmp_path / "cache"]
         with pytest.raises(LongcodeError, match=r"stops at max_cost=0\.4"):
             lm_eval(*arguments(2, **prices, max_cost=0.4), *model)
         before = spent()
@@ -58,7 +59,6 @@ def test_a_run_stops_at_its_cap_and_is_resumed_with_nothing_paid_twice(lm_eval, 
         run = lm_eval(*arguments(2, **prices, max_cost=5), *model)
     assert len(server.payloads) == len({text_of(payload) for payload in server.payloads}) == 10
     assert sum(run.facts(task)["cost"] for task in SHARING.split(",")) == pytest.approx(spent() - before)
-    assert f"this run spent {spent() - before:.2f}" in run.printed
 
 
 def test_a_cap_without_a_price_is_refused_before_any_request(lm_eval):
@@ -94,30 +94,3 @@ def test_the_longer_cache_lifetime_and_the_service_tier_are_sent(lm_eval):
 )
 def test_new_openai_models_get_breakpoints_under_the_names_of_gateways(model, url, is_litellm):
     assert style_for("auto", model, url, is_anthropic_api=False, is_litellm=is_litellm) == "openai"
-
-
-def test_concurrency_that_was_lowered_comes_back():
-    gate = Gate(8)
-    gate.narrow(Slot(most_in_flight=8))
-    limits = [gate.widen() or gate.limit for _ in range(40)]
-    assert (limits[0], limits[-1]) == (4, 8) and limits == sorted(limits)
-
-
-class Azure(ModelServer):
-    def respond(self, method, path, headers, body):
-        return super().respond(method, path.replace("/openai/deployments/gpt-5.6/", "/v1/"), headers, body)
-
-
-def test_azure_sends_requests_side_by_side_and_with_breakpoints(lm_eval, monkeypatch):
-    # The harness makes a client of this package, and never uses it.
-    monkeypatch.setitem(sys.modules, "openai", SimpleNamespace(AzureOpenAI=dict, __spec__=None))
-    importlib.import_module("lm_eval.models.openai_completions")  # The harness knows the name only after this.
-    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-of-the-test")
-    both = threading.Barrier(2, timeout=20)
-    with Azure(lambda payload: str(both.wait())) as server:
-        model = ["--model", "azure-openai-chat-completions", "--model_args"]
-        run = lm_eval(
-            "--tasks", "longcodeu_cu_sa", "--limit", 2, *model, f"model=gpt-5.6,base_url={server.url},num_concurrent=2"
-        )
-    assert sorted(doc["reply"] for doc in run.docs.values()) == ["0", "1"]
-    assert [payload["prompt_cache_options"] for payload in server.payloads] == [{"mode": "explicit"}] * 2

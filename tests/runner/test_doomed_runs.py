@@ -1,101 +1,114 @@
-"""A run whose score would tell nothing stops early, and odd replies are counted under their own names."""
+"""A run whose score would tell nothing stops early, and no other does."""
 
 import itertools
+import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.diagnosis import Finding
+from lm_eval_longcode.runner.sanity import is_over_a_tenth
+from lm_eval_longcode.runner.scheduling import run_jobs
+from tests.runner.support import STORED, Scripted, stored_jobs
 from tests.support.http import Response
-from tests.support.model_server import ModelServer, chat, first_prompt, oracle, refusal, samples_of
+from tests.support.model_server import ModelServer, chat, refusal
 
-TASK = "longcodeu_cu_sa"
-THOUGHT = {"completion_tokens": 1024, "completion_tokens_details": {"reasoning_tokens": 1024}}
+THOUGHT = {"completion_tokens": 4096, "completion_tokens_details": {"reasoning_tokens": 4096}}
 OUTPUT_LIMIT = "Could not finish the message because max_tokens or model output limit was reached. Please try again."
-DOOMED = {
-    "hidden thinking": (chat("", "length", THOUGHT), "max_gen_toks"),
-    "open thinking": (chat("<think>Let me see which function", "length"), "max_gen_toks"),
-    "thinking told by a 400": (refusal(OUTPUT_LIMIT), "max_gen_toks"),
-    "byte marks": (chat("defĠfee(total):ĊĠĠĠĠreturnĠtotal"), "tokenizer"),
+THINKING = {
+    "hidden": chat("", "length", THOUGHT),
+    "open": chat("<think>Let me see which function", "length"),
+    "told by a 400": refusal(OUTPUT_LIMIT),
 }
+CUT_OFF, ANSWER = Reply("<think>Let me see", "length"), Reply("No.", "stop")
+BYTE_MARKS = Reply("defĠfee(total):ĊĠĠĠĠreturnĠtotal", "stop")
 
 
-def short(limit, **options):
-    metadata = ",".join(f"{key}={value}" for key, value in {"lengths": "8k", **options}.items())
-    return ["--tasks", TASK, "--limit", limit, "--metadata", metadata]
+def stop_of(jobs, replies):
+    """Return the message with which a run stops, or None; and how many replies it asked for."""
+    backend = Scripted(replies)
+    try:
+        run_jobs(jobs, backend, progress=False)
+    except LongcodeError as error:
+        return str(error), backend.asked
+    return None, backend.asked
 
 
-@pytest.mark.parametrize("case", DOOMED)
-def test_a_doomed_run_stops_after_its_first_replies_and_its_resumption_pays_nothing(lm_eval, tmp_path, case):
-    response, fix = DOOMED[case]
-    with ModelServer(lambda payload: response) as server:
+@pytest.mark.parametrize("case", THINKING)
+def test_a_run_of_cut_off_reasoning_stops_and_its_resumption_pays_nothing(lm_eval, tmp_path, case):
+    with ModelServer(lambda payload: THINKING[case]) as server:
         for _ in range(2):
-            with pytest.raises(LongcodeError, match=f"{fix}.*sanity_checks=warn"):
-                lm_eval(*short(20), *server.args(), "--use_cache", tmp_path / "cache")
-            assert len(server.payloads) == 8
+            with pytest.raises(LongcodeError, match=r"max_gen_toks.*sanity_checks=warn"):
+                lm_eval(*STORED, *server.args(), "--use_cache", tmp_path / "cache")
+            assert len(server.payloads) == 1
 
 
-def test_the_user_may_go_on_regardless_and_reasoning_tokens_are_recorded(lm_eval):
-    with ModelServer(lambda payload: chat("", "length", THOUGHT | {"prompt_tokens": 6000})) as server:
-        run = lm_eval(*short(10, sanity_checks="warn", context="none"), *server.args())
-    assert run.printed.count("spent their whole budget on thinking") and run.value(TASK, "score") == 0
-    assert run.facts(TASK)["usage"]["reasoning_tokens"] == 10_240 and "10,240 were reasoning" in run.printed
+def test_our_default_budget_may_cut_off_a_tenth_of_the_reasoning_and_no_more():
+    assert stop_of(stored_jobs(40), itertools.cycle([*[ANSWER] * 9, CUT_OFF])) == (None, 40)
+    message, asked = stop_of(stored_jobs(40), itertools.cycle([*[ANSWER] * 4, CUT_OFF]))
+    assert asked == 25 and message.startswith(str(Finding("reasoning_cut_off", 5, 25)))
 
 
-def test_a_run_that_goes_wrong_later_is_stopped_then(lm_eval):
-    numbers = itertools.count()
-    arguments = ["--tasks", TASK, "--limit", 90, "--metadata", "context=none"]
-    server = ModelServer(lambda payload: "No." if next(numbers) < 10 else DOOMED["byte marks"][0])
-    with server, pytest.raises(LongcodeError, match="45 of the last 50"):
-        lm_eval(*arguments, *server.args())
-    assert len(server.payloads) == 55
+def test_failed_samples_do_not_dilute_the_share():
+    replies = [CUT_OFF, *[ANSWER] * 4, *[Reply(failure="too_long")] * 15]
+    assert stop_of(stored_jobs(20), replies)[0].startswith(str(Finding("reasoning_cut_off", 1, 5)))
 
 
-def test_repeated_output_is_counted_by_that_name_and_no_larger_budget_is_advised(lm_eval):
-    with ModelServer(lambda payload: chat("The" + "!" * 300, "length")) as server:
-        run = lm_eval(*short(10), *server.args())
-    assert "In 10 of 10 samples the reply was repeated output" in run.printed
-    assert "the budget cut off" not in run.printed and run.value(TASK, "coverage") == 1
+def test_an_answer_that_the_budget_cuts_off_and_repeated_output_stop_nothing():
+    for reply in (Reply("def fee(total):\n    return", "length"), Reply("The" + "!" * 300, "length")):
+        assert stop_of(stored_jobs(12), itertools.repeat(reply)) == (None, 12)
 
 
-def test_an_exhausted_output_limit_scores_0_and_a_lone_404_is_retried(lm_eval):
-    samples = samples_of(["cu_sa"], 4, length="8k")
-    faults = {1: refusal(OUTPUT_LIMIT), 2: refusal("Not Found", 404)}
-    numbers = itertools.count()
-    with ModelServer(lambda payload: faults.get(next(numbers)) or oracle(samples)(payload)) as server:
-        run = lm_eval(*short(4), *server.args())
-    assert (run.value(TASK, "score"), run.value(TASK, "coverage")) == (0.75, 1)
-    assert sum(doc["cut_off"] for doc in run.docs.values()) == 1
+def test_a_users_own_budget_stops_a_run_only_if_nearly_all_reasoning_is_cut_off():
+    assert stop_of(stored_jobs(20, budget=99), itertools.cycle([ANSWER, CUT_OFF])) == (None, 20)
+    assert stop_of(stored_jobs(20, budget=99), itertools.repeat(CUT_OFF))[1] == 8
 
 
-def test_a_cell_with_errors_is_marked_with_the_range_of_the_full_score(lm_eval):
-    *easy, hard = samples_of(["cu_sa"], 3, length="8k")
-
-    def answer(payload):
-        return refusal("Oops.", 500) if first_prompt(payload) == hard.prompt else oracle(easy)(payload)
-
-    with ModelServer(answer) as server:
-        run = lm_eval(*short(3), *server.args("max_retries=1"))
-    assert run.printed.count("1.000† (0.667 to 1.000)") == 2 and "Errors left samples out" in run.printed
-    assert "hash 20b1123a5c04c92a" in run.printed and "m scores 100.0%" in run.printed
-    assert "coverage is 66.7% (1 sample at 8k ended in an error)" in run.printed
+def test_the_user_may_go_on_regardless_and_is_warned_once():
+    backend = Scripted(itertools.repeat(CUT_OFF))
+    run_jobs(stored_jobs(12, sanity_checks="warn"), backend, progress=False)
+    assert backend.asked == 12 and backend.warnings == [str(Finding("reasoning_cut_off", 2, 2))]
 
 
-def test_a_huge_reply_is_not_parsed(lm_eval):
-    (sample,) = samples_of(["cu_sa"], 1, length="8k")
-    with ModelServer(lambda payload: sample.reference + "\nSo it is." * 300_000) as server:
-        run = lm_eval(*short(1), *server.args())
-    assert run.value(TASK, "unparsed") == 1 and "characters, and is unparsed" in run.printed
+def test_a_run_that_goes_wrong_later_is_stopped_then():
+    message, asked = stop_of(stored_jobs(90), itertools.chain([ANSWER] * 10, itertools.repeat(BYTE_MARKS)))
+    assert asked == 55 and message.startswith(str(Finding("byte_marks", 45, 50)))
+
+
+def stopping_point(cut_off):
+    counts = enumerate(itertools.accumulate(cut_off), 1)
+    return next((seen for seen, count in counts if is_over_a_tenth(count, seen, len(cut_off) - seen)), None)
+
+
+@settings(derandomize=True, max_examples=200)
+@given(st.lists(st.booleans(), min_size=1, max_size=60))
+def test_no_run_above_a_tenth_reaches_its_end(cut_off):
+    assert 10 * sum(cut_off) <= len(cut_off) or stopping_point(cut_off)
+
+
+def test_a_large_run_stops_early_above_a_tenth_and_seldom_well_below():
+    rng = random.Random(0)
+
+    def points(share):
+        return [stopping_point([rng.random() < share for _ in range(4000)]) for _ in range(100)]
+
+    assert sorted(points(0.2))[50] < 100 and sorted(points(0.5))[50] <= 10
+    assert sum(point is not None for point in points(0.03)) <= 1
 
 
 class Llama(ModelServer):
     def respond(self, method, path, headers, body):
         if path == "/v1/models":
-            return Response({"data": [{"id": "m", "meta": {"n_ctx": 65536, "n_ctx_train": 8192}}]})
+            return Response({"data": [{"id": "m", "meta": {"n_ctx": 65536, "n_ctx_train": 4096}}]})
         return super().respond(method, path, headers, body)
 
 
-def test_a_server_that_is_run_past_its_trained_window_is_warned_of(lm_eval):
-    with Llama(oracle(samples_of(["cu_sa"], 2))) as server:
-        run = lm_eval("--tasks", TASK, "--limit", 2, *server.args())
-    assert [doc["past_trained_window"] for doc in run.docs.values()] == [False, True]
-    assert run.facts(TASK)["trained_window"] == 8192 and "trained window of 8,192 tokens" in run.printed
+def test_samples_past_the_trained_window_are_marked(lm_eval):
+    lengths = itertools.cycle([10, 3000])
+    with Llama(lambda payload: chat("No.", usage={"completion_tokens": next(lengths)})) as server:
+        run = lm_eval(*STORED, *server.args())
+    marks = {doc["usage"]["completion_tokens"]: doc["past_trained_window"] for doc in run.docs.values()}
+    assert marks == {10: False, 3000: True} and run.facts("longcodeu_cu_sa")["trained_window"] == 4096

@@ -1,6 +1,7 @@
 """`longcode plan`."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -132,8 +133,27 @@ def bought(command, budget, *arguments):
     assert code == 0, printed
     table = printed.partition("buys:\n\n")[2].partition("\n\n")[0].splitlines()[2:]
     rows = {cells[0]: cells[1:] for cells in ([cell.strip() for cell in line.split("|")[1:-1]] for line in table)}
-    advice = [line.split() for line in printed.splitlines() if line.startswith("For ")]
-    return rows, {words[1].rstrip(","): json.loads(" ".join(words[4:]).strip("'.")) for words in advice}
+    advice = [shlex.split(line.rstrip(".")) for line in printed.splitlines() if line.startswith("For ")]
+    return rows, {words[1].rstrip(","): words[3:] for words in advice}
+
+
+def cost_of(command, suite, flags):
+    """Plan a run from its flags for `lm_eval`."""
+    flags = shlex.split(shlex.join(flags).replace("--gen_kwargs max_gen_toks=", "--max-gen-toks "))
+    return tables(command("longcode", "plan", "--tasks", suite, "--price", 3, *flags)[1])[1]["total"][1]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        ["--metadata", '{"languages": "rust"}'],
+        ["--limit", 40, "--max-gen-toks", 300, "--dataset", "ladder1", "--metadata", '{"prompt_cache": "off"}'],
+    ],
+)
+def test_the_options_that_a_budget_prints_keep_the_users_own(command, no_text, own):
+    rows, options = bought(command, 50 if len(own) == 2 else 8, "--tasks", "codeladder", *own)
+    low, high = cost_of(command, "codeladder", options["codeladder"])
+    assert rows["codeladder"][3] == f"{low:.2f} to {high:.2f}"
 
 
 @pytest.mark.parametrize(
@@ -147,7 +167,7 @@ def test_a_budget_buys_what_a_plan_prices_within_it(command, no_text, budget, ex
     rows, options = bought(command, budget)
     total = rows.pop("total")
     assert {suite: row[:2] for suite, row in rows.items()} == expected
-    costs = [planned(command, "--tasks", suite, price=3, **options[suite])[1]["total"][1] for suite in rows]
+    costs = [cost_of(command, suite, options[suite]) for suite in rows]
     assert [row[3] for row in rows.values()] == [f"{low:.2f} to {high:.2f}" for low, high in costs]
     assert float(total[3].split()[-1]) == pytest.approx(sum(high for _, high in costs), abs=0.02)
     assert sum(high for _, high in costs) <= budget

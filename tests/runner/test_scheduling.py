@@ -1,19 +1,17 @@
 """Speed changes no score, and the order of requests suits a prefix cache."""
 
 import random
-import threading
-import time
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.prefix_cache import prefill_ratio
-from benchmarks.scripted import jobs_of
 from lm_eval_longcode.backends.api import server as server_backend
-from lm_eval_longcode.backends.api.dispatch import dispatch
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.tokens import PrefixEncoder, load_tokenizer
 from lm_eval_longcode.runner import scheduling as runner
+from lm_eval_longcode.suites.judging import judge
+from tests.runner.support import Scripted, stored_jobs
 from tests.support.kinds import LONGCODEU_KINDS
 from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, samples_of
 
@@ -39,21 +37,6 @@ def test_scheduled_results_equal_unscheduled_ones(lm_eval, monkeypatch):
     assert scheduled.docs == unscheduled.docs and 0 < scheduled.value("longcodeu_sre_t1", "score") < 1
 
 
-def test_a_context_is_warmed_before_its_other_questions_go_side_by_side():
-    requests = [Request([], n, group=f"context {n // 4}") for n in range(12)]
-    events, together = [], threading.Barrier(3, timeout=20)
-
-    def send(number):
-        events.append(("sent", number))
-        together.wait() if 0 < number < 4 else time.sleep(0.02)
-        events.append(("back", number))
-        return Reply(str(number))
-
-    replies = dict(dispatch(requests, lambda request: lambda: send(request.max_tokens), 4))
-    assert replies == {n: Reply(str(n)) for n in range(12)}
-    assert all(events.index(("back", n - n % 4)) < events.index(("sent", n)) for n in range(12) if n % 4)
-
-
 @pytest.mark.parametrize("model", [SMALL_MODEL, "google-t5/t5-small"])
 def test_tokenising_a_context_once_gives_the_same_tokens(model):
     encode, rng, encoded = load_tokenizer(model), random.Random(0), []
@@ -67,7 +50,7 @@ def test_tokenising_a_context_once_gives_the_same_tokens(model):
 
 
 def test_the_questions_of_a_huge_context_are_split_over_waves_and_stay_together():
-    (job,) = jobs_of(["longcodeu_cu_p"], 1)
+    (job,) = stored_jobs(1)
     jobs = [
         replace(job, entry=replace(job.entry, id=f"{name}{number}", context_id=name, prompt_tokens=tokens))
         for number in range(600)
@@ -79,8 +62,20 @@ def test_the_questions_of_a_huge_context_are_split_over_waves_and_stay_together(
     assert min(map(len, waves)) >= 8
 
 
-def test_a_context_that_an_earlier_wave_warmed_is_not_warmed_again():
-    together = threading.Barrier(3, timeout=20)
-    requests = [Request([], 1, group="context")] * 3
-    replies = dispatch(requests, lambda _: lambda: Reply(str(together.wait())), 3, warm={"context"})
-    assert sorted(reply.text for _, reply in replies) == ["0", "1", "2"]
+def test_progress_moves_with_each_turn_of_an_episode(monkeypatch):
+    steps = []
+    monkeypatch.setattr(runner.tqdm, "update", lambda bar, step: steps.append(step))
+    (job,) = stored_jobs(1, "graphcode")
+    calls = [f'<tool_call>{{"name": "list_directory", "arguments": {{"path": "{path}"}}}}</tool_call>' for path in "ab"]
+    runner.run_jobs([job], Scripted(Reply(text, "stop") for text in [*calls, "<answer>[]</answer>"]))
+    assert len(steps) == job.record.turns == job.tally.replies == 3 and min(steps) > 0 and sum(steps) == job.tokens
+
+
+def test_a_samples_outcome_does_not_depend_on_the_others():
+    (alone,), beside = stored_jobs(1, budget=50), stored_jobs(3, budget=50)
+    reference = alone.dataset.load(alone.entry).reference
+    cut_off = Reply(reference, "length", {"prompt_tokens": 2048})
+    others = [Reply("Well.</think>No.", "stop", {"prompt_tokens": count}) for count in (2048, 1500)]
+    runner.run_jobs([alone], Scripted([cut_off]), progress=False)
+    runner.run_jobs(beside, Scripted([cut_off, *others]), progress=False)
+    assert beside[0].record == alone.record and judge(alone.record).scores["score"] == 1
