@@ -68,7 +68,9 @@ def test_it_gives_the_commands_results_and_leaves_all_as_it_was(lm_eval, tmp_pat
     assert evaluate_model(model, tokenizer, ["codeladder_find"], **LADDER, **SAMPLING)["codeladder_find/coverage"] == 1
     assert state() == before
     folder = save_tiny(tmp_path / "model")
-    run = lm_eval(*codereach(2, lengths="2k"), "--model", "hf", "--model_args", f"pretrained={folder}", "--device", "cpu")
+    run = lm_eval(
+        *codereach(2, lengths="2k"), "--model", "hf", "--model_args", f"pretrained={folder}", "--device", "cpu"
+    )
     assert {"codereach/gain", "codereach_call/gain_0002k", "codereach_signature/bits_per_byte"} <= results.keys()
     assert results == pytest.approx({key: run.value(*key.split("/")) for key in results})
 

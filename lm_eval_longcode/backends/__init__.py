@@ -5,23 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from lm_eval_longcode.backends.api.chat import AnthropicBackend, ChatBackend
-from lm_eval_longcode.backends.api.completions import CompletionsBackend
-from lm_eval_longcode.backends.api.litellm import LiteLlmBackend
+from lm_eval_longcode.backends.api import open_api
 from lm_eval_longcode.backends.base import Backend, derives_from
 from lm_eval_longcode.backends.engine import PlainBackend
-from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness import compat
-
-_BACKENDS: dict[compat.Family, type[Backend]] = {
-    "litellm": LiteLlmBackend,
-    "anthropic": AnthropicBackend,
-    "chat": ChatBackend,
-    "completions": CompletionsBackend,
-}
+from lm_eval_longcode.harness.hooks import given_arguments
+from lm_eval_longcode.runner.decoding import run_seed
 
 
 def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> Backend:
+    """`arguments` are the user's --model_args, if the harness built the model from them. `seed` is the run's."""
+    arguments = given_arguments(lm) if arguments is None else arguments
+    seed = run_seed(compat.run_seeds()) if seed is None else seed
     if derives_from(lm, "VLLM"):
         from lm_eval_longcode.backends.vllm import VllmBackend
 
@@ -30,15 +25,4 @@ def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int 
         from lm_eval_longcode.backends.hf import HfBackend
 
         return HfBackend(lm, arguments, seed)
-    family = compat.family_of(lm)
-    if family == "plain":
-        return PlainBackend(lm, arguments, seed)
-    if family == "sglang-generate":
-        raise LongcodeError(
-            "The long-code tasks do not run on sglang-generate. The same server has an OpenAI-style API: use --model "
-            "local-chat-completions with base_url=http://HOST:PORT/v1/chat/completions."
-        )
-    backend = _BACKENDS[family](lm)
-    if seed is not None:
-        backend.run_seed = seed
-    return backend
+    return open_api(lm, arguments, seed) or PlainBackend(lm, arguments, seed)

@@ -14,10 +14,8 @@ from lm_eval_longcode.backends import likelihood
 from lm_eval_longcode.backends.prompts import Prompter
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.harness.hooks import given_arguments
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner.decoding import run_seed, temperature_of
+from lm_eval_longcode.runner.decoding import temperature_of
 from lm_eval_longcode.runner.prompt_cache import Style
 from lm_eval_longcode.runner.sanity import stop_or_warn
 from lm_eval_longcode.runner.scheduling import WaveSize
@@ -37,10 +35,10 @@ class Backend(abc.ABC):
     has_tools = False
     prompter: Prompter
 
-    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
         self.lm = lm
-        self.arguments = given_arguments(lm) if arguments is None else arguments
-        self.run_seed = run_seed(compat.run_seeds()) if seed is None else seed
+        self.arguments = arguments
+        self.run_seed = seed
         self.think_end = getattr(lm, "think_end_token", None)
         self._warned: set[str] = set()
 

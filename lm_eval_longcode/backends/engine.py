@@ -109,7 +109,7 @@ class Engine(Backend):
         return None if description is None else identity.digest(description)
 
     def _model_identity(self) -> dict[str, Any]:
-        return {"model": self.model_fingerprint, "seed": self.model_seed}
+        return {"model": self.model_fingerprint, "seed": self.model_seed, "thinks": self.prompter.enable_thinking}
 
     def check(self, setup: Setup) -> None:
         _refuse_max_cost(setup)
