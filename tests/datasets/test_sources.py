@@ -89,6 +89,7 @@ def test_a_busy_registry_is_left_alone_for_as_long_as_it_asks(registry, monkeypa
         return Response({}, 429, {"Retry-After": "7"})
 
     waits = []
+    monkeypatch.setattr(retries, "FIRST_WAIT", 1)
     monkeypatch.setattr(registry, "respond", busy_at_first)
     monkeypatch.setattr(time, "sleep", waits.append)
     assert list(open_source(SOURCE, FILES)) == ["demo/a.py"]
