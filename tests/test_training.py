@@ -91,7 +91,7 @@ def test_a_second_call_loads_and_tokenizes_nothing_and_sees_the_new_weights(monk
 def test_a_wrong_option_is_named(wrong):
     from lm_eval_longcode.training import evaluate_model
 
-    with pytest.raises(LongcodeError, match="lenghts|limit|3k"):
+    with pytest.raises(LongcodeError, match=r"lenghts|limit|3k"):
         evaluate_model(None, tiny_tokenizer(), "codereach", **REACH | wrong)
 
 

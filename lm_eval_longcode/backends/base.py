@@ -99,9 +99,6 @@ class Backend(abc.ABC):
             **self._model_identity(),
         }
 
-    def older_identity(self, identity: dict[str, Any]) -> dict[str, Any]:
-        return identity
-
     @functools.cached_property
     def model_fingerprint(self) -> str | None:
         """A hash that tells two checkpoints of one name apart, where the backend can."""
@@ -115,11 +112,6 @@ class Backend(abc.ABC):
         """Return the settings as a cache key holds them: as given, and with whatever we send that they do not say."""
         temperature = temperature_of(decoding)
         return decoding if temperature == decoding.get("temperature", 0) else {**decoding, "temperature": temperature}
-
-    @property
-    def keyed_seed(self) -> int:
-        """The seed under which sampled replies are cached."""
-        return self.run_seed
 
     def is_sampled(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> bool:
         return self.sent_settings(decoding, refused).get("temperature") != 0
