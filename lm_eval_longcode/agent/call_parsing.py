@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.agent.tools import Call, Tool
-from lm_eval_longcode.scoring.names import has_answer
+from lm_eval_longcode.agent.wording import AgentRules
+from lm_eval_longcode.scoring.names import has_tagged_answer
 from lm_eval_longcode.scoring.replies import FENCE, without_fences
 
 MOST_CALLS = 200  # places that are tried for each form
@@ -90,7 +90,7 @@ def find_calls(text: str, tools: Sequence[Tool]) -> list[Found]:
     by_name = {tool.name: tool for tool in tools}
     finders = [_xml_calls, _key_value_calls, _gemma_calls]
     # Beside an answer, what merely looks like a call is the model's account of what it did.
-    if _MARKED.search(text) or not has_answer(text):
+    if _MARKED.search(text) or not has_tagged_answer(text):
         finders += [_json_calls, _name_and_json_calls, _python_calls, _element_calls]
     text = text.replace("]<]minimax[>[", " " * len("]<]minimax[>["))
     calls: list[Found] = []
@@ -210,6 +210,7 @@ def _python_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
 
 MAX_REPLAYED_CALL = 1200  # characters: two arguments of the longest size, and the rest of a call
 MAX_REPLAYED_TEXT = 8000
+_CALL_FORM = '{"name": "read_file", "arguments": {"path": "..."}}'
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
 _CALL_START = re.compile(r"\s*(?:[{\[]|<f|```|\w+\s*<arg_key>)")
 # Where the talk before a call in a family's own form ends.
@@ -233,27 +234,27 @@ def find_written_calls(text: str, rules: AgentRules) -> WrittenCalls:
         return WrittenCalls([], text[:MAX_REPLAYED_TEXT])
     # A chat template may refuse or misread special tokens in a message, so the history gets the protocol's form.
     talk = _TALK_END.split(text[: found[0].start], maxsplit=1)[0][:MAX_REPLAYED_TEXT]
-    calls = [_recovered_call(call, rules) for call in found]
+    calls = [_recovered_call(call) for call in found]
     return WrittenCalls(calls, talk + "".join(_in_tags(call) for call in calls[: rules.max_calls]))
 
 
-def read_call(value: Any, rules: AgentRules) -> Call:
+def read_call(value: Any) -> Call:
     """Make a call of a JSON value that should have a `name` and `arguments`."""
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     if not isinstance(value, dict) or not isinstance(value.get("name"), str):
-        return Call("", {}, error=rules.calls.unnamed.format())
+        return Call("", {}, error=f"The call names no tool. Write it as {_CALL_FORM}")
     arguments = next((value[key] for key in ARGUMENT_KEYS if key in value), None) or {}
     if isinstance(arguments, str):
         try:
             arguments, _ = load_json(without_fences(arguments))
         except ValueError as error:
-            return unreadable_call(str(error), rules, value["name"])
+            return unreadable_call(str(error), value["name"])
     return Call(value["name"], arguments)
 
 
-def unreadable_call(cause: str, rules: AgentRules, name: str = "") -> Call:
-    return Call(name, {}, error=rules.calls.not_json.format(cause=cause[:100]))
+def unreadable_call(cause: str, name: str = "") -> Call:
+    return Call(name, {}, error=f"The call is not valid JSON ({cause[:100]}). Write backslashes twice: {_CALL_FORM}")
 
 
 def _in_tags(call: Call) -> str:
@@ -261,10 +262,10 @@ def _in_tags(call: Call) -> str:
     return f"<tool_call>{body[:MAX_REPLAYED_CALL]}</tool_call>"
 
 
-def _recovered_call(found: Found, rules: AgentRules) -> Call:
+def _recovered_call(found: Found) -> Call:
     if found.error:
-        return unreadable_call(found.error, rules, found.name)
-    return replace(read_call({"name": found.name, "arguments": found.arguments}, rules), recovered=True)
+        return unreadable_call(found.error, found.name)
+    return replace(read_call({"name": found.name, "arguments": found.arguments}), recovered=True)
 
 
 def _tagged_calls(text: str, rules: AgentRules) -> WrittenCalls:
@@ -284,25 +285,25 @@ def _tagged_calls(text: str, rules: AgentRules) -> WrittenCalls:
 def _calls_in_tag(body: str, rules: AgentRules) -> list[Call]:
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(body)
-        call = read_call(value, rules)
+        call = read_call(value)
         if not call.error and (value, len(body.rstrip())) == load_json(body, body.index("{")):
             return [call]  # It is just as the protocol asks.
     if body.strip() in [tool.name for tool in rules.tools]:
         return [Call(body.strip(), {}, recovered=True)]
-    calls = _call_parsing_json_calls(body, rules)
+    calls = _leading_calls(body)
     if all(call.error for call in calls):
-        return [_recovered_call(found, rules) for found in find_calls(body, rules.tools)] or calls
+        return [_recovered_call(found) for found in find_calls(body, rules.tools)] or calls
     return calls
 
 
 def _json_block_calls(text: str, rules: AgentRules) -> list[Call]:
     """Return the distinct calls of a reply that is JSON, or of its code blocks that are."""
     tool_names = {tool.name for tool in rules.tools}
-    calls = (call for block in (text, *FENCE.split(text)[2::4]) for call in _call_parsing_json_calls(block, rules))
+    calls = (call for block in (text, *FENCE.split(text)[2::4]) for call in _leading_calls(block))
     return list({repr(call): call for call in calls if call.name in tool_names}.values())
 
 
-def _call_parsing_json_calls(text: str, rules: AgentRules) -> list[Call]:
+def _leading_calls(text: str) -> list[Call]:
     """Return the calls of the JSON values that a text starts with. If there is none, one call holds the error."""
     text = without_fences(text)
     values: list[Any] = []
@@ -312,10 +313,10 @@ def _call_parsing_json_calls(text: str, rules: AgentRules) -> list[Call]:
             value, position = load_json(text, position)
         except ValueError as error:
             if not values:
-                return [unreadable_call(str(error), rules)]
+                return [unreadable_call(str(error))]
             break
         values += value if isinstance(value, list) and value else [value]
         while text[position : position + 1] in (" ", "\n", ",", ";"):
             position += 1
-    calls = [read_call(value, rules) for value in values]
+    calls = [read_call(value) for value in values]
     return [call if call.error else replace(call, recovered=True) for call in calls]

@@ -7,14 +7,20 @@ from dataclasses import replace
 
 from lm_eval_longcode.agent.protocols import PROTOCOLS, Turn
 from lm_eval_longcode.agent.setup import PromptParts, Setup, make_prompt
+from lm_eval_longcode.agent.tools import ALL_TOOLS, Call
 from lm_eval_longcode.core.exchange import Message, Reply, Request, TargetScore
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.record import ProbeRecord, Record
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.errors import SampleError
-from lm_eval_longcode.scoring.names import has_answer
+from lm_eval_longcode.scoring.names import answer_mentions, has_tagged_answer, holds_answer
 from lm_eval_longcode.scoring.replies import final_text
 
+LOOP_VERSION = 2  # raise it whenever the same replies may lead to other turns, or to another answer
+
+_REMINDER = "Your reply had neither a tool call nor an answer. Call a tool, or answer as {form}."
+_LAST_TURN = "This is your last reply, and no tool will run. Give your answer now, as {form}."
+_WINDOW_FULL = "The conversation is too long to go on."
 _LAST_TURN_TOKENS = 96  # room for the sentence that asks for the answer
 
 
@@ -31,6 +37,11 @@ class Episode:
             self._messages.append({"role": "system", "content": setup.system})
         self.request: Request | None = self._first_request()
 
+    @property
+    def turns_left(self) -> int:
+        """The most replies that it may still need."""
+        return int(self.request is not None)
+
     def _first_request(self) -> Request:
         sample, entry = self.sample, self.sample.entry
         way = self._setup.options.context
@@ -42,7 +53,10 @@ class Episode:
 
     def _make_prompt(self, context: str) -> str:
         parts = PromptParts(self.sample.preamble, context, self.sample.question)
-        return make_prompt(self.sample.entry, parts, self._setup.options.layout, self._setup.prompt_changes)
+        prompt = make_prompt(self.sample.entry, parts, self._setup.options.layout, self._setup.prompt_changes)
+        if not self._setup.prompt_changes.is_empty:
+            self.record.keep_prompt(prompt, self.sample.context)
+        return prompt
 
     def _with_sharing(self, request: Request, prompt: str) -> Request:
         """Say which other requests begin with the same text, and about how many tokens this one has."""
@@ -70,19 +84,27 @@ class Episode:
 
 
 class AgentEpisode(Episode):
-    """The tool loop."""
+    """The tool loop. It ends at an answer in tags, or after the last turn, in which no tool may be called."""
+
+    @property
+    def turns_left(self) -> int:
+        return self._turns_left if self.request else 0
 
     def _first_request(self) -> Request:
         sample, options, rules = self.sample, self._setup.options, self._setup.wording.agent
         assert rules is not None, "the release gives this suite no tools"
         self._rules, self._toolbox = rules, rules.open_toolbox(sample.files)
         self._protocol = PROTOCOLS[options.tool_protocol](rules)
+        self._last_turn = _LAST_TURN.format(form=rules.answer_form)
         self._dropped_turns = 0
+        self._calls: set[str] = set()  # all that were made
+        self._pauses: set[str] = set()  # the replies that had neither a call nor an answer in tags
+        self._was_reminded = False  # before the current turn
         if self._setup.has_tools:
             self._turns_left, self.record.tool_calls = options.max_turns, 0
             prompt = self._make_prompt(rules.manual(options.tool_protocol, options.max_turns))
             if options.max_turns == 1:
-                prompt += f"\n{rules.last_turn}"
+                prompt += f"\n{self._last_turn}"
         else:
             self._turns_left = 1
             prompt = self._make_prompt(self._setup.wording.no_context(sample.entry.repo))
@@ -92,7 +114,7 @@ class AgentEpisode(Episode):
 
     def _make_request(self, messages: list[Message]) -> Request:
         schemas = self._protocol.schemas if self._setup.has_tools else None
-        return replace(super()._make_request(messages), tools=schemas)
+        return replace(super()._make_request(messages), tools=schemas, must_answer=self._turns_left == 1)
 
     def receive(self, reply: Reply) -> None:
         record = self.record
@@ -110,25 +132,39 @@ class AgentEpisode(Episode):
         if reply.text != turn.message["content"]:
             logged["raw"] = reply.text
         record.transcript.append(logged)
-        has_answered = not turn.calls and has_answer(text)
-        if self._turns_left and not has_answered:
-            self._run_calls(turn)
-        elif any(call.recovered for call in turn.calls) and not has_answer(text):
-            record.reply = ""  # A call is no answer, however much it looks like a list. The transcript has it.
+        has_answered = not turn.calls and (has_tagged_answer(text) or (text in self._pauses and _answers(record, text)))
+        if has_answered or not self._turns_left:
+            record.reply = final_reply(record)
+            return
+        if self._has_stopped_exploring(turn, text):
+            self._turns_left = 1
+        self._ask_again(turn, text)
 
-    def _run_calls(self, turn: Turn) -> None:
+    def _has_stopped_exploring(self, turn: Turn, text: str) -> bool:
+        """A model may pause to think aloud. It has stopped if a reminder brings nothing new, or its next pause does."""
+        if turn.calls:
+            return self._was_reminded and self._calls.issuperset(map(_spelled, turn.calls))
+        return self._was_reminded or text in self._pauses or (bool(self._pauses) and _answers(self.record, text))
+
+    def _ask_again(self, turn: Turn, text: str) -> None:
         """Answer the turn with its calls' results, or with a reminder, and ask for the next one."""
         record = self.record
         results = [self._toolbox.run(call) for call in turn.calls]
-        notes = [turn.note if turn.calls else self._rules.reminder]
+        self._calls.update(map(_spelled, turn.calls))
+        self._was_reminded = not turn.calls
+        notes = [turn.note]
+        if not turn.calls:
+            self._pauses.add(text)
         if self._turns_left == 1:
-            notes.append(self._rules.last_turn)
+            notes.append(self._last_turn)
+        elif not turn.calls:
+            notes.append(_REMINDER.format(form=self._rules.answer_form))
         answers = self._protocol.answer(turn.calls, results, "\n\n".join(filter(None, notes)))
         self._messages += [turn.message, *answers]
         record.transcript += answers
         record.recovered_calls += turn.recovered
         record.tool_calls = (record.tool_calls or 0) + sum(not call.error for call in turn.calls)
-        record.reply, record.files_opened = "", list(self._toolbox.tree.opened)
+        record.reply, record.files_opened = "", list(self._toolbox.opened)
         self.request = self._make_request(list(self._messages))
 
     def _ask_for_answer_early(self) -> None:
@@ -139,9 +175,9 @@ class AgentEpisode(Episode):
         self.record.window_full = True
         self.record.detail = "The history filled the window, so the answer was asked for early."
         if self._dropped_turns > len(reply_positions):
-            self.request = None
+            self.request, self.record.reply = None, final_reply(self.record)
             return
-        question = f"{self._rules.window_full} {self._rules.last_turn}"
+        question = f"{_WINDOW_FULL} {self._last_turn}"
         if self._dropped_turns == 1:
             self.record.transcript.append({"role": "user", "content": question})
         messages = self._messages[: reply_positions[-self._dropped_turns]]
@@ -151,7 +187,41 @@ class AgentEpisode(Episode):
         self.request = replace(request, max_tokens=max(1, request.max_tokens - _LAST_TURN_TOKENS))
 
 
+def _spelled(call: Call) -> str:
+    return repr((call.name, call.arguments))
+
+
+def _answers(record: Record, text: str, beside_call: bool = False) -> bool:
+    given = [(record.anchor_name or "").lstrip("#"), *(tool.name for tool in ALL_TOOLS)]
+    return holds_answer(text, given, beside_call)
+
+
+def final_reply(record: Record) -> str:
+    """Return the reply of a finished episode that counts: the last that holds an answer, at whichever turn.
+
+    If none does, it is the very last, unless that is a call that could be taken for an answer.
+    A record without turns keeps its own.
+    """
+    replies = [
+        (message.get("raw", message["content"]) or "", "tool_calls" in message or "<tool_call>" in message["content"])
+        for message in reversed(record.transcript)
+        if message["role"] == "assistant"
+    ]
+    for reply, has_call in replies:
+        if _answers(record, final_text(reply), has_call):
+            return reply
+    ends_in_call = bool(replies) and replies[0][1]
+    return "" if ends_in_call and answer_mentions(final_text(record.reply)) is not None else record.reply
+
+
 class LikelihoodEpisode(Episode):
+    """The likelihood of a sample's probes, after its context and then after the twin."""
+
+    @property
+    def turns_left(self) -> int:
+        needs_twin = not self._true_scores and self._setup.options.context != "none"
+        return 1 + needs_twin if self.request else 0
+
     def _first_request(self) -> Request:
         self._true_scores: Sequence[TargetScore] = ()
         self.record.question = ""  # It holds other samples' probes too. `record.probes` has this one's.

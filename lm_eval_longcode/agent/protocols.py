@@ -16,11 +16,12 @@ from lm_eval_longcode.agent.call_parsing import (
     read_call,
     unreadable_call,
 )
-from lm_eval_longcode.agent.setup import AgentRules
 from lm_eval_longcode.agent.tools import Call
+from lm_eval_longcode.agent.wording import AgentRules
 from lm_eval_longcode.core.exchange import Message, Reply
 
-_MALFORMED = "the server could not read it"
+_MALFORMED = unreadable_call("the server could not read it")
+_EMPTY_REPLY = "(empty)"  # stands in the history for one, since servers refuse an empty message
 
 
 class Turn(NamedTuple):
@@ -45,8 +46,8 @@ class ToolProtocol(abc.ABC):
         """Return the messages that carry the results back."""
 
     def _note_on_excess(self, calls: Sequence[Call]) -> str:
-        limit = self._rules.max_calls
-        return self._rules.too_many_calls.format(limit=limit, count=len(calls) - limit) if len(calls) > limit else ""
+        excess = len(calls) - self._rules.max_calls
+        return f"Error: only {self._rules.max_calls} calls run in a turn, so {excess} did not." if excess > 0 else ""
 
 
 class TextProtocol(ToolProtocol):
@@ -56,8 +57,8 @@ class TextProtocol(ToolProtocol):
             text += f"<tool_call>{json.dumps({'name': lifted['name'], 'arguments': lifted['arguments']})}</tool_call>"
         calls, replayed = find_written_calls(text, self._rules)
         if reply.malformed_call and not calls:
-            calls = [unreadable_call(_MALFORMED, self._rules)]
-        message: Message = {"role": "assistant", "content": replayed or self._rules.empty_reply}
+            calls = [_MALFORMED]
+        message: Message = {"role": "assistant", "content": replayed or _EMPTY_REPLY}
         kept = calls[: self._rules.max_calls]
         return Turn(message, kept, self._note_on_excess(calls), recovered=sum(call.recovered for call in kept))
 
@@ -76,7 +77,7 @@ class NativeProtocol(ToolProtocol):
     def read(self, text: str, reply: Reply) -> Turn:
         rules = self._rules
         found = [
-            replace(read_call(call, rules), id=str(call.get("id") or ""), replay=call.get("replay", {}))
+            replace(read_call(call), id=str(call.get("id") or ""), replay=call.get("replay", {}))
             for call in reply.tool_calls
         ]
         written = [] if found else find_written_calls(text, rules).calls
@@ -84,9 +85,9 @@ class NativeProtocol(ToolProtocol):
             found = written
             text = text.partition("<tool_call>")[0] if "<tool_call>" in text else ""
         elif reply.malformed_call and not found:
-            found = [unreadable_call(_MALFORMED, rules)]
+            found = [_MALFORMED]
         calls = [replace(call, id=call.id or f"call{n:05d}") for n, call in enumerate(found[: rules.max_calls])]
-        message: Message = {"role": "assistant", "content": text[:MAX_REPLAYED_TEXT] or rules.empty_reply}
+        message: Message = {"role": "assistant", "content": text[:MAX_REPLAYED_TEXT] or _EMPTY_REPLY}
         if calls:
             message["content"] = text[:MAX_REPLAYED_TEXT] or None
             message["tool_calls"] = [_replayed_call(call) for call in calls]

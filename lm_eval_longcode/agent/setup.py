@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from lm_eval_longcode.agent.tools import CallWording, Tool, Toolbox, Tree, TreeRules
+from lm_eval_longcode.agent.wording import AgentRules
 from lm_eval_longcode.core.options import Layout, Options
 from lm_eval_longcode.core.sample import Entry, Sample
 
@@ -39,26 +39,6 @@ def make_prompt(entry: Entry, parts: PromptParts, layout: Layout, changes: Promp
     fields = {**asdict(entry), **changes.added_fields.get(entry.id, {}), **parts._asdict(), "prompt": prompt}
     description = changes.description(fields) if changes.description else ""
     return description + (changes.doc_to_text(fields) if changes.doc_to_text else prompt)
-
-
-@dataclass(frozen=True)
-class AgentRules:
-    """The tools and limits of an agent's episodes, and all that the loop says to the model."""
-
-    tools: tuple[Tool, ...]
-    tree: TreeRules
-    calls: CallWording
-    max_calls: int  # in a turn
-    manual: Callable[[str, int], str]  # the start of the first message, from the protocol's name and the turn limit
-    reminder: str
-    last_turn: str
-    window_full: str
-    too_many_calls: str  # a template of `limit` and `count`
-    text_result: str  # a template of `result`, for the text protocol
-    empty_reply: str  # stands in the history for one, since servers refuse an empty message
-
-    def open_toolbox(self, files: Mapping[str, str]) -> Toolbox:
-        return Toolbox(self.tools, self.calls, Tree(files, self.tree))
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import functools
-import itertools
-import json
 import re
-import warnings
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lm_eval_longcode.scoring.answers import MARKER, Copied, answer_texts, final_items
+from lm_eval_longcode.scoring.answers import MARKER, Copied, answer_texts, expand_json, final_items, json_strings
 
 _ASKED_MARKER = re.compile(r"[ \t]*#{4,} *(?:function|method|top)[-_ ]?\d", re.IGNORECASE)
 _DEF = re.compile(r"[ \t]*(?:async[ \t]+)?def[ \t]+(\w+)[ \t]*[(\[]")
@@ -170,9 +165,6 @@ def _starts_next_function(line: str, margin: int, in_string: bool) -> bool:
     return bool(_DEF.match(line) or _FENCE.match(line) or MARKER.match(line))
 
 
-_MOST_JSON_VALUES = 20
-_JSON_START = re.compile(r"""^(?: |[A-Z][\w ,']{0,60}: )?(?=\[\s{0,99}["'{]|\{\s{0,99}")""", re.MULTILINE)
-_LONGEST_LITERAL = 20_000  # characters
 _LINE_PREFIX = r"[ \t]{0,9}(?:(?:L|[Ll]ine )?\d{1,6}(?: ?[:|│→]|[.)]|(?=\s|$))|\[\d{1,6}\]|>)"
 _CODE_START = r"(?:async )?def \w|@\w|```"
 _OPENING_TAGS = re.compile(
@@ -183,8 +175,7 @@ _OPENING_TAGS = re.compile(
 _CLOSING_TAGS = re.compile(r"(?:</(\w{1,30})>){1,3}[ \t]*$", re.MULTILINE)
 _LABELS = (
     r"(?:\*\*)?#{3,9}[^#\n]{1,80}#{3,9}(?:\*\*)?:?",
-    r"[*\w ]{0,20}[Aa]nswer(?: is)?\**:\**",
-    r"\**(?i:function|method|top)[-_ ]?\d{1,3}\**:\**",
+    rf"(?!{_LINE_PREFIX})\**\w[\w -]{{0,30}}\**:\**",
     r"```(?:python)?(?= )",
 )
 _LABEL_BEFORE_CODE = re.compile(rf"^(?!  )({'|'.join(_LABELS)})[ \t]*(?={_CODE_START}|<source>)", re.MULTILINE)
@@ -194,43 +185,6 @@ _FENCE_AFTER_CODE = re.compile(r"^([ \t]*[^`\s](?:(?!```).)*)(`{3,})[ \t]*$", re
 _FENCE_IN_LINE = re.compile(r"```(?<=[^`\n]```)")  # a quick test before that slow pattern
 _PREFIXED_DEF = re.compile(rf"^{_LINE_PREFIX}[ \t]*(?:async )?def \w+[(\[]", re.MULTILINE)
 _PREFIXED_LINE = re.compile(rf"({_LINE_PREFIX})[ \t]?")
-
-
-def expand_json(text: str, write: Callable[[object], str]) -> str:
-    """Replace each JSON list or object that begins a line or follows a label by any text that `write` gives."""
-    pieces = []
-    position = 0
-    for start in itertools.islice(_JSON_START.finditer(text), _MOST_JSON_VALUES):
-        if start.end() < position:
-            continue
-        try:
-            value, end = _load(text, start.end())
-            written = write(value)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if written:
-            pieces += [text[position : start.end()], "\n", written.encode(errors="replace").decode()]
-            position = end
-    return "".join([*pieces, text[position:]])
-
-
-def _load(text: str, start: int) -> tuple[object, int]:
-    """Return the value at `start` and its end. A list on one line may have Python's single quotes."""
-    if not text.startswith("['", start):
-        return json.JSONDecoder(strict=False).raw_decode(text, start)
-    line = text[start : start + _LONGEST_LITERAL].partition("\n")[0]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.literal_eval(line), start + len(line)
-
-
-def json_strings(value: object) -> Iterator[str]:
-    """Yield the strings of a JSON value in order, without its keys."""
-    if isinstance(value, str):
-        yield value.replace("\r\n", "\n")
-    elif isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from json_strings(inner)
 
 
 def unwrap_functions(text: str) -> str:
@@ -295,7 +249,7 @@ _PLACEHOLDER_NAME = re.compile(r"(?:function_|method_)?name_\d")  # in the form 
 
 def answer_functions(text: str, has_one_answer: bool = False) -> list[FunctionText]:
     """Return the functions of the final answer."""
-    for candidate in answer_texts(text):
+    for candidate in answer_texts(text, has_one_answer):
         code = unwrap_functions(expand_json(candidate, _write_sources))
         functions = [function for function in find_functions(code) if not _PLACEHOLDER_NAME.fullmatch(function.name)]
         if functions:

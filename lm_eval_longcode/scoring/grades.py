@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-SCORER_VERSION = 3  # raise it whenever a reply that was scored before may score otherwise
+SCORER_VERSION = 4  # raise it whenever a reply that was scored before may score otherwise
 
 Verdict = Literal["matched", "missed", "extra", "neutral"]
 
@@ -17,6 +18,12 @@ class Gold:
     neutral: Sequence[str] = ()
     hops: Sequence[Sequence[str]] = ()  # a call graph's names, hop by hop
     anchor_name: str | None = None  # the function that the question is about, which is neutral
+
+    @property
+    def given_names(self) -> tuple[str, ...]:
+        """The names that the question itself gives, so that a reply does not answer by naming them."""
+        is_asked_for = any(re.split(r"[.:#]", item)[-1] == self.anchor_name for item in self.items)
+        return (self.anchor_name.lstrip("#"),) if self.anchor_name and not is_asked_for else ()
 
 
 class Mark(NamedTuple):

@@ -80,7 +80,7 @@ def grade_page(text: str, gold: Gold) -> Grade:
 
 def grade_name_set(text: str, gold: Gold) -> Grade:
     """Grade a set of bare names, as a whole and hop by hop."""
-    names = answer_names(text)
+    names = answer_names(text, gold.given_names)
     predicted = _without_filler(names or [], gold)
     all_neutral = [*gold.neutral, gold.anchor_name] if gold.anchor_name else gold.neutral
 

@@ -5,8 +5,16 @@ from __future__ import annotations
 import functools
 import re
 
-from lm_eval_longcode.scoring.answers import MARKER, Copied, answer_texts, final_items, is_prose
-from lm_eval_longcode.scoring.functions import expand_json, json_strings, scan, with_fences_apart
+from lm_eval_longcode.scoring.answers import (
+    MARKER,
+    Copied,
+    answer_texts,
+    expand_json,
+    final_items,
+    is_prose,
+    json_strings,
+)
+from lm_eval_longcode.scoring.functions import scan, with_fences_apart
 from lm_eval_longcode.scoring.replies import FENCE
 
 _LINE_MARKER = "###### The extracted code line ######"
@@ -30,6 +38,7 @@ _WRAPPED = re.compile("|".join(_WRAPPINGS))
 _BINDS = re.compile(
     r"[\w.,*()\[\] ]{1,200}(?::[^=]{1,200})?[-+*/|&^%@<>]{0,2}=(?!=)|(?:async )?(?:for|with|except) |.*:="
 )
+_STATEMENT = re.compile(r"(?:return|raise|yield|assert|del|import|await)\b|(?:if|elif|while) .*:$|[\w.]+\(.*\)$")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -42,7 +51,7 @@ def code_lines(text: str) -> list[str] | None:
     """Return the final answer's lines; None if it has none. A statement over several lines counts as its first."""
     for candidate in answer_texts(text):
         code = with_fences_apart(expand_json(candidate, _write_lines)).replace("</line><line>", "</line>\n<line>")
-        lines = _with_plain_markers([line for line in code.split("\n") if line.strip()])
+        lines = _with_plain_markers(re.sub(r"\n\s*\n", "\n\n", code).split("\n"))
         items = _find_lines(lines)
         if items:
             return [items[index].text for index in final_items(lines, items)]
@@ -76,7 +85,7 @@ def _with_plain_markers(lines: list[str]) -> list[str]:
             if _binds(_undecorated(rest)):
                 plain.append(rest)
         elif (marker := MARKER.match(line)) and _binds(title := marker[0].strip("#* \t")):
-            is_repeated_below = title in "".join(lines[row + 1 : row + 2])
+            is_repeated_below = title in "".join(lines[row + 1 : row + 3])
             plain += [_LINE_MARKER] if is_repeated_below else [_LINE_MARKER, title]
         else:
             plain.append(line)
@@ -84,33 +93,39 @@ def _with_plain_markers(lines: list[str]) -> list[str]:
 
 
 def _find_lines(lines: list[str]) -> list[Copied]:
-    """Return the lines under markers; without any, those in fences; without any, those that bind a name."""
+    """Return the lines under markers; without any, those in fences; without any, those that are statements.
+
+    A function that is quoted beside them is no part of the answer.
+    """
     is_marked = _LINE_MARKER in lines
     has_fence = any(map(FENCE.match, lines))
     items: list[Copied] = []
+    quoted: list[Copied] = []
+    found = items
     is_wanted = not is_marked
-    follows_marker = False
-    in_fence = False
+    follows_marker = in_fence = False
     depth = 0  # of the brackets that the last item left open
     for row, line in enumerate(lines):
         if line in (_LINE_MARKER, _NUMBER_MARKER):
             is_wanted = follows_marker = line == _LINE_MARKER
-            depth = 0
+            found, depth = items, 0
         elif FENCE.match(line):
             in_fence = not in_fence
-            depth = 0
-        elif is_marked and not follows_marker and line.startswith(("def ", "async def ")):
-            is_wanted = False  # The function is quoted after the answer.
+            found, depth = items, 0
         elif is_wanted and not MARKER.match(line) and (is_marked or in_fence or not has_fence):
             code = _undecorated(line)
             if depth > 0 and not (line[:1].isalpha() and is_prose(line)):
                 depth += scan(code).depth_change
-                items[-1] = items[-1]._replace(end=row + 1)
-            elif code and (follows_marker or _binds(code) or (in_fence and not is_prose(code))):
-                items.append(Copied(code, row, row + 1))
+                found[-1] = found[-1]._replace(end=row + 1)
+                continue
+            if not follows_marker and (is_marked or in_fence) and line.startswith(("def ", "async def ")):
+                found = quoted
+            is_code = in_fence or (not is_marked and _STATEMENT.match(code))
+            if code and (follows_marker or _binds(code) or (is_code and not is_prose(code))):
+                found.append(Copied(code, row, row + 1))
                 depth = scan(code).depth_change
                 follows_marker = False
-    return items
+    return items or quoted
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import re
 
 from sacrebleu.metrics.bleu import BLEU
 
-from lm_eval_longcode.scoring.answers import MAX_ATTEMPTS, announces_new_answer, is_loop, tagged_texts, without_echoes
-from lm_eval_longcode.scoring.functions import expand_json, json_strings, with_fences_apart
+from lm_eval_longcode.scoring.answers import expand_json, json_strings, tagged_texts, without_echoes
+from lm_eval_longcode.scoring.functions import with_fences_apart
 from lm_eval_longcode.scoring.replies import FENCE, without_fences
 
 _TEXT_HEADING = re.compile(
@@ -21,7 +20,7 @@ _NUMBER_HEADING = re.compile(
     r"^[#* \t]{0,9}the sequence number[:* \t#]*\s*(?:<number>)?[\[<]?\d*[\]>]?(?:</number>)?",
     re.IGNORECASE | re.MULTILINE,
 )
-_INTRODUCTION = re.compile(r"\s*(?:here|sure|certainly|below|the documentation)\b[^\n]*:\n", re.IGNORECASE)
+_INTRODUCTION = re.compile(r"\s*[^\n]{1,300}:\n(?=\n|```)")
 _NUMBER_ALONE = re.compile(r"\s*(?:<number>\d+</number>|\[?\d+\]?)[ \t]*\n")
 _TITLE = re.compile(r"\s*\[\d+\] [\w.]+(?:\(.*)?\n")  # the line over a page in the context
 _LINE_PREFIX = re.compile(r"^(?: {0,6}\d{1,6} ?[:|]|>) ?", re.MULTILINE)
@@ -38,10 +37,7 @@ def page_text(text: str) -> str:
         text = with_fences_apart(text)
     if _JSON_ALONE.match(text) and not _TEXT_HEADING.search(text):
         text = expand_json(text, _write_page)
-    start = (
-        _last_heading(text) or _NUMBER_HEADING.search(text) or _INTRODUCTION.match(text) or _NUMBER_ALONE.match(text)
-    )
-    before, page = (text[: start.start()], text[start.end() :]) if start else ("", text)
+    before, page = _last_attempt(text)
     page = _inside_fence(before, page)
     if page.lstrip().startswith("<text>"):
         page = page.lstrip().removeprefix("<text>")
@@ -71,18 +67,19 @@ def _write_page(value: object) -> str:
     return f"# The complete documentation\n{longest}\n<END>" if longest else ""
 
 
-def _last_heading(text: str) -> re.Match[str] | None:
-    """Return the heading of the last attempt; or the first, so that all counts, if the model is stuck in a loop."""
-    headings = list(itertools.islice(_TEXT_HEADING.finditer(text), MAX_ATTEMPTS + 1))
-    if len(headings) < 2:
-        return headings[0] if headings else None
-    ends = [heading.start() for heading in headings[1:]] + [len(text)]
-    pages = [
-        without_fences(_NUMBER_HEADING.sub("", text[heading.end() : end]))
-        for heading, end in zip(headings, ends, strict=True)
-    ]
-    is_repeat = pages[-2].startswith(pages[-1]) and not announces_new_answer(pages[-2][len(pages[-1]) :])
-    return headings[0] if is_repeat or is_loop(pages) else headings[-1]
+def _last_attempt(text: str) -> tuple[str, str]:
+    """Return what stands before the last complete page, and the text from that page on."""
+    headings = list(_TEXT_HEADING.finditer(text))
+    if len(headings) > 1:
+        previous, last = headings[-2:]
+        page = _NUMBER_HEADING.split(text[previous.end() : last.start()], maxsplit=1)[0]
+        whole, repeat = without_fences(page), without_fences(text[last.end() :])
+        is_cut_off = whole.startswith(repeat) and not whole.startswith(f"{repeat}\n\n") and whole != repeat
+        if is_cut_off:
+            return text[: previous.start()], page
+    start = _NUMBER_HEADING.search(text) or _INTRODUCTION.match(text) or _NUMBER_ALONE.match(text)
+    start = headings[-1] if headings else start
+    return (text[: start.start()], text[start.end() :]) if start else ("", text)
 
 
 def _inside_fence(before: str, page: str) -> str:

@@ -35,19 +35,20 @@ _CLOSE = re.compile(
     re.IGNORECASE,
 )
 _MARK_SIGNS = ("think", "thought", "reasoning", "scratch_pad", "<|", "|>")  # Each mark holds one.
-# Reasoning that is marked in plain words, which count only if they begin the reply.
+# Reasoning whose marks are plain words. They count only if the first begins the reply and the second follows.
 _WORDED_MARKS = (
     (re.compile(r"\s*Here(?:'s| is) my thought process:"), re.compile(r"Here(?:'s| is) my response: ?")),  # Granite
     (  # Harmony, decoded without its special tokens
-        re.compile(r"\s*analysis(?:(?=[A-Z][a-z']*[ :])|(?=.*assistant(?:final|commentary)))", re.DOTALL),
+        re.compile(r"\s*analysis"),
         re.compile(
             r"assistantfinal(?: json(?=[\[{]))?|assistant(?=(?:commentary|analysis)? to=)"
             rf"|assistantcommentary{_HOLDS_CALL}"
         ),
     ),
 )
+# Harmony's channel runs into the first word of its text. Unlike `analysisResult`, these are no function's name.
+_UNENDED_ANALYSIS = re.compile(r"\s*analysis(?:We|I|The|Let|Need|User|Okay)[ ',:]")
 _ANSWER_START = re.compile(r"(?:async )?def \w|```|####|# The |<answer>|<source>|<tool_call>|<\||Function_names")
-_ANSWER_END = re.compile(r"</answer>|</tool_call>|(?:\]|```)\s*\Z")
 _START_TOKENS = re.compile(
     r"(?:\s*(?:<\|(?:START_RESPONSE|START_TEXT|begin_of_solution|message_model|assistant)\|>|<\|(?:im_)?start\|>assistant"
     rf"|<\|open\|> ?response ?<\|sep\|>|<response>|<bos>|<s>|<｜begin▁of▁sentence｜>|<\|begin_of_text\|>))+"
@@ -62,6 +63,8 @@ _LONGEST_TOKEN = 40  # characters
 _CLOSED_STRING = re.compile(r""""[^"]*"|`[^`]*`|(?<![a-zA-Z]{2})(?<![A-Z])'[^']*'""")
 _OPEN_STRING = re.compile(r"""["`]|(?<!\w)[rfb]{0,2}'""")
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)]) ")
+_MID_SENTENCE = re.compile(r"[\w,] \Z|\(\Z|# \Z")
+_SENTENCE_GOES_ON = re.compile(r"[.,;)](?:\s|\Z)| [a-z]+ [a-z<]")
 _LONGEST_LINE = 2000  # characters before a tag that are searched for quotes
 _MOST_TAGS = 50
 
@@ -95,32 +98,32 @@ def reasoning_of(reply: str) -> str:
 
 def _without_reasoning(text: str) -> str:
     for start_mark, end_mark in _WORDED_MARKS:
-        if start_mark.match(text):
-            end = end_mark.search(text)
-            return text[end.end() :] if end else ""
+        if start_mark.match(text) and (end := end_mark.search(text)):
+            return text[end.end() :]
+    if _UNENDED_ANALYSIS.match(text):
+        return ""
     lower_case = text.lower()
     if not any(sign in lower_case for sign in _MARK_SIGNS):
         return text
-    answered = ""  # what the model gave as its answer before it explained itself
+    said = ""  # what stands before a block of reasoning
     for _ in range(_MOST_TAGS):
         opening = _first_real_tag(_OPEN, text)
         closing = _first_real_tag(_CLOSE, text)
         if opening and (closing is None or opening.start() < closing.start()):
             before = text[: opening.start()]
-            if re.search(r"\bdef \w|^#", before, re.MULTILINE):
-                break  # The answer has begun, so the tag is part of copied text.
+            if re.search(r"\bdef \w|^#", before, re.MULTILINE) and before.count('"""') % 2:
+                break  # The tag is part of a copied string.
+            if before.strip() and not _START_TOKENS.fullmatch(before.rstrip()):
+                said += before
             closing = closing or _CLOSE.search(text, opening.end())
             if closing is None:
-                is_mention = before.strip() and before.endswith((" ", "("))
-                return answered + (text if is_mention else before)
-            if _ANSWER_END.search(before) or not text[closing.end() :].strip():
-                answered += before
+                return said
         if closing is None:
             break
         text = text[closing.end() :]
         if closing["commentary"]:
             break
-    return answered + text
+    return said + text
 
 
 def _without_special_tokens(text: str) -> str:
@@ -150,7 +153,7 @@ def _is_in_string(line_start: str) -> bool:
 
 
 def _first_real_tag(tags: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """Return the first tag that is not copied text. Code about language models holds them in strings and comments."""
+    """Return the first tag that is neither a word of a sentence nor copied code, which holds tags in its strings."""
     position = fences = 0
     for tag in itertools.islice(tags.finditer(text), _MOST_TAGS):
         fences += len(FENCE.findall(text, position, tag.start()))
@@ -162,7 +165,10 @@ def _first_real_tag(tags: re.Pattern[str], text: str) -> re.Match[str] | None:
             return tag
         is_indented = before.startswith((" ", "\t")) and bool(before.strip())
         in_prose = _LIST_ITEM.match(before) is not None and not re.match(" [a-z]", after)
-        if not (in_string or (is_indented and not in_prose) or fences % 2):
+        goes_on = tags is _CLOSE or position > 0
+        is_word = _MID_SENTENCE.search(before[-2:]) or (goes_on and _SENTENCE_GOES_ON.match(after))
+        is_word = is_word and not (tag[0].startswith("to=") or ("|" in tag[0] and not after.startswith((" ", "."))))
+        if not (is_word or in_string or (is_indented and not in_prose) or fences % 2):
             return tag
     return None
 

@@ -10,7 +10,7 @@ from lm_eval_longcode.agent.protocols import PROTOCOLS
 from lm_eval_longcode.agent.tools import Call
 from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.core.exchange import Reply
-from lm_eval_longcode.scoring.names import answer_names, has_answer
+from lm_eval_longcode.scoring.names import answer_names, has_tagged_answer
 from lm_eval_longcode.scoring.replies import final_text
 from tests.support import STORED
 
@@ -109,8 +109,8 @@ def test_the_protocols_own_form_is_not_recovered_and_an_echo_is_no_answer():
     own = '<tool_call>\n{"name": "search_in_file", "arguments": {"path": "a.py", "pattern": "\\\\bload"}}\n</tool_call>'
     turn = PROTOCOLS["text"](AGENT_RULES).read(own, Reply())
     assert (turn.recovered, turn.calls[0].arguments["pattern"], turn.message["content"]) == (0, r"\bload", own)
-    assert not has_answer('I will answer as <answer>["name", "name"]</answer>.')
-    assert has_answer('<answer>["name"]</answer>') and has_answer("<answer>[]</answer>")
+    assert not has_tagged_answer('I will answer as <answer>["name", "name"]</answer>.')
+    assert has_tagged_answer('<answer>["name"]</answer>') and has_tagged_answer("<answer>[]</answer>")
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -15,6 +15,7 @@ from lm_eval_longcode.scoring.names import answer_mentions
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import grade_record, judge, result_values
 from tests.support import STORED
+from tests.support.golden import RECIPE
 from tests.support.kinds import KINDS as V1_KINDS
 from tests.support.model_server import samples_of
 from tests.support.reply_forms import dress
@@ -22,6 +23,7 @@ from tests.support.reply_forms import dress
 CASES = [json.loads(line) for line in (STORED / "misread_replies.jsonl").read_text().splitlines()]
 A, B, C = (f"def {name}(x):\n    y = x + {number}\n    return y" for number, name in enumerate(["one", "two", "six"]))
 LINE = "###### The extracted code line ######\n"
+TWICE = ["y = 1", "y += 2", "y = 1"]
 PAGE = "# The sequence number\n1\n\n# The complete documentation\nAdds two numbers, and caps them at nine.\n\n"
 
 
@@ -44,12 +46,11 @@ def test_further_ways_to_write_a_right_answer():
         assert score(case["task"], case["reply"], case["gold"])["score"] == 1, case["reply"]
 
 
-@pytest.mark.network
 @pytest.mark.parametrize("kind", V1_KINDS)
-def test_the_references_of_v1_score_one_in_any_combination_of_forms(kind):
+def test_a_reference_scores_one_in_any_combination_of_forms(kind):
     rng = random.Random(kind)
-    for sample in samples_of([kind], 6, **({} if KINDS[kind].hops else {"length": "8k"})):
-        for _ in range(25):
+    for sample in samples_of([kind], 1, RECIPE):
+        for _ in range(150):
             reply = dress(sample, rng)
             assert judged(sample, reply).scores["score"] == 1, reply
 
@@ -57,17 +58,19 @@ def test_the_references_of_v1_score_one_in_any_combination_of_forms(kind):
 @pytest.mark.parametrize(
     ("kind", "reply", "gold", "recall", "precision"),
     [
-        # A loop costs what each repeat costs, with or without words between.
-        ("dra_t1", marked(A, B) * 2, [A, B], 1, 1 / 2),
-        ("dra_t1", (marked(A, B) + "Wait, let me check again.\n\n") * 4, [A, B], 1, 1 / 4),
+        # Of several answers the last complete one counts, so a loop over whole answers neither earns nor costs.
+        ("dra_t1", marked(A, B) * 2, [A, B], 1, 1),
+        ("dra_t1", (marked(A, B) * 9)[:-90], [A, B], 1, 1),
+        ("cu_sa", f"Final answer:\n```python\n{A}\n```\n" * 9, [A], 1, 1),
+        ("cu_sa", f"<answer>{B}</answer>\n<answer>{A}</answer>", [A], 1, 1),
+        ("cu_sa", "".join(f"It may be this one:\n```python\n{f}\n```\n" for f in (A, B, C)), [A], 0, 0),
+        ("cu_dfa", f"```\n{LINE}z = 1\n```\nNein.\n```\n{LINE}y = 1\n```", ["y = 1"], 1, 1),
+        # Within one answer, each repeat costs.
         ("dra_t1", marked(A, A, A), [A], 1, 1 / 3),
-        ("cu_sa", f"Final answer:\n```python\n{A}\n```\n" * 5, [A], 1, 1 / 5),
-        ("cu_sa", f"<answer>{A}</answer>\n" * 3, [A], 1, 1 / 3),
         ("cu_dfa", f"{LINE}y = 1\n\n" * 4, ["y = 1"], 1, 1 / 4),
         # So does listing everything, however it is laid out.
         ("dra_t1", marked(f"{A}\n\n{B}\n\n{C}"), [A], 1, 1 / 3),
         ("dra_t1", marked(A, B, C, numbers=[1, 1, 1]), [C], 1, 1 / 3),
-        ("cu_sa", "".join(f"It may be this one:\n```python\n{f}\n```\n" for f in (A, B, C)), [C], 1, 1 / 3),
         ("cu_sa", json.dumps([A, B, C]), [A], 1, 1 / 3),
         # An answer that was taken back earns nothing.
         ("dra_t1", marked(A) + "Wait, that is wrong.\n" + marked(B), [A], 0, 0),
@@ -79,6 +82,8 @@ def test_the_references_of_v1_score_one_in_any_combination_of_forms(kind):
         ("dra_t1", marked(A) + f"Now the methods.\n###### method_1 ######\n{B}", [A, B], 1, 1),
         ("cu_dfa", f"{LINE}y = 1\nWait, I missed one:\n{LINE}y += 2", ["y = 1", "y += 2"], 1, 1),
         ("dra_t1", marked(A, B) + "Let me repeat that.\n" + marked(A[:25]), [A, B], 1, 1),
+        ("cu_dfa", "".join(f"{LINE}{line}\n\nIt binds y.\n\n" for line in TWICE), TWICE, 1, 1),
+        ("dra_t1", f"## a.py\n{A}\n\n## In b.py\n{B}\n\n{C}", [A, B, C], 1, 1),
         ("upstream_1hop", '<answer>["a"]\nExcluded: ["b"]</answer>', ["a"], 1, 1),
         ("upstream_1hop", '<answer>["b"] Wait, no. ["a"]</answer>', ["a"], 1, 1),
         ("upstream_2hop", 'Direct: ["a"]\nIndirect: ["b"]', ["a", "b"], 1, 1),
@@ -91,31 +96,31 @@ def test_what_counts_as_the_answer(kind, reply, gold, recall, precision):
     assert (found["recall"], found["precision"]) == pytest.approx((recall, precision))
 
 
-def test_a_page_that_is_repeated_costs():
+def test_the_last_complete_page_counts():
     gold = [PAGE.strip().rpartition("\n")[2]]
-    assert [score("longcodeu_ldu", PAGE * times, gold)["score"] < 0.5 for times in (1, 2, 9)] == [False, True, True]
+    for reply in (PAGE * 9, (PAGE * 2)[:-20], PAGE.replace("Adds", "Takes") + PAGE):
+        assert score("longcodeu_ldu", reply, gold)["score"] == 1
 
 
-@pytest.mark.network
 @pytest.mark.parametrize(
     "reply",
     [
         'I will answer as <answer>["name", "name"]</answer>.',
         '<answer>["path::Class.method", "path::function"]</answer>',
-        "I still need to read `send` and `mount`.",
+        "No line matches.",
+        "Done.",
         'It may be `send`.\n<tool_call>{"name": "read_file", "arguments": {"path": "a.py"}}</tool_call>',
         "analysisWe need the callers: [send]",
     ],
 )
 def test_a_reply_that_gives_no_answer_is_unparsed(reply):
-    (sample,) = samples_of(["upstream_1hop"], 1)
+    (sample,) = samples_of(["upstream_1hop"], 1, RECIPE)
     assert judged(sample, reply).status == "unparsed"
 
 
-@pytest.mark.network
 @pytest.mark.parametrize("kind", ["dra_t1", "dra_t2", "sre_t1", "sre_t2"])
 def test_the_anchor_is_neutral_also_in_a_log_of_version_one(kind):
-    (sample,) = samples_of([kind], 1, length="8k")
+    (sample,) = samples_of([kind], 1, RECIPE)
     record = replace(Record.of_sample(sample), reply=KINDS[kind].format_reply([sample.anchor.text, *sample.gold]))
     for logged in (record, replace(record, anchor_name=None)):
         assert (judge(logged).scores["score"], judge(logged).scorer_version) == (1, SCORER_VERSION)
@@ -124,9 +129,8 @@ def test_the_anchor_is_neutral_also_in_a_log_of_version_one(kind):
     assert judged(sample, sample.anchor.text).scores["score"] == 0
 
 
-@pytest.mark.network
 def test_draws_are_averaged_and_a_failed_one_lowers_coverage():
-    (sample,) = samples_of(["upstream_1hop"], 1)
+    (sample,) = samples_of(["upstream_1hop"], 1, RECIPE)
     failed = replace(Record.of_sample(sample), status="error")
     draws = [
         replace(failed, status="ok", reply=reply, turns=n) for n, reply in enumerate([sample.reference, "", ""], 1)

@@ -9,7 +9,7 @@ from lm_eval_longcode import score
 from lm_eval_longcode.agent.call_parsing import find_written_calls
 from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.scoring.grades import Gold
-from lm_eval_longcode.scoring.names import has_answer
+from lm_eval_longcode.scoring.names import has_tagged_answer
 from lm_eval_longcode.scoring.replies import final_text, reasoning_of
 from lm_eval_longcode.suites import KINDS
 
@@ -114,7 +114,7 @@ def test_a_copy_of_the_form_is_unparsed_wherever_it_is_cut_off(kind, form, gold)
     right = KINDS[kind].format_reply(gold)
     for end in range(len(form) + 1):
         assert not KINDS[kind].grade(form[:end], Gold(gold)).readable, form[:end]
-        assert not has_answer(form[:end]), form[:end]
+        assert not has_tagged_answer(form[:end]), form[:end]
         assert KINDS[kind].grade(f"{right}\n\n{form[:end]}", Gold(gold)).scores["score"] == 1, form[:end]
 
 

@@ -96,11 +96,11 @@ def dress(sample, rng):
     is_plain_json = text.startswith("{")
     if not kind.hops and rng.random() < 0.2:
         text = rng.choice(BOXES).format(text)
-    if not is_plain_json and rng.random() < 0.3:
+    if not is_plain_json and (kind.answer != "lines" or text.startswith("```\n#")) and rng.random() < 0.3:
         text = f"{wrong}\n\n{rng.choice(CORRECTIONS)}\n\n{text}"
-    if kind.answer == "functions" and sample.anchor.name and rng.random() < 0.4:
+    if kind.answer == "functions" and sample.anchor.name and not kind.has_one_answer and rng.random() < 0.4:
         text = f"The function that was cut out is:\n{fenced(sample.anchor.text)}\nNow to the question.\n\n{text}"
-    if kind.answer in ("functions", "lines") and rng.random() < 0.3:
+    if kind.answer in ("functions", "lines") and not kind.has_one_answer and rng.random() < 0.3:
         text += f"\n\nFor comparison, I left out this one:\n{fenced(WRONG['functions'][0])}"
     if echo and rng.random() < 0.3:
         text = f"{echo}\n\n{text}" if rng.random() < 0.5 else f"{text}\n\n{echo}"
