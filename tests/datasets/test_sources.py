@@ -3,9 +3,9 @@
 import hashlib
 import io
 import tarfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,7 +91,7 @@ def test_a_busy_registry_is_left_alone_for_as_long_as_it_asks(registry, monkeypa
     waits = []
     monkeypatch.setattr(retries, "FIRST_WAIT", 1)
     monkeypatch.setattr(registry, "respond", busy_at_first)
-    monkeypatch.setattr(time, "sleep", waits.append)
+    monkeypatch.setattr(retries, "threading", SimpleNamespace(Event=lambda: SimpleNamespace(wait=waits.append)))
     assert list(open_source(SOURCE, FILES)) == ["demo/a.py"]
     assert waits == [7, 7]  # for the index's page, and for the file
 

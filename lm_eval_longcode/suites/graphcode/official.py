@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lm_eval_longcode.agent.wording import TURN_BUDGET, manual
+from lm_eval_longcode.agent.wording import AGENT_RULES, TURN_BUDGET
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Entry, Hop, Sample
 from lm_eval_longcode.datasets.git import git, mirror, read_commit
 from lm_eval_longcode.datasets.stores import Store, read_records
@@ -160,7 +160,7 @@ def make_sample(entry: Entry, record: Mapping[str, Any], files: Mapping[str, str
     return Sample(
         entry,
         preamble="",
-        context=manual(),
+        context=AGENT_RULES.manual(),
         question=question(KINDS[entry.kind], entry, anchor, _RULES),
         anchor=anchor,
         gold=gold,

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypedDict
 
-from lm_eval_longcode.agent.wording import manual
+from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Anchor, Entry, Hop, Sample
 from lm_eval_longcode.core.splice import dedent
@@ -79,7 +79,7 @@ def render_sample(entry: Entry, row: GraphCodeRow, files: Mapping[str, str]) -> 
     return Sample(
         entry,
         preamble="",
-        context=manual(),
+        context=AGENT_RULES.manual(),
         question=question(KINDS[entry.kind], entry, anchor),
         anchor=anchor,
         gold=gold,
