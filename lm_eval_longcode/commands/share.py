@@ -19,17 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.results.diagnosis import counted
-    from lm_eval_longcode.results.folders import read_runs
+    from lm_eval_longcode.results.folders import read_runs, read_together
+    from lm_eval_longcode.results.settings import model_name
     from lm_eval_longcode.results.sharing import write_shared
 
     if args.out.is_dir() or (args.out.exists() and not any(map(args.out.samefile, filter(Path.exists, args.runs)))):
         raise LongcodeError(f"{args.out} exists. Give a new file as --out. To add to a file, give it as a RUN too.")
-    found = [saved for path in args.runs for saved in read_runs(path)]
     if args.out.exists() and not all(saved.is_shared for saved in read_runs(args.out)):
         raise LongcodeError(f"{args.out} is a run's own results file. Give a new file as --out.")
-    runs = list({(saved.stamp, saved.results.get("model_name"), *saved.records): saved for saved in found}.values())
+    runs = [saved for _, saved in read_together(args.runs)]
     write_shared(args.out, runs)
     for saved in runs:
         samples = sum(map(len, saved.records.values()))
-        print(f"{saved.results.get('model_name')}: {counted(samples, 'sample')} of {', '.join(saved.records)}")
+        print(f"{model_name(saved.results)}: {counted(samples, 'sample')} of {', '.join(saved.records)}")
     print(f"To compare them with a run, use: longcode report {shlex.quote(str(args.out))} RUN --out report")
