@@ -29,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from lm_eval_longcode.results.folders import RunFile, summary, write_run
-    from lm_eval_longcode.results.headline import headlines
+    from lm_eval_longcode.results.folders import summary, write_run
+    from lm_eval_longcode.results.headline import closing_lines
+    from lm_eval_longcode.results.run import RunFile
     from lm_eval_longcode.runner.baselines import play
     from lm_eval_longcode.runner.choosing import by_context, results_without_harness
     from lm_eval_longcode.runner.jobs import Job
@@ -44,8 +45,7 @@ def run(args: argparse.Namespace) -> None:
     records = {task.name: [played[task.name, entry.id] for entry in task.entries] for task in chosen}
     file = RunFile(results_without_harness(chosen, args.name, "baseline", args.limit), records)
     print(summary(write_run(args.out, file)))
-    for found in headlines((file.facts(name), records[name]) for name in records):
-        print(found.sentence(f"{args.name} (baseline)"), *found.warnings)
+    print(closing_lines(file))
     for name, of_task in records.items():
         if line := _recall_by_length(of_task):
             print(f"Evidence recall of {name}: {line}")

@@ -21,13 +21,14 @@ from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results import settings
-from lm_eval_longcode.results.aggregation import group_results, task_results
+from lm_eval_longcode.results.aggregation import leaves, table_row
 from lm_eval_longcode.results.migration import upgraded
 from lm_eval_longcode.results.run import RunFile
 from lm_eval_longcode.results.sharing import DAMAGE, PUBLISHED, published_path, read_shared
 from lm_eval_longcode.suites.judging import judge, result_values
-from lm_eval_longcode.suites.tasks import parse_task
+from lm_eval_longcode.suites.tasks import all_tasks, parse_task
 
+Table = dict[str, dict[str, Any]]  # the harness's `results`: a row for each task and group
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.json$")
 _WHAT_TO_GIVE = "Give the folder of a run made with --log_samples, or one whole results_*.json in it."
 
@@ -175,29 +176,37 @@ def save_run(results: Mapping[str, Any], out: str | os.PathLike[str], model_name
     saved = {key: value for key, value in results.items() if key != "samples"}
     saved["model_name"] = model_name or settings.model_name(results)
     saved["model_source"] = results.get("config", {}).get("model")
-    write_run(Path(out), upgraded(RunFile(saved, records)))
+    write_run(Path(out), upgraded(RunFile(saved, records)), results.get("results"))
 
 
-def aggregate(run: RunFile) -> dict[str, dict[str, Any]]:
-    """Return the harness's `results`, for the tasks and then for the groups that hold nothing else."""
-    table: dict[str, dict[str, Any]] = {}
-    for name, records in run.records.items():
-        names = {"name": name, "alias": name, "sample_len": len(records)}
-        table[name] = names | task_results(records, run.result_keys(name))
-    for group, members in run.results.get("group_subtasks", {}).items():
-        if members and all(member in run.records for member in members):
-            rows = [table[member] for member in members]
-            table[group] = {"name": group, "alias": group} | group_results(rows, run.result_keys(members[0]))
+def aggregate(run: RunFile) -> Table:
+    """Return the harness's `results`, for the tasks and then for our groups."""
+    groups = run.results.get("group_subtasks", {})
+    members = {name: [name] for name in run.records}
+    ours = {name for task in all_tasks().values() for name in (task.group, task.subtotal)}
+    members |= {name: list(leaves(groups, name)) for name in groups if name in ours}
+    table = {}
+    for name, tasks in members.items():
+        if run.records.keys() >= set(tasks):
+            records = {task: run.records[task] for task in tasks}
+            # A user's own metric may have its own aggregation, so its cells stay as the harness made them.
+            own = {key for rows in records.values() for record in rows for key in record.user_scores} - {"score"}
+            stored = run.results.get("results", {}).get(name, {})
+            table[name] = {
+                **{"name": name, "alias": name, "sample_len": sum(map(len, records.values()))},
+                **table_row(records, [key for key in run.facts(tasks[0])["result_keys"] if key not in own]),
+                **{key: cell for key, cell in stored.items() if key.partition(",")[0].removesuffix("_stderr") in own},
+            }
     return table
 
 
-def write_run(out: Path, run: RunFile) -> dict[str, dict[str, Any]]:
-    """Add a run to `out`, and return its results. If any file cannot be written, none is left."""
-    table = aggregate(run)
+def write_run(out: Path, run: RunFile, table: Table | None = None) -> Table:
+    """Add a run to `out`, and return its results, by default made anew. If any file cannot be written, none is left."""
+    table = table or aggregate(run)
     counts = run.results.get("n-samples", {})
     results = run.results | {
         "results": table,
-        "groups": {name: row for name, row in table.items() if name not in run.records},
+        "groups": {name: row for name, row in table.items() if run.results.get("group_subtasks", {}).get(name)},
         "config": masked(run.results.get("config", {})),
         "configs": {name: masked(run.results["configs"][name]) for name in run.records},
         "n-samples": {name: counts.get(name, {}) | {"effective": len(rows)} for name, rows in run.records.items()},
@@ -212,13 +221,13 @@ def write_run(out: Path, run: RunFile) -> dict[str, dict[str, Any]]:
             draft = drafts.enter_context(atomic_file(folder / f"samples_{name}_{stamp}.jsonl"))
             with draft.open("w", encoding="utf-8") as lines:
                 for number, record in enumerate(records):
-                    values = result_values(record, run.result_keys(name))
+                    values = result_values(record, run.facts(name)["result_keys"])
                     logged = {"doc_id": number, "doc": asdict(record), "resps": [[record.reply]], "filter": "none"}
                     print(json.dumps(logged | {"metrics": list(values)} | values), file=lines)
     return table
 
 
-def summary(table: Mapping[str, Mapping[str, Any]]) -> str:
+def summary(table: Table) -> str:
     """Return the main results of each task and group, as a Markdown table."""
 
     def cells(row: Mapping[str, Any], keys: Sequence[str]) -> list[str]:

@@ -8,8 +8,6 @@ from typing import Any
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.results.settings import RunSettings, read_settings
-from lm_eval_longcode.suites.judging import result_keys
-from lm_eval_longcode.suites.tasks import parse_task
 
 
 @dataclass
@@ -29,8 +27,3 @@ class RunFile:
 
     def settings(self, task: str) -> RunSettings:
         return read_settings(self.results, self.records, task, self.stamp, self.is_shared)
-
-    def result_keys(self, task: str) -> list[str]:
-        return list(
-            self.facts(task).get("result_keys") or result_keys(parse_task(self.facts(task)["task"]))
-        )  # TRANSITION

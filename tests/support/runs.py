@@ -13,9 +13,11 @@ from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.results.folders import RunFile, write_run
+from lm_eval_longcode.results.settings import LOOP_VERSION
+from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.judging import judge
-from lm_eval_longcode.suites.tasks import task_name
+from lm_eval_longcode.suites.judging import judge, result_keys
+from lm_eval_longcode.suites.tasks import parse_task, task_name
 
 LENGTHS = ["8k", "16k", "32k", "64k", "128k"]
 
@@ -82,17 +84,24 @@ def write_model_run(folder, model, records, *, seed=0, available=None, backend="
         by_task.setdefault(task_name(record.kind), []).append(record if record.scores else judge(record))
     shared = {"plugin_version": "0.1.0", "dataset_name": "made", "dataset_hash": "abc123", "prompt_version": "1"}
     shared |= {"options": asdict(Options(**options or {})), "chat_template_applied": True, "temperature": 0.0}
+    shared |= {"scorer_version": SCORER_VERSION, "max_gen_toks": None}
     shared |= {"sampled": False, "sent": {"temperature": 0.0}} | facts
     arguments = {"pretrained": model} | ({"revision": shared.pop("revision")} if "revision" in shared else {})
     results = {
         "model_name": model,
         "model_source": backend,
         "config": {"model": backend, "model_args": arguments, "random_seed": seed},
-        "configs": {task: {"metadata": {"longcode": {"task": task} | shared}} for task in by_task},
+        "configs": {task: {"metadata": {"longcode": _task_facts(task, shared) | shared}} for task in by_task},
         "n-samples": {task: {"original": available or len(rows)} for task, rows in by_task.items()},
     }
     write_run(folder, RunFile(results, by_task))
     return folder
+
+
+def _task_facts(name, shared):
+    task = parse_task(name)
+    loop = LOOP_VERSION if task.kind.suite.has_tools(shared["options"]["context"]) else None
+    return {"task": name, "result_keys": result_keys(task), "loop_version": loop}
 
 
 def scripted_records(kinds, count, right, **fields):
