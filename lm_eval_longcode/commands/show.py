@@ -211,7 +211,9 @@ def _reply_parts(record: Record, run_name: str, is_shared: bool) -> Iterator[Par
 def _turns(transcript: Iterable[Mapping[str, Any]]) -> str:
     blocks = []
     for message in dropwhile(lambda message: message["role"] != "assistant", transcript):
-        calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls") or ()]
+        calls = [
+            f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls") or ()
+        ]
         blocks.append("\n".join([f"--- {message['role']}", *filter(None, [message["content"], *calls])]))
     return "\n\n".join(blocks)
 

@@ -189,7 +189,7 @@ def headlines_of(run: RunFile) -> list[Headline]:
     ]
 
 
-def closing_lines(run: RunFile) -> str:
+def closing_lines(run: RunFile, with_tokens: bool = True) -> str:
     """Return what the terminal says of a finished run: the headlines, what befell each, and the tokens."""
     blocks = []
     for found in headlines_of(run):
@@ -197,7 +197,7 @@ def closing_lines(run: RunFile) -> str:
         notes = [finding.advice if finding.code in _IN_SENTENCE else str(finding) for finding in found.findings]
         name = f"{first.model} (baseline)" if first.is_baseline else first.model
         blocks.append("\n- ".join([found.sentence(name), *notes]))
-    return "\n".join(filter(None, [*blocks, _tokens_line(run)]))
+    return "\n".join(filter(None, [*blocks, _tokens_line(run) if with_tokens else ""]))
 
 
 def _tokens_line(run: RunFile) -> str:

@@ -1,96 +1,158 @@
-"""A run's headline, from records whose truth is known."""
+"""A run's headline and its diagnosis, from records whose truth is known."""
 
 from dataclasses import replace
 
 import pytest
 
-from lm_eval_longcode.results.headline import headline, headlines
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.diagnosis import WORDING, Finding, check_any_fits, diagnose
+from lm_eval_longcode.results.headline import chance, closing_lines, headline_of, headlines_of
 from lm_eval_longcode.suites.judging import judge
-from tests.support.runs import make_record, probe_records, scripted_records, within_window
+from tests.support.runs import make_record, model_run, probe_records, scripted_records, within_window
 
-FACTS = {"dataset_name": "made", "dataset_hash": "abc123", "options": {}}
 LADDER = ["find", "callers", "callees", "flow"]
+RIGHT = '<answer>["load", "save"]</answer>'
+
+
+def headline(records, **facts):
+    (found,) = headlines_of(model_run("m", records, **facts))
+    return found
+
+
+def counts(findings):
+    return {finding.code: (finding.count, finding.total) for finding in findings}
 
 
 def test_the_sentence_for_a_model_card():
     records = scripted_records(LADDER, 12, lambda number, step: [17, 17, 9, 9, 9][step] + number % 3)
-    assert headline(within_window(records, "64k"), FACTS).sentence("m") == (
-        "On CodeLadder (dataset made, hash abc123; 48 questions at 8k to 64k), m scores 70.0% F1 (95% interval 67.3 "
-        "to 72.7). Its effective length is 16k (95% interval 16k), and coverage is 80.0% (48 samples at 128k did not "
-        "fit the window)."
+    assert headline(within_window(records, "64k"), questions=150).sentence("m") == (
+        "On CodeLadder (dataset made, hash abc123; 48 of 600 questions at 8k to 64k), m has a mean F1 of 70.0% (95% "
+        "interval 67.3 to 72.7). Its effective length is 16k (95% interval 16k). Its coverage is 80.0%. 48 of 240 "
+        "samples at 128k did not fit the window."
     )
 
 
-def test_tasks_are_grouped_by_suite_and_seeds_count_once():
-    agent = [make_record("upstream_1hop", n, reply='<answer>["load", "save"]</answer>') for n in range(6)]
+def test_the_closing_lines_name_the_model_the_share_of_the_suite_and_the_rebuild():
+    run = model_run("org/name", [make_record("upstream_1hop", n, reply="Hm.") for n in range(5)], questions=125)
+    del run.results["model_name"]  # as without --output_path
+    sentence = closing_lines(run).splitlines()[0]
+    assert all(words in sentence for words in ("org/name", "5 of 125", "rebuild", Finding("unparsed", 5, 5).text))
+    assert "rebuild" not in headline(scripted_records(["find"], 1, lambda number, step: 1)).sentence("m")
+
+
+def test_seeds_count_once():
+    agent = [make_record("upstream_1hop", n, reply=RIGHT) for n in range(6)]
     again = [replace(record, reply="No idea") for record in agent]
-    ladder = scripted_records(["find"], 6, lambda number, step: 10)
-    graph, other = headlines([(FACTS, agent), (FACTS, ladder), (FACTS, again)])
-    assert (graph.score.mean, graph.score.n, other.score.n, other.score.samples) == (0.5, 6, 6, 30)
-    assert "6 questions of upstream 1hop" in graph.sentence("m") and "effective" not in graph.sentence("m")
+    found = headline_of(agent + again, [model_run("m", agent).settings("graphcode_upstream_1hop")])
+    assert (found.score.mean, found.score.n, found.length_sentence) == (0.5, 6, "")
 
 
 def test_lengths_are_compared_on_the_same_questions():
     """As in `ladder1`, the longest lengths ask only some of the questions, and here those are the hard ones."""
 
-    def asked(right):
-        records = scripted_records(["callees"], 36, right)
-        return [r for r in records if r.length in ("8k", "16k", "32k") or int(r.id[-3:]) < 12]
+    def extent(right):
+        records = scripted_records(["find"], 36, right)
+        return headline(
+            [r for r in records if r.length in ("8k", "16k", "32k") or int(r.id[-3:]) < 12]
+        ).effective_length
 
-    steady = headline(asked(lambda number, step: 8 if number < 12 else 18), FACTS)
-    assert steady.effective_length.length == "128k" and "at least 128k" in steady.sentence("m")
+    assert extent(lambda number, step: 8 if number < 12 else 18).text == "at least 128k"
     # The easy questions would hide this fall in the lengths' own scores.
-    falling = headline(asked(lambda number, step: (20 - 5 * (step > 2)) if number < 12 else 8), FACTS)
-    assert falling.effective_length.length == "32k"
+    assert extent(lambda number, step: (20 - 5 * (step > 2)) if number < 12 else 8).text == "32k"
 
 
-def test_few_questions_and_few_contexts_get_a_warning():
-    records = scripted_records(LADDER[:3], 12, lambda n, step: 10) + scripted_records(["flow"], 5, lambda n, step: 10)
-    for record in records:
-        if record.length in ("64k", "128k"):
-            record.context_id = f"{record.length}-{int(record.id[-3:]) % 3}"
-    assert headline(records, FACTS).warnings == [
-        "Each task weighs 1/4 of the average, though flow has only 5 questions.",
-        "At 64k and 128k, the questions share only 3 contexts a length.",
-    ]
+@pytest.mark.parametrize(
+    ("kind", "right", "lengths", "context", "length", "remark"),
+    [
+        ("find", 9, ["8k", "16k"], "full", "16k", ""),
+        ("find", 9, ["16k", "32k"], "full", "32k", "against 16k"),
+        ("find", 9, ["16k"], "full", None, "only 16k"),
+        ("find", 1, ["8k", "16k"], "full", None, "chance"),
+        ("callees", 6, ["8k", "16k"], "full", None, "chance"),  # Naming every function of an 8k context earns more.
+        ("callees", 16, ["8k", "16k"], "full", "16k", ""),
+        *(
+            ("find", 16, ["8k", "16k"], way, None, "whole context")
+            for way in ("none", "retrieved", "evidence", "tools")
+        ),
+    ],
+)
+def test_an_effective_length_needs_the_whole_context_and_a_score_above_chance(
+    kind, right, lengths, context, length, remark
+):
+    records = [r for r in scripted_records([kind], 12, lambda number, step: right + number % 2) if r.length in lengths]
+    found = headline(records, options={"context": context}).effective_length
+    assert found.length == length and remark in found.remark
+    assert chance(kind, "128k") < chance(kind, "8k") < 0.7
 
 
 def test_a_server_that_repeats_one_character_gives_no_effective_length():
     records = scripted_records(["find"], 12, lambda number, step: 18)
     fault = {"reply": "!" * 400, "cut_off": 1, "finish_reason": "length"}
-    found = headline([replace(r, **fault) if r.length in ("64k", "128k") else r for r in records], FACTS)
-    assert "no effective length (most replies at 64k are repeated output)" in found.sentence("m")
-    (warning,) = found.warnings
-    assert "24 of 60 samples (40%), at 64k and 128k, the reply was repeated output" in warning
-
-
-@pytest.mark.parametrize(
-    ("right", "lengths", "words"),
-    [
-        (lambda number, step: 0, ["8k", "16k"], "no effective length (its 8k score is 0)"),
-        (lambda number, step: number == 0, ["8k", "16k"], "no effective length (its 8k score is not clearly above 0)"),
-        (lambda number, step: 9, ["16k"], "no effective length (only 16k was run)"),
-        (lambda number, step: 9, ["16k", "32k"], "at least 32k (95% interval 32k or more; against 16k)"),
-    ],
-)
-def test_an_effective_length_says_what_it_rests_on(right, lengths, words):
-    records = [record for record in scripted_records(["find"], 12, right) if record.length in lengths]
-    assert words in headline(records, FACTS).sentence("m")
+    found = headline([replace(r, **fault) if r.length in ("64k", "128k") else r for r in records])
+    assert found.effective_length.length is None and counts(found.warnings) == {"repeated": (24, 60)}
 
 
 def test_errors_give_the_range_of_the_full_score():
-    records = [judge(make_record("upstream_1hop", n, reply='<answer>["load", "save"]</answer>')) for n in range(8)]
-    records += [make_record("upstream_1hop", n, status="error") for n in range(8, 12)]
-    sentence = headline(records, FACTS).sentence("m")
-    assert "scores 100.0% F1" in sentence and "the full score lies between 66.7 and 100.0" in sentence
+    records = [make_record("upstream_1hop", n, reply=RIGHT, status="ok" if n < 8 else "error") for n in range(12)]
+    found = headline(records)
+    assert found.score.bounds == pytest.approx((2 / 3, 1)) and "between 66.7 and 100.0" in found.sentence("m")
 
 
-def test_the_reach_is_by_distance_and_blank_without_a_clear_gain():
+def test_the_reach_is_by_distance_and_says_why_it_was_not_measured():
     def letting_go(kind, group, distance):
         return (6 + group % 3) * (1 if distance <= 4096 else 0.4)
 
-    found = headline(probe_records(letting_go), FACTS)
-    assert found.effective_length.length == "4k" and "bits a probe" in found.sentence("m")
-    noise = headline(probe_records(lambda kind, group, distance: group % 3 - 0.9), FACTS)
-    assert "no reach (its gain at 2k is not clearly above 0)" in noise.sentence("m")
-    assert noise.score.interval(-99, 99)[0] < 0
+    assert headline(probe_records(letting_go)).effective_length.length == "4k"
+    assert (
+        headline(probe_records(letting_go, lengths=["2k"])).length_sentence
+        == "Reach was not measured: only 2k was run."
+    )
+    assert "too few" in headline(probe_records(letting_go, groups=2)).effective_length.remark
+    noise = headline(probe_records(lambda kind, group, distance: group % 3 - 0.9))
+    assert "above 0" in noise.effective_length.remark and noise.score.interval(-99, 99)[0] < 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "codes"),
+    [
+        ({}, []),
+        ({"status": "too_long"}, ["too_long"]),
+        ({"status": "error", "filtered": True}, ["errors", "filtered"]),
+        ({"reply": "I cannot say."}, ["unparsed"]),
+        ({"reply": "<think>So", "finish_reason": "length", "cut_off": 1}, ["unparsed", "reasoning_cut_off"]),
+        ({"reply": "", "reasoning": "So", "finish_reason": "stop"}, ["unparsed", "reasoning_only"]),
+        ({"finish_reason": "length", "cut_off": 1}, ["cut_off"]),
+        ({"reply": RIGHT.replace(" ", "") + "ĠsoĠitĠis"}, ["byte_marks"]),
+        ({"truncation_check": "none"}, ["unchecked"]),
+        ({"past_trained_window": True}, ["past_trained_window"]),
+        ({"window_full": True}, ["window_full"]),
+    ],
+)
+def test_each_fault_of_a_sample_has_its_code(fields, codes):
+    records = [make_record("upstream_1hop", n, **{"reply": RIGHT} | (fields if n < 3 else {})) for n in range(20)]
+    assert counts(diagnose(map(judge, records))) == dict.fromkeys(codes, (3, 20))
+
+
+def test_faults_of_a_whole_run():
+    records = [
+        make_record("upstream_1hop", n, reply=RIGHT, tool_calls=0, served_models=["ab"[n % 2]]) for n in range(9)
+    ]
+    found = {finding.code: finding.about for finding in headline(records, loop_version=0).findings}
+    task = "upstream 1hop"
+    assert found == {"no_tool_ran": task, "several_models": "a and b", "few_questions": task, "old_loop": "0"}
+    ladder = scripted_records(["find"], 12, lambda number, step: 10)
+    crowded = [replace(record, context_id="one") if record.length == "128k" else record for record in ladder]
+    assert headline(crowded).findings == [Finding("few_contexts", about="128k")]
+
+
+@pytest.mark.parametrize("code", WORDING)
+def test_a_servers_words_reach_only_the_advice_and_without_their_key(code):
+    finding = Finding(code, 1, 2, "8k", "def private(): {0} Authorization: Bearer abc123")
+    assert "private" not in finding.text and "abc123" not in str(finding)
+
+
+def test_a_run_in_which_nothing_fits_is_told_the_window_that_it_needs():
+    records = [make_record("find", n, length="8k", status="too_long", prompt_tokens=7500 + n) for n in range(3)]
+    with pytest.raises(LongcodeError, match="about 9216 tokens"):
+        check_any_fits(records)
+    assert check_any_fits([*records, make_record("find", 4, length="8k")]) is None

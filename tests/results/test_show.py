@@ -1,15 +1,19 @@
 """`longcode show`."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from lm_eval_longcode.core.ids import full_id
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.results.folders import read_runs, write_run
+from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import judge
+from tests.support.model_server import ModelServer
 from tests.support.runs import probe_records, write_model_run
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -81,17 +85,52 @@ def test_a_runs_own_retriever_is_imported_only_when_it_is_named(command, tmp_pat
     options = {"dataset": str(LADDER), "context": "retrieved", "retriever": "absent:rank", "retrieved_tokens": 500}
     write_model_run(tmp_path, "m", [Record.of_sample(sample)], options=options, dataset_hash="6f3a893bd6db8db6")
     code, printed = command("longcode", "show", "callers-8k-000", "--run", tmp_path)
-    assert code == 0 and sample.prompt in printed and "This is the full prompt" in printed
+    assert code == 0 and "Prompt" not in parts(printed) and "`retriever`" in parts(printed)["No prompt"]
     _, printed = command(
         "longcode", "show", "callers-8k-000", "--run", tmp_path, "--metadata", '{"retriever": "absent:rank"}'
     )
-    assert "The prompt is left out" in printed and "absent" in printed
+    assert "absent" in parts(printed)["No prompt"]
+
+
+def test_it_knows_the_ids_that_prompts_writes(command, tmp_path):
+    options = ["--dataset", LADDER, "--metadata", '{"context": "none"}']
+    assert command("longcode", "prompts", "--tasks", "codeladder_find", *options, "--out", tmp_path / "prompts")[0] == 0
+    (row,) = [json.loads(file.read_text()) for file in (tmp_path / "prompts").glob("*.jsonl")]
+    command("longcode", "baseline", "oracle", *options, "--out", tmp_path / "run")
+    for place in (options, ["--run", tmp_path / "run"]):
+        assert (
+            parts(command("longcode", "show", row["id"], *place)[1])["Prompt"] == row["messages"][0]["content"].rstrip()
+        )
+    assert command("longcode", "show", row["id"], "--dataset", LADDER)[0] == 1
+
+
+def test_it_prints_the_prompt_that_a_users_yaml_made(command, lm_eval, tmp_path):
+    stock = next(Path(command("longcode", "path")[1].strip()).rglob("codeladder_find.yaml"))
+    template = "{{ question }} Now the code. {{ context }} Answer."
+    config = {"include": str(stock), "task": "mine", "description": "Be brief. ", "doc_to_text": template}
+    (tmp_path / "mine.yaml").write_text(json.dumps(config))
+    with ModelServer(lambda payload: "No.") as server:
+        settings = ["--metadata", json.dumps({"dataset": str(LADDER)}), "--system_instruction", "An order."]
+        run = lm_eval("--tasks", tmp_path / "mine.yaml", *server.args(), *settings)
+    shown = parts(command("longcode", "show", *run.docs, "--run", run.folder)[1])
+    assert [shown["System instruction"], shown["Prompt"]] == [m["content"] for m in server.payloads[0]["messages"]]
+    assert len(json.dumps(run.docs)) < len(shown["Prompt"]) / 2
+
+
+def test_a_prompt_that_cannot_be_made_again_is_not_stood_in_for(command):
+    for run in ("chat_run", "chat_scores.json"):
+        code, printed = command(
+            "longcode", "show", "callers-8k-000", "--run", STORED / "format_3" / run, "--dataset", LADDER
+        )
+        shown = parts(printed)
+        assert code == 0 and "Prompt" not in shown and shown["Gold"] and shown["Score"].startswith("f1: 0.5000")
+        assert ("Reply" in shown) == (run == "chat_run")
 
 
 def test_it_prints_the_bits_of_each_probe(command, tmp_path):
     write_model_run(tmp_path, "base", probe_records(lambda *_: 3, groups=1), options={"dataset": "/gone"})
     shown = parts(command("longcode", "show", "signature-4k-000", "--run", tmp_path)[1])
-    assert "| bakilo | 17.00 | 20.00 " in shown["Bits"] and shown["Score"].startswith("gain: 3.0000")
+    assert "| bakilo | 17.00 | 20.00 " in " ".join(shown["Bits"].split()) and shown["Score"].startswith("gain: 3.0000")
 
 
 @pytest.mark.parametrize(
@@ -107,4 +146,13 @@ def test_an_unknown_id_leads_to_the_right_one(command, given, advice):
 def test_a_built_in_sample_needs_only_its_id(command):
     code, printed = command("longcode", "show", "callers-8k-000", "--metadata", '{"context": "tools"}')
     assert "search_code" in parts(printed)["Prompt"]
-    assert code == 0 and "dataset: ladder1 (a6cd8673ccc221c2)" in printed and "Worker.bolime" in parts(printed)["Gold"]
+    assert code == 0 and f"dataset: {KINDS['callers'].suite.default_dataset} " in printed
+
+
+@pytest.mark.network
+def test_a_published_run_is_shown_on_the_dataset_that_the_id_names(command):
+    given = full_id("callers", "callers-8k-000", "a6cd8673ccc221c2")
+    for more in ([], ["--run", "published:imports"]):
+        code, printed = command("longcode", "show", given, *more)
+        assert code == 0 and "dataset: ladder1 " in printed and "Worker.bolime" in parts(printed)["Gold"]
+    assert parts(printed)["Score"].startswith("f1: ")

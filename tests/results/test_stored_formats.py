@@ -1,11 +1,16 @@
 """What users stored with a release must open in every later one. Never regenerate tests/stored/format_*."""
 
 import json
+import lzma
 import shutil
+from collections import Counter
 
 import pytest
 
+from lm_eval_longcode.core.record import RECORD_VERSION
 from lm_eval_longcode.results.folders import read_runs
+from lm_eval_longcode.results.headline import headlines_of
+from lm_eval_longcode.results.sharing import published_path
 from tests.support import STORED
 from tests.support.kinds import KINDS
 from tests.support.model_server import samples_of
@@ -14,6 +19,7 @@ from tests.support.runs import Run
 FIRST = STORED / "format_1"
 LADDER = STORED / "format_2"
 REACH = STORED / "format_3"
+PUBLISHED = published_path("published:oracle").parent
 
 
 def test_a_recipe_and_its_export_open_whole():
@@ -33,14 +39,12 @@ def test_a_ladder_recipe_and_its_export_open_whole():
     assert len(samples) == 4 and samples == samples_of(["find", "callers", "callees", "flow"], None, LADDER / "export")
 
 
-def test_a_run_folder_of_version_2_rescores_to_its_numbers_and_is_reported(command, tmp_path):
+def test_a_run_folder_of_version_2_rescores_to_its_numbers(command, tmp_path):
     assert command("longcode", "rescore", LADDER / "run", "--out", tmp_path / "again")[0] == 0
     stored = Run(LADDER / "run")
     assert {doc["record_version"] for doc in stored.docs.values()} == {2}
     assert 0 < stored.value("codeladder_callers", "f1") < 1 == stored.value("codeladder_find", "f1")
     assert Run(tmp_path / "again").outcomes() == stored.outcomes()
-    code, printed = command("longcode", "report", LADDER / "run", "--out", tmp_path / "report")
-    assert code == 0 and "CodeLadder on mill" in printed
 
 
 @pytest.mark.parametrize("folder", [FIRST, LADDER], ids=lambda folder: folder.name)
@@ -54,6 +58,50 @@ def test_a_reply_cache_answers_without_its_server(folder, lm_eval, tmp_path, mon
         *("--metadata", json.dumps({"dataset": str(folder / "recipe")}), "--use_cache", tmp_path / "cache"),
     )
     assert run.outcomes() == stored.outcomes()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*sorted(STORED.glob("*/*run")), *sorted(STORED.glob("*/*scores.json")), *sorted(PUBLISHED.glob("*.xz"))],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_every_stored_run_opens_with_all_its_samples_and_scores(path):
+    if path.is_dir():
+        docs = [json.loads(line)["doc"] for file in path.rglob("samples_*") for line in file.read_text().splitlines()]
+    else:
+        runs = json.loads(lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_text())["runs"]
+        docs = [doc | {"id": key} for run in runs for task in run["samples"].values() for key, doc in task.items()]
+    records = [record for run in read_runs(path) for rows in run.records.values() for record in rows]
+    assert Counter((r.id, r.scores.get("score")) for r in records) == Counter(
+        (doc["id"], doc.get("scores", {}).get("score")) for doc in docs
+    )
+    assert {record.record_version for record in records} == {RECORD_VERSION}
+
+
+def codes(path):
+    return {finding.code for run in read_runs(path) for found in headlines_of(run) for finding in found.findings}
+
+
+def test_what_version_1_did_not_log_is_filled_in():
+    (run,) = read_runs(FIRST / "run")
+    (episode,), (question,) = run.records["graphcode_upstream_1hop"], run.records["longcodeu_dra_t1"]
+    assert episode.tool_calls == episode.turns - 1 and question.anchor_name in question.question
+    assert run.settings("longcodeu_dra_t1").truncation_check == "none"
+    (sampled,) = read_runs(STORED / "vllm_0883017/run")
+    assert sampled.settings("longcodeu_dra_t2").facts["sent"] == {"temperature": 1.0}
+    assert "sampled_by_mistake" in codes(STORED / "vllm_0883017/run") - codes(FIRST / "run")
+
+
+def test_rescoring_finds_the_answer_that_the_older_loop_lost_and_still_names_that_loop(command, tmp_path):
+    def episode(folder):
+        return read_runs(folder)[0].records["graphcode_upstream_1hop"][0]
+
+    assert command("longcode", "rescore", REACH / "chat_run", "--out", tmp_path)[0] == 0
+    assert (episode(REACH / "chat_run").scores["score"], episode(tmp_path).scores["score"]) == (0, 1)
+    assert {"old_scorer", "old_loop"} <= codes(REACH / "chat_run")
+    assert {"old_scorer", "old_loop"} & codes(tmp_path) == {"old_loop"}
+    saved = "".join(file.read_text() for file in tmp_path.rglob("results_*"))
+    assert not [word for word in ("made-up-key", "made-up-token", "NaN") if word in saved]
 
 
 def test_a_run_of_version_3_and_its_file_of_scores_keep_their_numbers(command, tmp_path):

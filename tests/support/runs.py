@@ -77,8 +77,13 @@ def make_record(kind, number, *, length=None, repo=None, gold=("load", "save"), 
     return Record(id=f"{kind}-{length}-{number:03d}", kind=kind, repo=repo, length=length, gold=list(gold), **fields)
 
 
-def write_model_run(folder, model, records, *, seed=0, available=None, backend="vllm", options=None, **facts):
-    """Judge the records and write them as a run of `model`, with the facts that a backend would add."""
+def write_model_run(folder, model, records, **settings):
+    write_run(folder, model_run(model, records, **settings))
+    return folder
+
+
+def model_run(model, records, *, seed=0, available=None, backend="vllm", options=None, **facts):
+    """Judge the records and return them as a run of `model`, with the facts that a backend would add."""
     by_task = {}
     for record in records:
         by_task.setdefault(task_name(record.kind), []).append(record if record.scores else judge(record))
@@ -94,8 +99,7 @@ def write_model_run(folder, model, records, *, seed=0, available=None, backend="
         "configs": {task: {"metadata": {"longcode": _task_facts(task, shared) | shared}} for task in by_task},
         "n-samples": {task: {"original": available or len(rows)} for task, rows in by_task.items()},
     }
-    write_run(folder, RunFile(results, by_task))
-    return folder
+    return RunFile(results, by_task)
 
 
 def _task_facts(name, shared):
