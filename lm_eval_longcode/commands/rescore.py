@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
+from lm_eval_longcode.agent.episodes import final_reply
+from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.scoring.grades import SCORER_VERSION
+from lm_eval_longcode.suites.judging import judge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lm_eval_longcode.results.folders import read_runs, summary, write_run
-    from lm_eval_longcode.results.migration import SAMPLED_BY_MISTAKE
-    from lm_eval_longcode.results.settings import backend_facts
-    from lm_eval_longcode.scoring.grades import SCORER_VERSION
-    from lm_eval_longcode.suites.judging import judge
+    from lm_eval_longcode.results.headline import closing_lines
+    from lm_eval_longcode.results.settings import model_name
 
     if args.out.resolve().is_relative_to(args.run.resolve()):
         raise LongcodeError(
@@ -29,18 +32,17 @@ def run(args: argparse.Namespace) -> None:
         if saved.is_shared:
             raise LongcodeError(f"{args.run} holds scores and no replies. Give the folder of the run itself.")
         changed = 0
-        sampled_by_mistake = False
         for name, records in saved.records.items():
-            saved.records[name] = [judge(record) for record in records]
-            changed += sum(
-                old.scores not in ({}, new.scores) for old, new in zip(records, saved.records[name], strict=True)
-            )
-            facts = saved.results["configs"][name]["metadata"]["longcode"]
-            facts.update(rescored_by=__version__, scorer_version=SCORER_VERSION)
-            if backend_facts(saved.results, name).get("sampled_by_mistake"):
-                sampled_by_mistake = True
-                facts.update(backend_facts(saved.results, name))
-        print(f"{saved.results.get('model_name')}, {saved.stamp}: {changed} saved scores changed")
-        if sampled_by_mistake:
-            print(f"Warning: {SAMPLED_BY_MISTAKE}")
-        print(summary(write_run(args.out, saved)), end="")
+            saved.records[name] = [judge(_with_its_answer(record)) for record in records]
+            changed += sum(old.scores != new.scores for old, new in zip(records, saved.records[name], strict=True))
+            saved.facts(name).update(rescored_by=__version__, scorer_version=SCORER_VERSION)
+        print(f"{model_name(saved.results)}, {saved.stamp}: {changed} saved scores changed")
+        print(summary(write_run(args.out, saved)))
+        print(closing_lines(saved, with_tokens=False))
+
+
+def _with_its_answer(record: Record) -> Record:
+    """An earlier loop kept only an episode's last reply. Take the one that counts from the transcript."""
+    record = replace(record, other_draws=list(map(_with_its_answer, record.other_draws)))
+    reply = final_reply(record) if record.status in SCORED and record.edited_reply is None else record.reply
+    return record if reply == record.reply else replace(record, reply=reply, real_items=None)

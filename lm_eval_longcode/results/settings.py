@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from lm_eval_longcode.agent.episodes import LOOP_VERSION
 from lm_eval_longcode.core.exchange import TruncationCheck
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.options import PRICE_OPTIONS, Options, option_names
@@ -20,7 +21,6 @@ from lm_eval_longcode.datasets import Selection
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.suites.tasks import Task, parse_task
 
-LOOP_VERSION = 1
 TASK_VERSION = 1.0
 UNNAMED = "unnamed"  # the model of imported replies that do not name theirs
 _LOCATION_OPTIONS = ("dataset", "official_dataset", "repos_dir")  # They say where the data lay. Its hash says what.

@@ -49,6 +49,7 @@ def test_files_merge_and_hold_each_run_once(command, runs, tmp_path):
     assert "no replies" in command("longcode", "rescore", merged, "--out", tmp_path / "again")[1]
 
 
+@pytest.mark.slow
 def test_no_text_key_or_address_is_shared(command, lm_eval, tmp_path):
     recipe = STORED / "format_1/recipe"
     with ModelServer(lambda payload: "a reply of the test") as server:

@@ -104,14 +104,16 @@ def test_it_knows_the_ids_that_prompts_writes(command, tmp_path):
     assert command("longcode", "show", row["id"], "--dataset", LADDER)[0] == 1
 
 
+@pytest.mark.slow
 def test_it_prints_the_prompt_that_a_users_yaml_made(command, lm_eval, tmp_path):
     stock = next(Path(command("longcode", "path")[1].strip()).rglob("codeladder_find.yaml"))
     template = "{{ question }} Now the code. {{ context }} Answer."
     config = {"include": str(stock), "task": "mine", "description": "Be brief. ", "doc_to_text": template}
-    (tmp_path / "mine.yaml").write_text(json.dumps(config))
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "tasks/mine.yaml").write_text(json.dumps(config))
     with ModelServer(lambda payload: "No.") as server:
         settings = ["--metadata", json.dumps({"dataset": str(LADDER)}), "--system_instruction", "An order."]
-        run = lm_eval("--tasks", tmp_path / "mine.yaml", *server.args(), *settings)
+        run = lm_eval("--tasks", "mine", "--include_path", tmp_path / "tasks", *server.args(), *settings)
     shown = parts(command("longcode", "show", *run.docs, "--run", run.folder)[1])
     assert [shown["System instruction"], shown["Prompt"]] == [m["content"] for m in server.payloads[0]["messages"]]
     assert len(json.dumps(run.docs)) < len(shown["Prompt"]) / 2

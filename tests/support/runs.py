@@ -9,11 +9,11 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from lm_eval_longcode.agent.episodes import LOOP_VERSION
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.results.folders import RunFile, write_run
-from lm_eval_longcode.results.settings import LOOP_VERSION
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import judge, result_keys
