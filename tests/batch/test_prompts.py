@@ -13,7 +13,6 @@ from tests.batch.support import read_lines, text_of
 from tests.support.model_server import ModelServer
 
 LONGCODEU = ["--dataset", STORED / "format_1/recipe", "--tasks", "longcodeu"]
-SETTINGS = ["--system_instruction", "Be brief.", "--gen_kwargs", "max_gen_toks=77,temperature=0.5,top_p=0.9"]
 
 
 @pytest.mark.parametrize(
@@ -27,7 +26,9 @@ SETTINGS = ["--system_instruction", "Be brief.", "--gen_kwargs", "max_gen_toks=7
 def test_a_batch_holds_what_a_live_run_sends(prompts, lm_eval, monkeypatch, form, key, backend, model, options):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "of-the-test")
     metadata = ["--metadata", json.dumps({"dataset": LADDER} | options)]
-    settings = [*SETTINGS, "reasoning_effort=none"] if model == "gpt-5.6" else SETTINGS
+    decoding = {"max_gen_toks": 77, "temperature": 0.5, "top_p": 0.9}
+    decoding |= {"reasoning_effort": "none"} if model == "gpt-5.6" else {}
+    settings = ["--system_instruction", "Be brief.", "--gen_kwargs", json.dumps(decoding)]
     with ModelServer(lambda payload: "none") as server:
         lm_eval("--tasks", "codeladder", *server.args("stream=False", backend, model), *metadata, *settings)
     bodies = [line[key] for line in prompts("--format", form, "--model", model, *metadata, *settings)]
