@@ -15,6 +15,7 @@ from tqdm import tqdm
 from lm_eval_longcode.backends.api.responses import read_stored
 from lm_eval_longcode.batch.prompts import pending_by_context, unknown_id
 from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.results.diagnosis import Finding, listed
 from lm_eval_longcode.results.run import RunFile
@@ -140,7 +141,8 @@ def imported_run(
         stop_or_warn(setup.options, str(Finding("several_models", about=listed(served))), log.warning)
     results = results_without_harness(chosen, model or " and ".join(served) or UNNAMED, "imported", limit)
     results["system_instruction"] = setup.system
-    stated = {"window": window, "max_gen_toks": setup.budget} | ({"sent": setup.decoding} if setup.decoding else {})
+    stated = {"window": window, "max_gen_toks": setup.budget}
+    stated |= {"sent": masked(setup.decoding)} if setup.decoding else {}
     for name, of_task in of_tasks.items():
         facts = total(job.tally for job in of_task).facts(has_prices=setup.options.price is not None)
         results["configs"][name]["metadata"]["longcode"] |= facts | stated

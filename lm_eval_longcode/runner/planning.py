@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from lm_eval_longcode.agent.tools import MAX_RESULT
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN, Encode, PrefixEncoder, common_length
 from lm_eval_longcode.datasets import Dataset, Entry
@@ -155,9 +156,9 @@ def _bills(size: PromptSize, questions: int, limits: Limits) -> tuple[Bill, Bill
         bill = {Lines(plain=tokens): 1 if setup.options.context == "none" else 2 / questions}
         return bill, bill
     tokens, budget = tokens + limits.template_tokens, limits.reply_tokens(size)
-    if setup.has_tools and setup.wording.agent:
+    if setup.has_tools:
         # The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size.
-        turns, long_turn = setup.options.max_turns, budget + setup.wording.agent.tree.max_result // CHARACTERS_PER_TOKEN
+        turns, long_turn = setup.options.max_turns, budget + MAX_RESULT // CHARACTERS_PER_TOKEN
         room = (limits.window or math.inf) - budget
         short = [tokens + turn * SHORT_TURN_TOKENS for turn in range(min(turns, SHORT_EPISODE_TURNS))]
         long = [tokens + turn * long_turn for turn in range(turns)]

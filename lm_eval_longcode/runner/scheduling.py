@@ -145,7 +145,7 @@ class _Runner:
                     episode.record.past_trained_window |= self._passes_trained_window(requests[index], reply)
                     self._prompt_cache.see(requests[index], reply)
                 job.receive(episode, reply)
-                self._advance(job, reply, getattr(episode, "turns_left", bool(episode.request)))  # TRANSITION
+                self._advance(job, reply, episode.turns_left)
                 self._stop_if_nothing_is_answered(job, reply)
             live = [(job, episode) for job, episode in live if episode.request]
 

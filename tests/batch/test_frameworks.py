@@ -1,5 +1,6 @@
 """The Python API, and the Inspect tasks on top of it."""
 
+import itertools
 import json
 import math
 import os
@@ -97,16 +98,16 @@ def test_the_inspect_command_sends_and_scores_as_a_live_run(lm_eval, tmp_path):
 
 @pytest.fixture
 def inspect_eval(tmp_path, monkeypatch):
-    """Runs LongCodeU's stored samples in Inspect against `answer`. Gives the log and the requests."""
+    """Runs stored samples in Inspect against `answer`. Gives the log and the requests."""
     import inspect_ai
 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("LOCAL_API_KEY", "none")
 
-    def run(answer, **settings):
+    def run(answer, tasks="longcodeu", dataset=V1, **settings):
         with ModelServer(answer) as server:
             model = {"model": "openai-api/local/m", "model_base_url": f"{server.url}/v1", "max_retries": 0}
-            task = {"tasks": "lm_eval_longcode/longcodeu", "task_args": {"dataset": V1}}
+            task = {"tasks": f"lm_eval_longcode/{tasks}", "task_args": {"dataset": dataset}}
             (log,) = inspect_ai.eval(**task, **model, log_dir=str(tmp_path), display="none", **settings)
         return log, server.payloads
 
@@ -117,7 +118,6 @@ def inspect_eval(tmp_path, monkeypatch):
 def test_inspect_leaves_out_what_a_live_run_leaves_out_and_shows_coverage(inspect_eval):
     faults = {
         "cu_p": refusal("This model's maximum context length is 4096 tokens. However, you requested 9000 tokens."),
-        "cu_sa": whole_body("A reply to a cut prompt.", tokens=1024),
         "dra_t1": whole_body("", finish="content_filter"),
         "dra_t2": refusal("Bad luck."),
     }
@@ -127,8 +127,11 @@ def test_inspect_leaves_out_what_a_live_run_leaves_out_and_shows_coverage(inspec
     log, sent = inspect_eval(lambda body: faults.get(kinds[text_of(body)]) or whole_body("No."), max_tokens=77)
     unscored = {sample.metadata["kind"] for sample in log.samples if math.isnan(sample.scores["longcode"].value)}
     score, coverage = log.results.scores
-    assert (log.status, unscored, coverage.metrics["all"].value) == ("success", set(faults), 0.5)
+    assert (log.status, unscored, coverage.metrics["all"].value) == ("success", set(faults), 5 / 8)
     assert "longcodeu_cu_p" not in score.metrics and {body["max_tokens"] for body in sent} == {77}
+    counts = itertools.cycle([2048, 6400])
+    log, _ = inspect_eval(lambda body: whole_body("No.", tokens=next(counts)), "codeladder", LADDER)
+    assert sorted(sample.output.stop_reason for sample in log.samples) == ["model_length"] * 2 + ["stop"] * 2
 
 
 @pytest.mark.slow

@@ -125,14 +125,18 @@ def test_reasoning_that_our_default_budget_cut_off_stops_the_import(prompts, sco
 
 
 def test_the_printed_command_records_what_tells_one_run_from_another(command, answer, tmp_path):
-    settings = ["--model", "org/m 1", "--gen_kwargs", "max_gen_toks=77,top_p=0.9", "--dataset", LADDER]
+    settings = ["--model", "org/m 1", "--gen_kwargs", "max_gen_toks=77,top_p=0.9,api_key=abc", "--dataset", LADDER]
     printed = command("longcode", "prompts", "--format", "openai-batch", *settings, "--out", tmp_path / "prompts")[1]
     replies = write_lines(tmp_path / "a.jsonl", [result_of(line, answer) for line in read_lines(tmp_path / "prompts")])
     advised = shlex.split(printed.partition("--out RUN")[2].partition("\n")[0])
     assert command("longcode", "score", replies, "--out", tmp_path / "run", *advised)[0] == 0
     run = Run(tmp_path / "run")
     facts = run.facts("codeladder_find")
-    assert (run.json["model_name"], facts["max_gen_toks"], facts["sent"]) == ("org/m 1", 77, {"top_p": 0.9})
+    assert (run.json["model_name"], facts["max_gen_toks"], facts["sent"]) == (
+        "org/m 1",
+        77,
+        {"top_p": 0.9, "api_key": "***"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -238,7 +242,9 @@ def test_the_methods_say_that_the_replies_were_imported(prompts, score, answer, 
     assert not [word for word in ("greedy", "temperature 0", "seed 1234", "not truncated") if word in methods]
 
 
-REPLIES = st.lists(st.fixed_dictionaries({"id": st.text(max_size=9), "reply": st.text(max_size=30)}), min_size=1, max_size=4)
+REPLIES = st.lists(
+    st.fixed_dictionaries({"id": st.text(max_size=9), "reply": st.text(max_size=30)}), min_size=1, max_size=4
+)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
