@@ -31,7 +31,7 @@ print("score", round(run["results"]["longcodeu_dra_t2"]["score,none"], 6))
 """
 FIND_A_TASK = """
 import lm_eval.tasks
-from lm_eval_longcode.harness.registration import yaml_folder
+from lm_eval_longcode.core.task_files import yaml_folder
 assert "longcodeu_dra_t2" in lm_eval.tasks.TaskManager(include_defaults=False, include_path=yaml_folder()).all_tasks
 print(yaml_folder())
 """
@@ -47,7 +47,7 @@ def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs
     (wheel,) = tmp_path.glob("*.whl")
     packaged = zipfile.ZipFile(wheel).namelist()
     assert {"index.html", "viewer.js"} <= {Path(name).name for name in packaged}
-    assert all(f"lm_eval_longcode/releases/{name}/rows.json.xz" in packaged for name in RELEASES.names())
+    assert all(f"lm_eval_longcode/suites/recipes/{name}/rows.json.xz" in packaged for name in RELEASES.names())
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     python = tmp_path / "env/bin/python"
     install = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", wheel]

@@ -1,1 +1,1 @@
-"""The only code that imports lm_eval: registration, the task class, the runner and the backend adapters."""
+"""Our tasks inside lm-evaluation-harness: their registration, the task class, the request type and the results."""

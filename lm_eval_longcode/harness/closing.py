@@ -1,86 +1,126 @@
-"""The last lines of an `lm_eval` command: a grid of task by length, the headlines, and how to make a report."""
+"""How the `lm_eval` command ends: its results are saved whatever befalls, and a few lines sum them up."""
 
 from __future__ import annotations
 
-import math
+import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tables import markdown
-from lm_eval_longcode.harness.saving import output_folder
-from lm_eval_longcode.results.headline import headlines
-from lm_eval_longcode.results.means import Point, average
-from lm_eval_longcode.suites import Suite
-from lm_eval_longcode.suites.judging import length_key
-from lm_eval_longcode.suites.tasks import Task, parse_task
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.aggregation import leaves
+from lm_eval_longcode.results.headline import closing_lines
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.suites.judging import length_key, result_keys
+from lm_eval_longcode.suites.tasks import Task, all_groups, parse_task
 
-Results = Mapping[str, Any]  # as `simple_evaluate` returns them
+Results = dict[str, Any]  # as `simple_evaluate` returns them
+Samples = Mapping[str, list[Any]]
 # The judged records of the last run, by task. The harness's results hold them only with --log_samples.
 RECORDS: dict[str, list[Record]] = {}
-_ERRORS_NOTE = (
-    "† Errors left samples out, and they may be the hard ones. With them, the score lies in the range in brackets."
-)
 
 
-def closing_lines(results: Results, output_path: str | None, has_samples: bool) -> str:
-    by_group: dict[str, dict[str, Task]] = {}
-    for name in results["results"]:
-        if facts := _facts(results, name):
-            task = parse_task(facts["task"])
-            by_group.setdefault(task.group, {})[name] = task
-    grids = [_grid(results, group, tasks) for group, tasks in by_group.items()]
-    if not output_path or not has_samples:
-        advice = "For `longcode report`, with intervals and figures, run with --log_samples --output_path RUN."
-    else:
-        folder = shlex.quote(str(output_folder(output_path)))
+def table_and_ending(make_table: Callable[..., str], results: Results, column: str, command: Mapping[str, Any]) -> str:
+    """Return one of the harness's tables, with one row for each of our tasks. After the last comes our ending."""
+    tasks = _tasks_by_row(results)
+    rows = {name: _main_results(row, tasks[name]) if name in tasks else row for name, row in results[column].items()}
+    is_repeat = column == "groups" and rows.keys() <= tasks.keys()
+    parts = [] if is_repeat else [make_table(results | {column: rows}, column)]
+    if column == "results" and "groups" in results:
+        return parts[0]
+    if RECORDS:
+        parts += [*_grids(results, tasks), closing_lines(RunFile(results, RECORDS))]
+    tracker = command["evaluation_tracker"]
+    if fault := _save_elsewhere_if_lost(tracker, results, command.get("samples") or {}):
+        print("\n".join(parts))
+        raise LongcodeError(fault)
+    advice = "For `longcode report`, with intervals and figures, run with --log_samples --output_path RUN."
+    if command["cfg"].log_samples:
+        folder = shlex.quote(str(_output_folder(tracker.output_path)))
         advice = f"For intervals, figures and each reply, run: longcode report {folder} --out report"
-    return "\n".join([*filter(None, grids), *(_headlines(results) if any(grids) else ()), advice])
+    return "\n".join([*parts, advice])
 
 
-def _headlines(results: Results) -> Iterator[str]:
-    model = results.get("model_name") or results["config"]["model"]
-    for found in headlines((_facts(results, name), records) for name, records in RECORDS.items()):
-        yield "\n".join([found.sentence(model), *found.warnings, ""])
+def _tasks_by_row(results: Results) -> dict[str, Task]:
+    """Return the task behind each row of ours. One of its tasks stands for a group."""
+    tasks = {name: parse_task(results["configs"][name]["metadata"]["longcode"]["task"]) for name in RECORDS}
+    for group in all_groups():
+        if (first := next(leaves(results["group_subtasks"], group))) in tasks:
+            tasks[group] = tasks[first]
+    return tasks
 
 
-def _facts(results: Results, name: str) -> Mapping[str, Any]:
-    return results["configs"].get(name, {}).get("metadata", {}).get("longcode", {})
+def _main_results(row: Mapping[str, Any], task: Task) -> dict[str, Any]:
+    """Keep the main key, and a user's own metrics. The grid shows the other keys."""
+    hidden = set(result_keys(task)) - {task.kind.suite.main_key}
+    return {key: value for key, value in row.items() if key.partition(",")[0] not in hidden}
 
 
-def _grid(results: Results, group: str, tasks: Mapping[str, Task]) -> str:
-    suite = next(iter(tasks.values())).kind.suite
-    rows = {name: results["results"][name] for name in tasks if "coverage,none" in results["results"][name]}
-    if not rows:  # under --predict_only
-        return ""
-    for name, members in results.get("group_subtasks", {}).items():
-        if set(members) == set(tasks) and "coverage,none" in results["results"].get(name, {}):
-            rows[name] = results["results"][name]
-    columns = {}
-    if suite.has_lengths:
-        asked = {length for name in tasks for length in _facts(results, name)["options"]["lengths"]}
-        columns = {length: length_key(suite, length) for length in WINDOWS if length in asked}
-    columns |= {"all": suite.main_key, "coverage": "coverage"}
-    columns = {title: key for title, key in columns.items() if any(f"{key},none" in row for row in rows.values())}
-    cells = []
-    for name, row in rows.items():
-        records = [record for task in ([name] if name in tasks else tasks) for record in RECORDS.get(task, [])]
-        cells.append([name, *(_cell(row.get(f"{key},none"), title, records, suite) for title, key in columns.items())])
-    grid = markdown([f"{group}: {suite.main_key}", *columns], cells)
-    return f"{grid}\n{_ERRORS_NOTE}\n" if any("†" in cell for row in cells for cell in row) else grid
+def _grids(results: Results, tasks: Mapping[str, Task]) -> Iterator[str]:
+    """Yield a table for each suite, with a row for each task and a column for each key that has a value."""
+    rows: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for name, task in tasks.items():
+        if name in RECORDS or (name == task.group and len(set(leaves(results["group_subtasks"], name))) > 1):
+            # Of several filters, the first stands here, as it does in the logs.
+            row = reversed(results["results"][name].items())
+            rows[task.group][name] = {key.partition(",")[0]: value for key, value in row}
+    for group, of_group in rows.items():
+        task = tasks[next(iter(of_group))]
+        suite = task.kind.suite
+        titles = {suite.main_key: suite.main_key}
+        titles |= {length_key(suite, length): length for length in suite.possible_lengths}
+        titles |= {key: key for key in result_keys(task) if key not in titles and key != "score"}
+        keys = [key for key in titles if any(key in row for row in of_group.values())]
+        cells = [[name, *(f"{row[key]:.3f}" if key in row else "-" for key in keys)] for name, row in of_group.items()]
+        yield markdown([group, *(titles[key] for key in keys)], cells)
 
 
-def _cell(value: float | None, column: str, records: Sequence[Record], suite: Suite) -> str:
-    if value is None or math.isnan(value):
-        return "-"
-    in_column = [record for record in records if column in ("all", record.length)]
-    errors = [record for record in in_column if record.status == "error"]
-    if not errors:
-        return f"{value:.3f}"
-    points = [Point(record, record.scores["score"]) for record in in_column if record.scores]
-    bounds = average(points, sorted({point.record.kind for point in points}), errors).bounds
-    if bounds is None or suite.is_likelihood:  # A gain has no bounds.
-        return f"{value:.3f}†"
-    return f"{value:.3f}† ({bounds[0]:.3f} to {bounds[1]:.3f})"
+def _output_folder(output_path: str) -> Path:
+    path = Path(output_path)
+    return path.parent if path.suffix == ".json" else path
+
+
+def check_output_path(output_path: str) -> None:
+    """The harness finds out only after the run, and then merely warns."""
+    folder = _output_folder(output_path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise LongcodeError(
+            f"The results cannot be written to {folder} ({error.strerror}). Give another --output_path."
+        ) from None
+
+
+def _save_elsewhere_if_lost(tracker: Any, results: Results, samples: Samples) -> str | None:
+    """If the harness could not save everything, save it in a temporary folder. Return what to tell the user."""
+    if not tracker.output_path or _is_saved(tracker, samples):
+        return None
+    fault = f"The results could not be saved in {tracker.output_path}. Check its free space and permissions."
+    tracker.output_path = tempfile.mkdtemp(prefix="longcode-")
+    tracker.push_results_to_hub = tracker.push_samples_to_hub = False
+    tracker.save_results_aggregated(results=results, samples=samples or None)
+    for name, rows in samples.items():
+        tracker.save_results_samples(task_name=name, samples=rows)
+    if _is_saved(tracker, samples):
+        return f"{fault} They are in {tracker.output_path} instead."
+    return f"{fault} With --use_cache, a rerun costs nothing."
+
+
+def _is_saved(tracker: Any, samples: Samples) -> bool:
+    folder = _output_folder(tracker.output_path)
+    if folder == Path(tracker.output_path):
+        folder /= str(tracker.general_config_tracker.model_name_sanitized)
+    date = getattr(tracker, "date_id", None)
+    try:
+        (results_file,) = folder.glob(f"*_{date}.json")
+        json.loads(results_file.read_bytes())
+        lines = {name: (folder / f"samples_{name}_{date}.jsonl").read_bytes().count(b"\n") for name in samples}
+    except (OSError, ValueError):
+        return False
+    return all(lines[name] == len(rows) for name, rows in samples.items())

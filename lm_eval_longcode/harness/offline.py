@@ -15,14 +15,14 @@ from lm_eval.utils import simple_parse_args_string
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.backends.api.chat import ChatBackend
-from lm_eval_longcode.backends.api.fields import STREAM_FIELDS
 from lm_eval_longcode.core.exchange import Request
+from lm_eval_longcode.core.task_files import yaml_folder
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.harness.registration import yaml_folder
 from lm_eval_longcode.harness.settings import Decoding, read_decoding
 from lm_eval_longcode.harness.task import LongcodeTask
 from lm_eval_longcode.runner.choosing import ChosenTask
 
+log = logging.getLogger("lm_eval.longcode")
 MakeBody = Callable[[Request, bool], dict[str, Any]]  # from a request, and whether others share its context
 _NOWHERE = "http://localhost/unused"
 
@@ -43,9 +43,14 @@ def own_tasks(
     for name, task in loaded.items():
         if not isinstance(task, LongcodeTask):
             raise LongcodeError(f"{name} is no long-code task. Its YAML must include a file of `longcode path`.")
+        if error := task.longcode_outcome.no_samples:
+            log.warning("%s is skipped. %s", name, error)
+            continue
         docs = task.test_docs()
         entries = [docs.entries[doc["id"]] for doc in islice(iter(docs), limit)]
         chosen.append(ChosenTask(name, task.selection, entries, task.setup(), task.config.repeats or 1))
+    if not chosen:
+        raise next(iter(loaded.values())).longcode_outcome.no_samples
     return chosen
 
 
@@ -87,6 +92,4 @@ def _bodies(backend_name: str, model: str, setup: Setup, address: str) -> MakeBo
     assert isinstance(backend, ChatBackend)
     backend.url = address
     backend.check(setup)
-    return lambda request, is_shared: {
-        field: value for field, value in backend.body(request, is_shared).items() if field not in STREAM_FIELDS
-    }
+    return backend.body

@@ -1,96 +1,56 @@
-"""Makes the harness find and load our task definitions. It runs for every use of the harness, so it imports little."""
+"""What the start-up hook does to the harness, and the one reader of its frames.
+
+It runs for every use of the harness, so it imports little, and changes nothing that a stock task gets.
+tests/harness/test_assumptions.py holds what we assume of the harness against the installed version.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-import logging
 import os
-from contextvars import ContextVar
+import sys
+import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from lm_eval_longcode.core.task_files import yaml_folder
-from lm_eval_longcode.errors import LongcodeError, NoSamplesError
-from lm_eval_longcode.harness import compat, hooks
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.metric import METRICS
 
-log = logging.getLogger("lm_eval.longcode")
-# While a `TaskManager` loads, the tasks that turn out to have no sample. Otherwise None, and such a task raises.
-EMPTY_TASKS: ContextVar[dict[str, NoSamplesError] | None] = ContextVar("EMPTY_TASKS", default=None)
-
-
-def _only_ours_are_requested() -> bool:
-    """Return whether the harness may skip indexing its own tasks, which takes longer than all the rest of its start."""
-    requested = compat.requested_tasks()
-    items = [requested] if isinstance(requested, str) else requested
-    if not isinstance(items, list) or not items or not all(isinstance(item, str) for item in items):
-        return False
-    ours = {path.stem.lstrip("_") for path in yaml_folder().rglob("*.yaml")}
-    return ours.issuperset(",".join(items).split(","))
-
-
-def _skip_empty_tasks(task_manager: Any) -> None:
-    """Make `load` leave out our tasks that have no sample, as long as another task can run."""
-    original = task_manager.load
-
-    @functools.wraps(original)
-    def load(self: Any, *args: Any, **kwargs: Any) -> Any:
-        empty_tasks: dict[str, NoSamplesError] = {}
-        token = EMPTY_TASKS.set(empty_tasks)
-        try:
-            loaded = original(self, *args, **kwargs)
-        finally:
-            EMPTY_TASKS.reset(token)
-        if empty_tasks and loaded["tasks"].keys() <= empty_tasks.keys():
-            raise next(iter(empty_tasks.values()))
-        for name, error in empty_tasks.items():
-            log.warning("%s is skipped, and its group's results are of the other tasks alone. %s", name, error)
-            _remove(loaded, name)
-        return loaded
-
-    task_manager.load = load
-
-
-def _remove(loaded: dict[str, Any], name: str) -> None:
-    """Take a task or a group out of what was loaded, and with it any group that it leaves empty."""
-    for table in ("tasks", "groups", "group_map"):
-        loaded[table].pop(name, None)
-    for group in list(loaded["groups"].values()):
-        if group.pop(name) is not None:
-            loaded["group_map"][group.name] = group.child_names
-            if len(group) == 0:
-                _remove(loaded, group.name)
-
-
-def _add_closing_lines() -> None:
-    """Make the `lm_eval` command end with our grid. It offers no later hook than the making of its last table."""
-    from lm_eval import utils
-
-    original = utils.make_table
-
-    @functools.wraps(original)
-    def make_table(result_dict: Any, column: str = "results", *args: Any, **kwargs: Any) -> str:
-        table: str = original(result_dict, column, *args, **kwargs)
-        is_last = column == "groups" or "groups" not in result_dict
-        command = compat.command_variables() if is_last and compat.has_our_tasks(result_dict) else None
-        if not command:
-            return table
-        from lm_eval_longcode.harness.closing import closing_lines
-        from lm_eval_longcode.harness.saving import save_elsewhere_if_lost
-
-        tracker = command["evaluation_tracker"]
-        fault = save_elsewhere_if_lost(tracker, result_dict, command.get("samples") or {})
-        text = f"{table}\n{closing_lines(result_dict, tracker.output_path, command['cfg'].log_samples)}"
-        if fault:
-            print(text)
-            raise LongcodeError(fault)
-        return text
-
-    utils.make_table = make_table
+_ARGUMENTS = "_longcode_given_arguments"
+_MODULES = {"evaluate": "lm_eval.evaluator", "simple_evaluate": "lm_eval.evaluator", "_execute": "lm_eval._cli.run"}
 
 
 def register(task_manager: Any) -> None:
-    """Add our folder to the defaults of every `TaskManager`. A user's own paths come later, and so win."""
+    _add_tasks(task_manager)
+    _add_metrics()
+    _remember_arguments("create_from_arg_obj")
+    _remember_arguments("create_from_arg_string")
+    _add_closing_lines()
+    sys.excepthook = functools.partial(_print_error, sys.excepthook)
+
+
+def variables_of(function: str) -> Mapping[str, Any]:
+    """Return a copy of the variables of the harness's function that is calling us; none if it is not.
+
+    The harness tells a task or a model nothing of its run. `_execute` is the body of the `lm_eval` command.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == function and frame.f_globals.get("__name__") == _MODULES[function]:
+            return dict(frame.f_locals)
+    return {}
+
+
+def given_arguments(lm: Any) -> Mapping[str, Any]:
+    """Return the model's --model_args. They are empty if the user's own code constructed it."""
+    return getattr(lm, _ARGUMENTS, {})
+
+
+def _add_tasks(task_manager: Any) -> None:
+    """Without this patch, every command would need --include_path. A user's own paths come later, and so win."""
     original = task_manager.__init__
     signature = inspect.signature(original)
 
@@ -107,6 +67,81 @@ def register(task_manager: Any) -> None:
         self.include_path = given
 
     task_manager.__init__ = with_our_tasks
-    hooks.install()
-    _skip_empty_tasks(task_manager)
-    _add_closing_lines()
+
+
+def _only_ours_are_requested() -> bool:
+    """Return whether the harness may skip indexing its own tasks, which takes longer than all the rest of its start."""
+    requested = variables_of("simple_evaluate").get("tasks") or getattr(variables_of("_execute").get("cfg"), "tasks", 0)
+    items = [requested] if isinstance(requested, str) else requested
+    if not isinstance(items, list) or not items or not all(isinstance(item, str) for item in items):
+        return False
+    ours = {path.stem.lstrip("_") for path in yaml_folder().rglob("*.yaml")}
+    return ours.issuperset(",".join(items).split(","))
+
+
+class _Replaceable(str):
+    """A registry's lazy entry. It refuses a second, unequal one, so this gives way to a user's metric of the name."""
+
+    def __ne__(self, other: object) -> bool:
+        return False
+
+
+def _add_metrics() -> None:
+    from lm_eval.api import registry
+
+    for name in (metric.__name__ for metric in METRICS):
+        if name not in registry.metric_registry:
+            registry.metric_registry.register(name, target=_Replaceable(f"lm_eval_longcode.metric:{name}"))
+            registry.metric_agg_registry.register(name, target=_Replaceable("lm_eval.api.metrics:mean"))
+            registry.higher_is_better_registry.register(name, target=_Replaceable("builtins:True"))
+
+
+def _remember_arguments(factory: str) -> None:
+    """Without this patch, what a backend discards of --model_args would be lost, such as vllm's `enable_thinking`."""
+    from lm_eval.api.model import LM
+    from lm_eval.utils import simple_parse_args_string
+
+    create = getattr(LM, factory).__func__
+
+    @functools.wraps(create)
+    def remembering(cls: type, *args: Any, **kwargs: Any) -> Any:
+        given = args[0] if args else None
+        arguments = simple_parse_args_string(given) if isinstance(given, str) else given or {}
+        copied = {key: dict(value) if isinstance(value, dict) else value for key, value in arguments.items()}
+        lm = create(cls, *args, **kwargs)
+        with contextlib.suppress(AttributeError):
+            setattr(lm, _ARGUMENTS, copied)
+        return lm
+
+    setattr(LM, factory, classmethod(remembering))
+
+
+def has_our_tasks(results: Mapping[str, Any]) -> bool:
+    return any("longcode" in (task.get("metadata") or {}) for task in results.get("configs", {}).values())
+
+
+def _add_closing_lines() -> None:
+    """Without this patch, the command would end with a row for each of our many keys, and with no headline."""
+    from lm_eval import utils
+
+    original = utils.make_table
+
+    @functools.wraps(original)
+    def make_table(result_dict: Any, column: str = "results", *args: Any, **kwargs: Any) -> str:
+        command = variables_of("_execute") if has_our_tasks(result_dict) else None
+        if not command:
+            return str(original(result_dict, column, *args, **kwargs))
+        from lm_eval_longcode.harness.closing import table_and_ending
+
+        return table_and_ending(original, result_dict, column, command)
+
+    utils.make_table = make_table
+
+
+def _print_error(print_traceback: Any, kind: Any, error: BaseException, trace: Any) -> None:
+    """Without this patch, the command would bury each of our messages under a traceback."""
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(trace))
+    if isinstance(error, LongcodeError) and _MODULES["_execute"] in modules:
+        print(f"Error: {error}", file=sys.stderr)
+    else:
+        print_traceback(kind, error, trace)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import logging
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import LM
+from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends import open_backend
-from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.harness import closing, compat, saving
+from lm_eval_longcode.backends import Backend, open_backend
+from lm_eval_longcode.harness.closing import check_output_path
+from lm_eval_longcode.harness.registration import given_arguments, variables_of
 from lm_eval_longcode.results.diagnosis import check_any_fits
-from lm_eval_longcode.runner.jobs import Job, total
+from lm_eval_longcode.runner.decoding import run_seed
+from lm_eval_longcode.runner.jobs import QUESTION_TOKENS, Job, total
 from lm_eval_longcode.runner.scheduling import run_jobs
-from lm_eval_longcode.scoring.replies import final_text
-from lm_eval_longcode.suites.judging import judge
 
+log = logging.getLogger("lm_eval.longcode")
 REQUEST_TYPE = "longcode_episodes"
+SEED_ARGUMENTS = ("random_seed", "numpy_random_seed", "torch_random_seed", "fewshot_random_seed")
 
 
 class TaskRun(NamedTuple):
@@ -27,71 +31,83 @@ class TaskRun(NamedTuple):
 
     setup: Setup
     facts: dict[str, Any]  # what the results record of the task
-    predict_only: bool
     is_likelihood: bool
 
 
 class EpisodeRequest(Instance):
-    jobs: list[Job]  # one for each of the sample's draws; none in a process that has no sample of the task
-    run: TaskRun
-    record: Record  # once its jobs have run
+    jobs: list[Job]  # one for each of the sample's draws
+    run: TaskRun | None  # None for a task that is skipped
 
     @classmethod
-    def of(cls, doc: dict[str, Any], key: str, metadata: Any, jobs: list[Job], run: TaskRun) -> EpisodeRequest:
+    def of(cls, doc: dict[str, Any], key: str, metadata: Any, jobs: list[Job], run: TaskRun | None) -> EpisodeRequest:
         request = cls(REQUEST_TYPE, doc, (key,), 0, metadata)
-        request.jobs = jobs
-        request.run = run
+        request.jobs, request.run = jobs, run
         return request
 
-    def conclude(self) -> None:
-        """Make one record of the draws."""
-        draws = [job.record for job in self.jobs]
-        if self.run.predict_only:
-            draws = [_unparsed_if_empty(draw) for draw in draws]
-        record = replace(draws[0], other_draws=draws[1:])
-        self.record = record if self.run.predict_only else judge(record)
+
+def check_run(run: TaskRun, task: str, applies_chat_template: bool) -> None:
+    """Refuse what cannot work, before any source is fetched or any task is run."""
+    if output_path := getattr(variables_of("simple_evaluate").get("evaluation_tracker"), "output_path", None):
+        check_output_path(output_path)
+    if run.is_likelihood and (lm := variables_of("evaluate").get("lm")):
+        with closing(_open(lm.lm if isinstance(lm, CachingLM) else lm)) as backend:
+            backend.check_likelihood(run.setup)
+    if run.is_likelihood and applies_chat_template:
+        log.warning("%s scores plain files, so --apply_chat_template does not apply to it.", task)
 
 
-def _unparsed_if_empty(record: Record) -> Record:
-    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
-        return replace(record, status="unparsed")
-    return record
+def _open(lm: LM) -> Backend:
+    variables = variables_of("simple_evaluate")  # The harness gives the values of --seed to no model.
+    return open_backend(
+        lm, given_arguments(lm), run_seed([variables[name] for name in SEED_ARGUMENTS] if variables else None)
+    )
+
+
+def deal(jobs: Sequence[Job], processes: int) -> list[list[int]]:
+    """Return each process's jobs, by their indices. A context's questions stay together, and the tokens are even."""
+    parts = defaultdict(list)
+    for index, job in enumerate(jobs):
+        options = job.setup.options
+        is_shared = not job.setup.has_tools and options.context == "full" and options.layout == "shared"
+        parts[job.dataset.info.hash, is_shared, job.entry.context_id if is_shared else job.entry.id].append(index)
+    sized = [(jobs[part[0]].tokens + QUESTION_TOKENS * (len(part) - 1), part) for part in parts.values()]
+    shares: list[list[int]] = [[] for _ in range(processes)]
+    loads = [0] * processes
+    for tokens, part in sorted(sized, key=lambda item: -item[0]):  # The small ones come last, and even the loads out.
+        lightest = loads.index(min(loads))
+        loads[lightest] += tokens
+        shares[lightest] += part
+    return [sorted(share) for share in shares]
 
 
 def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
-    compat.check_harness()
-    if lm.rank == 0:
-        saving.check_output_path(compat.output_path())
-    backend = open_backend(lm)
-    tasks = {request.task_name: request.run for request in requests}
-    for task in tasks.values():
-        if task.is_likelihood:
-            backend.check_likelihood(task.setup)
-        else:
-            backend.check(task.setup)
-    cache_file = compat.cache_file(lm)
+    tasks = {request.task_name: request.run for request in requests if request.run}
+    jobs = [job for request in requests for job in request.jobs]
+    if not jobs:
+        return [""] * len(requests)
+    # The model's own `cache_hook` may be left over from an earlier call.
+    caching = variables_of("evaluate").get("lm")
+    cache_file = Path(caching.cache_db) if isinstance(caching, CachingLM) else None
     if not cache_file and any(task.setup.options.max_cost is not None for task in tasks.values()):
-        backend.warn("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
-    try:
-        run_jobs([job for request in requests for job in request.jobs], backend, cache_file, progress=lm.rank == 0)
-    finally:
-        backend.close()
-
-    samples = []
-    for request in requests:
-        if request.jobs:
-            request.conclude()
-            samples.append((request.task_name, request.record, total(job.tally for job in request.jobs)))
+        log.warning("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
+    share = deal(jobs, lm.world_size)[lm.rank]
+    with closing(_open(lm)) as backend:
+        for task in tasks.values():
+            (backend.check_likelihood if task.is_likelihood else backend.check)(task.setup)
+        run_jobs([jobs[index] for index in share], backend, cache_file, progress=lm.rank == 0)
     if lm.world_size > 1:
-        samples = [sample for of_rank in lm.gather_object(samples, dst=0) or () for sample in of_rank]
-    if lm.rank == 0:
-        closing.RECORDS.clear()
-        for name, task in tasks.items():
-            tally = total(tally for of, _, tally in samples if of == name)
-            facts = backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, tally.refused)
-            task.facts.update(facts | tally.facts(has_prices=task.setup.options.price is not None))
-            closing.RECORDS[name] = [record for of, record, _ in samples if of == name]
-        check_any_fits((record for _, record, _ in samples), task.setup.options.context)
+        for of_rank in lm.gather_object([(index, jobs[index].record, jobs[index].tally) for index in share], 0) or ():
+            for index, record, tally in of_rank:
+                jobs[index].record, jobs[index].tally = record, tally
+    if lm.rank != 0:
+        return [""] * len(requests)
+    check_any_fits([job.record for job in jobs], jobs[0].setup.options.context)
+    for task in tasks.values():
+        tally = total(job.tally for job in jobs if job.setup is task.setup)
+        task.facts.update(
+            backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, tally.refused)
+        )
+        task.facts.update(tally.facts(has_prices=task.setup.options.price is not None))
     return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
@@ -12,29 +13,31 @@ from typing import Any, NamedTuple
 
 import jinja2
 import jinja2.meta
+from lm_eval.api.registry import get_filter
 from lm_eval.config.task import TaskConfig
 from lm_eval.utils import env as harness_templates
 
 from lm_eval_longcode.agent.setup import TEXT_FIELDS, Template
+from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.options import misspelt_options, near_misses, option_names
 from lm_eval_longcode.core.sample import Entry
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.results.settings import TaskSettings
 
 log = logging.getLogger("lm_eval.longcode")
 
+WITH_CODE = ("description", "doc_to_text", "process_docs", "filter_list", "process_results")
 _SUPPORTED = (
     *("task", "task_alias", "tag", "dataset_name", "metadata", "generation_kwargs", "unsafe_code"),
-    *("description", "doc_to_text", "process_docs", "repeats"),
+    *("repeats", "metric_list", *WITH_CODE),
 )
+# Lines of our own files that say what happens without them. They change no condition, and no key of a cached reply.
+_DEFAULTS = {"doc_to_text": "{{prompt}}", "generation_kwargs": {"temperature": 0, "until": [], "max_gen_toks": None}}
 _HARMLESS = ("target_delimiter", "fewshot_delimiter")  # They only join few-shot examples, and there are none.
 # Any other setting is refused unless it is empty, or has the value that describes what we do anyway.
 _USUAL_VALUES = {"output_type": "generate_until", "test_split": "test"}
 _ADVICE = {
     ("dataset_path", "dataset_kwargs", "custom_dataset"): "The option `dataset` chooses the data.",
-    ("metric_list", "filter_list", "process_results", "doc_to_target"): (
-        "Its metrics are fixed; --log_samples keeps the replies and the gold for your own."
-    ),
+    ("doc_to_target",): "A metric gets the reference reply, and `process_results` the gold too.",
     ("num_fewshot", "fewshot_config", "fewshot_split"): "An example would not fit beside the context.",
     ("gen_prefix", "use_prompt"): "`description` and `doc_to_text` change the prompt.",
 }
@@ -64,6 +67,11 @@ class Decoding(NamedTuple):
     settings: dict[str, Any]  # all the others
 
 
+def without_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a task's config asks for. The harness leaves `class` in it."""
+    return {key: value for key, value in config.items() if key != "class" and (key, value) not in _DEFAULTS.items()}
+
+
 def check_config(config: Mapping[str, Any]) -> None:
     """Refuse, by name, each setting that would have no effect."""
     task, known = config.get("task"), {field.name for field in fields(TaskConfig)}
@@ -78,8 +86,25 @@ def check_config(config: Mapping[str, Any]) -> None:
     repeats = config.get("repeats")
     if repeats is not None and (type(repeats) is not int or repeats < 1):
         raise LongcodeError(f"Wrong repeats {repeats!r} in {task}. Give a whole number, 1 or more.")
-    if config.get("process_docs") is not None and not callable(config["process_docs"]):
-        raise LongcodeError(f"`process_docs` of {task} is no function. Write `process_docs: !function module.name`.")
+    for key in ("process_docs", "process_results"):
+        if config.get(key) is not None and not callable(config[key]):
+            raise LongcodeError(f"`{key}` of {task} is no function. Write `{key}: !function module.name`.")
+    _check_filters(task, config.get("filter_list") or [])
+
+
+def _check_filters(task: Any, filter_list: Any) -> None:
+    """The harness makes a filter only after the run, when a wrong one costs all the replies."""
+    try:
+        for pipeline in filter_list:
+            if not pipeline["name"] or "," in pipeline["name"]:
+                raise ValueError("a name must be a text without commas")
+            for step in pipeline["filter"]:
+                get_filter(step["function"])(**{key: value for key, value in step.items() if key != "function"})
+    except Exception as error:  # the user's own code
+        raise LongcodeError(
+            f"Wrong `filter_list` in {task}: {error!r:.200}. Each entry has a `name`, and under `filter` a list of "
+            "steps such as `{function: regex, regex_pattern: ...}`."
+        ) from error
 
 
 def warn_of_ignored_options(metadata: Mapping[str, Any]) -> None:
@@ -103,6 +128,8 @@ def sort_samples(task: str, chosen: Any, total: int) -> None:
 
 def read_decoding(generation_kwargs: Mapping[str, Any]) -> Decoding:
     settings = dict(generation_kwargs)
+    if settings.get("reasoning_effort", "") is None:  # The harness reads the word `none` as Python's None.
+        settings["reasoning_effort"] = "none"
     for key, meant in near_misses(settings, _DECODING_KEYS).items():
         log.warning("gen_kwargs has `%s`, which the model may ignore. Did you mean `%s`?", key, meant)
     for key in sorted(settings.keys() & set(option_names()) - {"chat_template"}):
@@ -166,27 +193,39 @@ def _render(key: str, render: Callable[[dict[str, Any]], Any], names: list[str],
     return text
 
 
-def recorded_settings(config: Mapping[str, Any]) -> TaskSettings:
+def recorded_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """Return what the results say of the settings that the user changed."""
-    settings: TaskSettings = {}
-    for key in ("description", "doc_to_text", "process_docs"):
-        if config.get(key):
-            settings[key] = _source_of(config[key])
+    keys = ("description", "doc_to_text", "process_docs", "filter_list")
+    settings: dict[str, Any] = {key: as_text(config[key]) for key in keys if config.get(key)}
     if (config.get("repeats") or 1) > 1:
         settings["repeats"] = config["repeats"]
     return settings
 
 
-def _source_of(value: Any) -> str:
-    """Return a template, or a function's source with the plain values that it takes from outside."""
-    if isinstance(value, str):
+def as_text(value: Any) -> str:
+    found = described(value)
+    return found if isinstance(found, str) else json.dumps(found, default=str)
+
+
+def described(value: Any) -> Any:
+    """Return a setting with each function as its source. What one takes from outside may be a key, so it is hashed."""
+    if isinstance(value, Mapping):
+        return {key: described(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [described(item) for item in value]
+    if not callable(value):
         return value
     if isinstance(value, functools.partial):
-        return f"{_source_of(value.func)}# with {value.args!r} and {value.keywords!r}\n"
-    try:
-        source, outside = inspect.getsource(value), inspect.getclosurevars(value)
-    except (TypeError, OSError, ValueError):
-        return repr(value)
-    values = {**outside.globals, **outside.nonlocals}
-    plain = {name: item for name, item in sorted(values.items()) if isinstance(item, (str, int, float))}
-    return source + "".join(f"# {name} = {item!r}\n" for name, item in plain.items())
+        source, outside = described(value.func), dict(enumerate(value.args)) | value.keywords
+    else:
+        is_named = inspect.isroutine(value) or inspect.isclass(value)
+        try:
+            source = inspect.getsource(value if is_named else type(value))
+        except (TypeError, OSError):
+            source = f"{getattr(value, '__qualname__', type(value).__qualname__)}\n"
+        used = inspect.getclosurevars(value) if inspect.isfunction(value) else None
+        outside = {**used.globals, **used.nonlocals} if used else getattr(value, "__dict__", {})
+    # Other objects are passed over, since their text may hold an address, which would make each run a new condition.
+    plain = json.dumps({str(name): item for name, item in outside.items()}, skipkeys=True, default=lambda _: None)
+    values = sorted((name, item) for name, item in json.loads(plain).items() if item is not None)
+    return f"{source}# with the values {text_hash(json.dumps(values))}\n" if values else source

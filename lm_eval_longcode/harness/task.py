@@ -1,43 +1,92 @@
-"""The task class behind every YAML file."""
+"""The task class behind every YAML file, and its samples as the harness sees them."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import msgspec
 from lm_eval.api.task import ConfigurableTask
 
-from lm_eval_longcode.agent.setup import PromptChanges, Setup
-from lm_eval_longcode.backends import open_backend
+from lm_eval_longcode.agent.setup import TEXT_FIELDS, PromptChanges, Setup
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.core.record import Record
+from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.datasets import Entry, select
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
-from lm_eval_longcode.harness import compat, saving, settings
-from lm_eval_longcode.harness.docs import Docs, context_ranks, processed_docs
-from lm_eval_longcode.harness.registration import EMPTY_TASKS
-from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun
-from lm_eval_longcode.results.aggregation import mean, stderr
+from lm_eval_longcode.harness import results, settings
+from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun, check_run
+from lm_eval_longcode.harness.user_scores import UserScores, edited, split_metrics
 from lm_eval_longcode.results.settings import TASK_VERSION, condition, provenance
 from lm_eval_longcode.runner.bill import Prices
 from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.suites import kinds_of
-from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, result_values
+from lm_eval_longcode.scoring.replies import final_text
+from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, join_draws, judge, scored_reply
 from lm_eval_longcode.suites.longcodeu.official import OfficialLongCodeU
 from lm_eval_longcode.suites.tasks import parse_task
 
 log = logging.getLogger("lm_eval.longcode")
 _NO_ENTRY = Entry("", "", "", "", "", 0)  # The harness tries out a task's first document, also of one that is skipped.
+_FIXED_ONCE_LOADED = ("metadata", "dataset_name", "metric_list", "filter_list")
+
+
+class Docs:
+    """Documents that hold their samples' fields, and no text. Entries are taken late, since one may be a download."""
+
+    features: Mapping[str, Any] = {}  # `ConfigurableTask` reads this
+
+    def __init__(self, entries: Iterable[Entry], added_fields: Mapping[str, dict[str, Any]] | None = None) -> None:
+        self._pending: Iterator[Entry] = iter(entries)
+        self._ids: list[str] = []
+        self.entries: dict[str, Entry] = {}
+        self.added_fields = added_fields or {}  # by `process_docs`, for each id
+        self.estimate: int | None = None  # stands for the length where finding it is not worth the downloads
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        for entry in islice(self._pending, max(0, index + 1 - len(self._ids))):
+            self.entries[entry.id] = entry
+            self._ids.append(entry.id)
+        return dict(vars(self.entries[self._ids[index]]))
+
+    def __len__(self) -> int:
+        return self.estimate or sum(1 for _ in iter(self))
+
+
+def _processed_docs(task: str, entries: Iterable[Entry], process_docs: Callable[[Any], Any]) -> Docs:
+    """Return the samples that the user's function keeps, in its order. It may add fields, but change none."""
+    import datasets
+
+    by_id = {entry.id: entry for entry in entries}
+    rows = process_docs(datasets.Dataset.from_list([dict(vars(entry)) for entry in by_id.values()]))
+    if not isinstance(rows, (datasets.Dataset, list)):
+        raise LongcodeError(f"`process_docs` of {task} returned {type(rows).__name__}. Return the `datasets.Dataset`.")
+    added_fields: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        if not isinstance(row, dict) or row.get("id") not in by_id:
+            raise LongcodeError(f"`process_docs` of {task} returned a row that is no sample. Keep the field `id`.")
+        if row["id"] in added_fields:
+            raise LongcodeError(f"`process_docs` of {task} returned {row['id']} twice. Use `repeats` for more draws.")
+        original = vars(by_id[row["id"]])
+        for key, value in row.items():
+            if key in TEXT_FIELDS or (key in original and value != original[key]):
+                raise LongcodeError(
+                    f"`process_docs` of {task} sets `{key}`. It may filter, reorder, and add fields of other names. "
+                    "`doc_to_text` changes the prompt, and `max_gen_toks` in gen_kwargs the budget."
+                )
+        added_fields[row["id"]] = {key: value for key, value in row.items() if key not in original}
+    if not added_fields:
+        raise NoSamplesError(f"`process_docs` of {task} kept none of its {len(by_id)} samples.")
+    return Docs([by_id[sample_id] for sample_id in added_fields], added_fields)
 
 
 class LongcodeTask(ConfigurableTask):
+    """With several processes, each builds every request and answers a share, and the first scores them all."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
-        compat.check_harness()
-        # The harness leaves `class` in the config, and mixes --model_args, keys included, into `metadata`.
-        self._given = {key: value for key, value in config.items() if key != "class"}
+        results.install()
+        self._given = settings.without_defaults(config)
         self.task = parse_task(str(config.get("dataset_name")))
         self.options = Options.from_metadata(config.get("metadata") or {})
         settings.check_config(self._given)
@@ -45,33 +94,26 @@ class LongcodeTask(ConfigurableTask):
         Prices.of(self.options)  # It refuses prices that are incomplete.
         self.selection = select(self.task, self.options)
         self.source = self.selection.dataset
-        self._result_keys = self.selection.result_keys()
-        self._predict_only = False
-        self._records: dict[str, Record] = {}
+        self._keys, self._user_metrics = split_metrics(self._given, self.task.kind.suite, self.selection.result_keys())
         self._facts: dict[str, Any] = {**provenance(self.selection), **settings.recorded_settings(self._given)}
+        self._records: dict[str, Record] = {}
         self._choose_docs()
-        ours = {"metadata": {"version": TASK_VERSION, "longcode": self._facts}, "metric_list": []}
-        super().__init__(config=self._given | ours | {"generation_kwargs": {"until": []}})
-        # Only now, since the harness would refuse `temperature: null`.
-        self.config.generation_kwargs |= config.get("generation_kwargs") or {}
+        # The harness mixes --model_args, keys included, into `metadata`, and would refuse `temperature: null`.
+        ours = {"metadata": {"version": TASK_VERSION, "longcode": self._facts}, "generation_kwargs": {"until": []}}
+        super().__init__(config=self._given | ours | {"metric_list": self._user_metrics, "num_fewshot": 0})
+        self.config.generation_kwargs |= self._given.get("generation_kwargs") or {}
         if self.config.generation_kwargs.get("temperature") is not None:
             self.config.generation_kwargs["temperature"] = float(self.config.generation_kwargs["temperature"])
-        compat.use_stderr(mean, stderr)
-        compat.edit_results(saving.mask_secrets_in_results)
-        for key in self._result_keys:
-            compat.add_metric(self, key, mean, higher_is_better=key not in LOWER_IS_BETTER)
 
     def _choose_docs(self) -> None:
         name, process_docs = self._given.get("task") or self.task.name, self._given.get("process_docs")
+        self.longcode_outcome = results.Outcome()
         try:
             entries = self.selection.entries()
-            self._docs = processed_docs(name, entries, process_docs) if process_docs else Docs(entries)
+            self._docs = _processed_docs(name, entries, process_docs) if process_docs else Docs(entries)
             first_id = self._docs[0]["id"]
         except NoSamplesError as error:
-            empty_tasks = EMPTY_TASKS.get()
-            if empty_tasks is None:
-                raise
-            empty_tasks[name], self._docs = error, Docs([_NO_ENTRY])
+            self.longcode_outcome.no_samples, self._docs = error, Docs([_NO_ENTRY])
             return
         added_fields = self._docs.added_fields.get(first_id, {})
         self._prompt_changes = PromptChanges(
@@ -81,25 +123,27 @@ class LongcodeTask(ConfigurableTask):
         )
 
     def set_config(self, key: str, value: Any, update: bool = False) -> None:
-        if key in ("metadata", "dataset_name"):
-            raise LongcodeError(f"`{key}` cannot be changed on a loaded task. Give `metadata` to the TaskManager.")
+        if key in _FIXED_ONCE_LOADED:
+            raise LongcodeError(f"`{key}` cannot be changed on a loaded task. Give it in the task's YAML or dict.")
         if key not in ("generation_kwargs", "num_fewshot") or (key == "num_fewshot" and value):
             settings.check_config(self._given | {key: value})
-            self._given[key] = value
+            self._given = settings.without_defaults(self._given | {key: value})
             self._facts.pop(key, None)
             self._facts |= settings.recorded_settings(self._given)
             self._choose_docs()
         super().set_config(key, value, update)
 
     def dump_config(self) -> dict[str, Any]:
-        """Name the metrics too: the loggers for Weights & Biases and Trackio take their columns from here."""
-        config = dict(super().dump_config())
-        if not self._predict_only:
-            config["metric_list"] = [
-                {"metric": key, "aggregation": "mean", "higher_is_better": key not in LOWER_IS_BETTER}
-                for key in self._result_keys
-            ]
-        return config
+        config = {key: value for key, value in super().dump_config().items() if key != "fewshot_config"}
+        config |= {key: settings.described(self._given[key]) for key in settings.WITH_CODE if self._given.get(key)}
+        if self._user_metrics:
+            config["user_metrics"] = settings.described(self._user_metrics)
+        # Weights & Biases takes its columns from here, and expects a pair of numbers under `bits_per_byte`.
+        keys = [key for key in self.longcode_outcome.keys if key != "bits_per_byte"]
+        return config | {"metric_list": [{"metric": key, "aggregation": "mean"} for key in keys]}
+
+    def higher_is_better(self) -> dict[str, bool]:
+        return {key: key not in LOWER_IS_BETTER for key in self._keys} | dict(super().higher_is_better())
 
     def download(self, *args: Any, **kwargs: Any) -> None:
         """Sources are fetched once the samples are chosen."""
@@ -118,18 +162,20 @@ class LongcodeTask(ConfigurableTask):
         return f"{self.source.info.hash}/{doc['id']} {condition(self._facts)}".rstrip()
 
     def doc_to_target(self, doc: Mapping[str, Any], *args: Any) -> str:
-        """Return the gold, which a doc holds once its sample has run."""
+        """Return the reference reply for a user's metric, and the gold for the log."""
         separator = ", " if self.task.kind.answer in ("names", "probes") else "\n\n"
-        return separator.join(doc.get("gold", ()))
+        return doc.get("reference") or separator.join(doc.get("gold", ()))
 
     def fewshot_context(self, doc: Mapping[str, Any], *args: Any, **kwargs: Any) -> str:
         return self.doc_to_text(doc)
 
     def override_metric(self, metric_name: str) -> None:
         if metric_name != "bypass":
-            raise LongcodeError(f"The metrics of {self.task.name} are fixed, so {metric_name} cannot replace them.")
+            raise LongcodeError(
+                f"{metric_name} cannot replace the metrics of {self.task.name}. Add it in `metric_list`."
+            )
         super().override_metric(metric_name)
-        self._predict_only = True
+        self._keys = []  # --predict_only
 
     def setup(self, system: str | None = None) -> Setup:
         budget, decoding = settings.read_decoding(self.config.generation_kwargs)
@@ -138,25 +184,23 @@ class LongcodeTask(ConfigurableTask):
         )
 
     def build_all_requests(self, **kwargs: Any) -> None:
+        name, self._is_first_process = self.config.task, not kwargs.get("rank")
+        if error := self.longcode_outcome.no_samples:
+            log.warning("%s is skipped, and its group's results are of the other tasks alone. %s", name, error)
+            self._instances = [EpisodeRequest.of({}, "", (name, None, 1), [], None)]  # The harness wants one.
+            return
         setup = self.setup(kwargs.get("system_instruction"))
-        decoding = setup.decoding
-        is_greedy = decoding.get("temperature", 0) == 0 and not decoding.get("do_sample")
-        if self._facts.get("repeats") and is_greedy:
-            log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", self.config.task)
-        self._run = TaskRun(setup, self._facts, self._predict_only, self.task.kind.suite.is_likelihood)
-        if self._run.is_likelihood:
-            if lm := compat.evaluated_model():  # It is refused before any source is fetched.
-                open_backend(lm).check_likelihood(setup)
-            if kwargs.get("apply_chat_template"):
-                log.warning("%s scores plain files, so --apply_chat_template does not apply to it.", self.config.task)
+        if (
+            self._facts.get("repeats")
+            and setup.decoding.get("temperature", 0) == 0
+            and not setup.decoding.get("do_sample")
+        ):
+            log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", name)
+        self._run = TaskRun(setup, self._facts, self.task.kind.suite.is_likelihood)
+        check_run(self._run, name, bool(kwargs.get("apply_chat_template")))
         self._docs.estimate = None
         if kwargs.get("samples") is not None:
-            settings.sort_samples(self.config.task, kwargs["samples"], len(self._docs))
-        share = {key: kwargs[key] for key in ("rank", "world_size", "limit", "samples") if key in kwargs}
-        if next(iter(self.doc_iterator(**share)), None) is None:
-            # The harness wants a request of every process, also where there are more processes than samples.
-            self._instances = [EpisodeRequest.of({}, "", (self.config.task, None, 1), [], self._run)]
-            return
+            settings.sort_samples(name, kwargs["samples"], len(self._docs))
         # The key of the harness's request cache ignores our options. Requests hold only ids, so skip it.
         super().build_all_requests(**kwargs | {"cache_requests": False})
         self.source.fetch([request.jobs[0].entry for request in self.instances])
@@ -164,12 +208,7 @@ class LongcodeTask(ConfigurableTask):
             self._docs.estimate = self.source.file_count(self.task.kind.name)
 
     def doc_iterator(self, *, rank: int = 0, world_size: int = 1, **chosen: Any) -> Iterator[tuple[int, Any]]:
-        if not self.task.kind.suite.is_likelihood:
-            return iter(super().doc_iterator(rank=rank, world_size=world_size, **chosen))
-        # The suite's tasks share their contexts, so each deals out all of them.
-        kinds = [kind.name for kind in kinds_of(self.task.kind.suite) if kind.name in self.source.kinds()]
-        ranks = context_ranks((entry for kind in kinds for entry in self.source.entries(kind)), world_size)
-        return ((index, doc) for index, doc in super().doc_iterator(**chosen) if ranks[doc["context_id"]] == rank)
+        return iter(super().doc_iterator(**chosen))
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         task_name, doc_id, repeats = metadata
@@ -178,17 +217,54 @@ class LongcodeTask(ConfigurableTask):
         return EpisodeRequest.of(doc, ctx, (task_name, doc_id, 1), jobs, self._run)
 
     def apply_filters(self) -> None:
-        self._records = {request.record.id: request.record for request in self.instances if request.jobs}
-        for request in self.instances:
-            # The reply and the parsed answer stand in `doc`; another copy would swell the logs.
-            request.filtered_resps["none"] = request.record.status if request.jobs else ""
-        if not self._records:
-            compat.report_metrics(["bypass"] if self._predict_only else self._result_keys)
+        """Score the replies. The harness passes over a task whose requests get no filtered reply."""
+        if self.longcode_outcome.no_samples or not self._is_first_process:
+            return
+        outcome = self.longcode_outcome = results.Outcome(list(self._keys))
+        for name, samples in self._filtered_draws().items():
+            user_scores = UserScores(self._measure, self.aggregation())
+            outcome.records[name] = [self._conclude(draws, user_scores) for draws in samples]
+            outcome.aggregates |= user_scores.aggregates(name)
+            if user_scores.keys.keys() & {"score", *self._keys}:
+                self._facts["process_results"] = settings.as_text(self.config.process_results or self._user_metrics)
+            outcome.keys += [key for key in user_scores.keys if key not in (*outcome.keys, "score")]
+        name, records = next(iter(outcome.records.items()))
+        self._records = {record.id: record for record in records}
+        self._facts["result_keys"] = outcome.keys or self.selection.result_keys()
+        for request, record in zip(self.instances, records, strict=True):
+            request.filtered_resps = {name: record.status}  # The replies stand in `doc`; a copy would swell the logs.
+
+    def _filtered_draws(self) -> dict[str, list[list[Record]]]:
+        """Return each sample's draws under each filter."""
+        samples = [[job.record for job in request.jobs] for request in self.instances]
+        if not self._given.get("filter_list") or not self._keys:
+            return {"none": samples}
+        for request, draws in zip(self.instances, samples, strict=True):
+            request.resps = [draw.reply for draw in draws if draw.status in SCORED] or [""] * len(draws)
+        super().apply_filters()
+        pairs = list(zip(self.instances, samples, strict=True))
+        names = self.instances[0].filtered_resps
+        return {name: [edited(draws, request.filtered_resps[name]) for request, draws in pairs] for name in names}
+
+    def _conclude(self, draws: Sequence[Record], user_scores: UserScores) -> Record:
+        if not self._keys:
+            return join_draws([_unparsed_if_empty(draw) for draw in draws])
+        judged = [judge(draw) for draw in draws]
+        has_metrics = self._user_metrics or self.config.process_results
+        return join_draws([user_scores.added_to(draw) for draw in judged] if has_metrics else judged)
+
+    def _measure(self, draw: Record) -> Any:
+        doc = {**self._docs.added_fields.get(draw.id, {}), **msgspec.to_builtins(draw)}
+        doc["reference"] = self.task.kind.format_reply(draw.gold)
+        return super().process_results(doc, [final_text(scored_reply(draw))])
 
     def process_results(self, doc: dict[str, Any], results: Sequence[Any]) -> dict[str, Any]:
-        record = self._records[doc["id"]]
-        compat.log_with_sample(doc, msgspec.to_builtins(record))
-        if self._predict_only:
-            return {"bypass": None}
-        # Every doc gives every key: with several ranks, the harness loses a key that only some have.
-        return result_values(record, self._result_keys)
+        """Make the doc, which is logged next, the sample's record. Its values reach the results through `Outcome`."""
+        doc.update(msgspec.to_builtins(self._records[doc["id"]]))
+        return {}
+
+
+def _unparsed_if_empty(record: Record) -> Record:
+    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
+        return replace(record, status="unparsed")
+    return record

@@ -13,7 +13,6 @@ from lm_eval_longcode.scoring.grades import SCORER_VERSION, Gold, Grade
 from lm_eval_longcode.suites import KINDS, Suite
 from lm_eval_longcode.suites.codereach.suite import probe_scores
 from lm_eval_longcode.suites.kind import PERCENT
-from lm_eval_longcode.suites.longcodeu.suite import anchor_name_in
 from lm_eval_longcode.suites.tasks import Task
 
 LOWER_IS_BETTER = ("unparsed", "turns", "bits_per_byte")
@@ -25,10 +24,8 @@ def scored_reply(record: Record) -> str:
 
 def grade_record(record: Record) -> Grade:
     """Grade a record's own reply, and none of its other draws."""
-    kind, anchor_name = KINDS[record.kind], record.anchor_name
-    if anchor_name is None and kind.answer == "functions" and not kind.has_one_answer:
-        anchor_name = anchor_name_in(record.question)
-    return kind.grade(scored_reply(record), Gold(record.gold, record.neutral, record.hops, anchor_name))
+    gold = Gold(record.gold, record.neutral, record.hops, record.anchor_name)
+    return KINDS[record.kind].grade(scored_reply(record), gold)
 
 
 def judge(record: Record) -> Record:

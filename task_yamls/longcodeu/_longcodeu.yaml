@@ -1,13 +1,14 @@
 group: longcodeu
 task:
-  - longcodeu_cu_p
-  - longcodeu_cu_dfa
-  - longcodeu_cu_sa
-  - longcodeu_dra_t1
-  - longcodeu_dra_t2
-  - longcodeu_sre_t1
-  - longcodeu_sre_t2
-  - longcodeu_ldu
-aggregate_metric_list: !function lm_eval_longcode.harness.groups.longcodeu
+  - longcodeu_perception
+  - longcodeu_intra_unit
+  - longcodeu_inter_unit
+  - longcodeu_documentation
+aggregate_metric_list:  # the plain mean of its tasks
+  - {metric: score, weight_by_size: false}
+  - {metric: recall, weight_by_size: false}
+  - {metric: precision, weight_by_size: false}
+  - {metric: coverage, weight_by_size: false}
+  - {metric: unparsed, weight_by_size: false}
 metadata:
   version: 1.0

@@ -1,3 +1,4 @@
+include: ../longcodeu/_longcodeu.yaml
 group: longcodeu_official
 task:
   - longcodeu_official_cu_p
@@ -8,6 +9,3 @@ task:
   - longcodeu_official_sre_t1
   - longcodeu_official_sre_t2
   - longcodeu_official_ldu
-aggregate_metric_list: !function lm_eval_longcode.harness.groups.longcodeu
-metadata:
-  version: 1.0

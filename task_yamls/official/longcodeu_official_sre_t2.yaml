@@ -1,3 +1,6 @@
-include: ../_base_yaml
+# longcodeu_sre_t2, on the data that the benchmark's authors published.
+include: ../longcodeu/longcodeu_sre_t2.yaml
 task: longcodeu_official_sre_t2
 dataset_name: longcodeu_official_sre_t2
+metadata:  # The other options keep their values.
+  official_dataset: null  # the authors' own on the Hub; or a local copy

@@ -1,0 +1,4 @@
+include: _longcodeu.yaml
+group: longcodeu_documentation
+task:
+  - longcodeu_ldu
