@@ -21,6 +21,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness.settings import Decoding, read_decoding
 from lm_eval_longcode.harness.task import LongcodeTask
 from lm_eval_longcode.runner.choosing import ChosenTask
+from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 
 log = logging.getLogger("lm_eval.longcode")
 MakeBody = Callable[[Request, bool], dict[str, Any]]  # from a request, and whether others share its context
@@ -88,7 +89,7 @@ def _bodies(backend_name: str, model: str, setup: Setup, address: str) -> MakeBo
     finally:
         harness_log.setLevel(level)
     vars(lm)["api_key"] = ""  # The harness would demand one from the environment.
-    backend = open_backend(lm)
+    backend = open_backend(lm, {}, DEFAULT_SEED)
     assert isinstance(backend, ChatBackend)
     backend.url = address
     backend.check(setup)
