@@ -90,7 +90,7 @@ def counted_sizes(chosen: Sequence[ChosenTask], encode: Encode) -> list[PromptSi
     prefixes = PrefixEncoder(encode)
     sizes = {(task.name, entry.id): PromptSize(task, entry, None) for task in chosen for entry in task.entries}
     for questions in tqdm(by_context(chosen), "Counting tokens", unit="context", mininterval=1):
-        groups: dict[str | None, dict[tuple[str, str], Sequence[int]]] = defaultdict(dict)
+        groups: dict[str | None, dict[tuple[str, str], list[int]]] = defaultdict(dict)
         for task, entry in questions:
             with contextlib.suppress(SampleError):
                 job = task.job(entry)
@@ -213,7 +213,8 @@ def offers(
             if taken:
                 total = sum(plan(taken, limits).values(), Cell())
                 margin = None if task.kind.suite.is_likelihood else expected_margin([size.entry for size in taken])
-                yield Offer(task.group, subset, lengths, len(taken), *map(prices.cost, (total.low, total.high)), margin)
+                low, high = prices.cost(total.low), prices.cost(total.high)
+                yield Offer(task.group, subset, lengths, len(taken), low, high, margin)
 
 
 def _is_in(subset: str, size: PromptSize) -> bool:
