@@ -12,7 +12,7 @@ from pathlib import Path
 from lm_eval_longcode.errors import LongcodeError
 
 # For `evaluate.load(PATH)`. It is a file of this package, so it loads offline.
-PATH = str(Path(__file__).parent / "scoring" / "evaluate_module" / "longcode.py")
+PATH = str(Path(__file__).parent / "scoring" / "evaluate_module.py")
 
 
 def em_recall(references: Sequence[str], predictions: Sequence[str]) -> float:

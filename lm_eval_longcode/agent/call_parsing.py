@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import itertools
 import json
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lm_eval_longcode.agent.tools import Call, Tool
 from lm_eval_longcode.agent.wording import AgentRules
 from lm_eval_longcode.scoring.names import has_tagged_answer
-from lm_eval_longcode.scoring.replies import FENCE, without_fences
+from lm_eval_longcode.scoring.replies import without_fences
 
-MOST_CALLS = 200  # places that are tried for each form
+_MOST_CALLS = 200  # places that are tried for each form
 _LONGEST_CALL = 4000  # characters
+MAX_REPLAYED_CALL = 1200  # characters: two arguments of the longest size, and the rest of a call
+MAX_REPLAYED_TEXT = 8000
+_CALL_FORM = '{"name": "read_file", "arguments": {"path": "..."}}'
 _NAME_KEYS = ("name", "tool_name", "tool", "action", "function")
-ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 
+_TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
+_CALL_START = re.compile(r"\s*(?:[{\[]|<f|```|\w+\s*<arg_key>)")
+# Where the talk before a call in a family's own form ends.
+_TALK_END = re.compile(r"<[|｜]|<[^<>\n]{0,20}(?:tool|function|invoke)|\[TOOL_CALLS\]|\]<\]|```|\[\s*\Z|\w*\s?to=")
 _BACKSLASH = re.compile(r'\\(?:(["\\/nrt]|u[0-9a-fA-F]{4})|)')
 _SPECIAL_TOKEN = r"<[|｜][^<>\n]{1,50}>"
 _MARKED = re.compile(rf"{_SPECIAL_TOKEN}|\[TOOL_CALLS\]|<\w*:?(?:tool|function)_calls?>|\bto=functions\.")
@@ -54,71 +60,128 @@ _BEFORE_ARGUMENTS = (
 )
 
 
-class Found(NamedTuple):
+class WrittenCalls(NamedTuple):
+    calls: list[Call]
+    replayed: str  # the reply as it goes into the history: up to the last call that runs, with over-long calls clipped
+
+
+class _Found(NamedTuple):
     start: int
     end: int
-    name: str
-    arguments: Any
-    error: str = ""  # why its JSON could not be read
+    call: Call
 
 
-def load_json(text: str, start: int = 0) -> tuple[Any, int]:
-    """Return the JSON value at `start` and its end, or raise ValueError.
+def find_written_calls(text: str, rules: AgentRules) -> WrittenCalls:
+    """Return the calls of a reply's text: those in the protocol's tags, or else those in any other form."""
+    tools = {tool.name: tool for tool in rules.tools}
+    calls: list[Call] = []
+    replayed = ""
+    position = 0
+    for tag in _matches(_TAGGED, text):
+        if not tag[0].endswith("</tool_call>") and not _CALL_START.match(tag[1]):
+            continue  # The model only speaks of the tag.
+        if len(calls) < rules.max_calls:
+            replayed += f"{text[position : tag.start()]}{_in_tags(tag[1])}"
+            position = tag.end()
+        calls += _calls_in_tag(tag[1], tools)
+    if calls:
+        return WrittenCalls(calls, replayed)
+    start, calls = _other_forms(text, tools)
+    if not calls:
+        return WrittenCalls([], text[:MAX_REPLAYED_TEXT])
+    # A chat template may refuse or misread special tokens in a message, so the history gets the protocol's form.
+    talk = _TALK_END.split(text[:start], maxsplit=1)[0][:MAX_REPLAYED_TEXT]
+    bodies = (json.dumps({"name": call.name, "arguments": call.arguments}) for call in calls[: rules.max_calls])
+    return WrittenCalls(calls, talk + "".join(map(_in_tags, bodies)))
 
-    A backslash that starts no escape which a path or a pattern can mean, as in `\\bname\\(`, is taken literally.
-    """
-    decoder = json.JSONDecoder(strict=False)
-    try:
+
+def read_call(value: Any) -> Call:
+    """Make a call of a JSON value that should have a `name` and `arguments`."""
+    if isinstance(value, dict) and isinstance(value.get("function"), dict):
+        value = value["function"]
+    if not isinstance(value, dict) or not isinstance(value.get("name"), str):
+        return Call("", {}, error=f"The call names no tool. Write it as {_CALL_FORM}")
+    arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), None) or {}
+    if isinstance(arguments, str):
         try:
-            value, end = decoder.raw_decode(text, start)
-        except ValueError:
-            if "\\" not in text[start : start + _LONGEST_CALL]:
-                raise
-            end = min(len(text), start + _LONGEST_CALL)
-        else:
-            if not re.search(r"\\[bf]", text[start:end]):
-                return value, end
-        escaped = _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else r"\u005c", text[start:end])
-        value, end = decoder.raw_decode(escaped)
-        return value, start + end - (len(r"\u005c") - 1) * escaped.count(r"\u005c", 0, end)
+            arguments, _ = _load_json(without_fences(arguments))
+        except ValueError as error:
+            return unreadable_call(str(error), value["name"])
+    return Call(value["name"], arguments)
+
+
+def unreadable_call(cause: str, name: str = "") -> Call:
+    return Call(name, {}, error=f"The call is not valid JSON ({cause[:100]}). Write backslashes twice: {_CALL_FORM}")
+
+
+def _in_tags(body: str) -> str:
+    return f"<tool_call>{body[:MAX_REPLAYED_CALL]}</tool_call>"
+
+
+def _calls_in_tag(body: str, tools: Mapping[str, Tool]) -> list[Call]:
+    code = without_fences(body)
+    if code in tools:
+        return [Call(code, {}, recovered=True)]
+    try:
+        value, end = _load_json(code)
+    except ValueError as error:
+        return _other_forms(body, tools)[1] or [unreadable_call(str(error))]
+    call = read_call(value)
+    if call.error or end < len(code):
+        return _other_forms(body, tools)[1] or [call]
+    return [replace(call, recovered=code != body.strip() or _escaped(code) != code)]
+
+
+def _escaped(text: str) -> str:
+    """A backslash that starts no escape which a path or a pattern can mean, as in `\\bname\\(`, is meant literally."""
+    return _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else r"\u005c", text)
+
+
+def _load_json(text: str, start: int = 0) -> tuple[Any, int]:
+    """Return the JSON value at `start` and its end, or raise ValueError."""
+    escaped = _escaped(text[start:])
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(escaped)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+    return value, start + end - (len(r"\u005c") - 1) * escaped.count(r"\u005c", 0, end)
 
 
-def find_calls(text: str, tools: Sequence[Tool]) -> list[Found]:
-    """Return the calls in any family's form, in order."""
-    by_name = {tool.name: tool for tool in tools}
+def _other_forms(text: str, tools: Mapping[str, Tool]) -> tuple[int, list[Call]]:
+    """Return where the first call in any family's form starts, and the distinct calls in order."""
     finders = [_xml_calls, _key_value_calls, _gemma_calls]
     # Beside an answer, what merely looks like a call is the model's account of what it did.
     if _MARKED.search(text) or not has_tagged_answer(text):
         finders += [_json_calls, _name_and_json_calls, _python_calls, _element_calls]
     text = text.replace("]<]minimax[>[", " " * len("]<]minimax[>["))
-    calls: list[Found] = []
-    for found in sorted(
-        (found for finder in finders for found in finder(text, by_name)), key=lambda found: found.start
-    ):
-        if not calls or found.start >= calls[-1].end:
-            calls.append(found)
-    return calls
+    kept: list[_Found] = []
+    for found in sorted((found for finder in finders for found in finder(text, tools)), key=lambda found: found.start):
+        if not kept or found.start >= kept[-1].end:
+            kept.append(found)
+    return kept[0].start if kept else 0, list({repr(found.call): found.call for found in kept}.values())
+
+
+def _found(start: int, end: int, name: str, arguments: Any) -> _Found:
+    return _Found(start, end, replace(read_call({"name": name, "arguments": arguments}), recovered=True))
 
 
 def _matches(pattern: str | re.Pattern[str], text: str) -> list[re.Match[str]]:
-    return list(itertools.islice(re.finditer(pattern, text), MOST_CALLS))
+    return list(itertools.islice(re.finditer(pattern, text), _MOST_CALLS))
 
 
 def _any_of(tools: Mapping[str, Tool]) -> str:
     return "|".join(map(re.escape, tools))
 
 
-def _with_json_arguments(text: str, start: int, name: str, position: int) -> Found:
+def _with_json_arguments(text: str, start: int, name: str, position: int) -> _Found:
     try:
-        arguments, end = load_json(text, position)
+        arguments, end = _load_json(text[: position + _LONGEST_CALL], position)
     except ValueError as error:
-        return Found(start, position, name, {}, str(error))
-    return Found(start, end, name, arguments)
+        return _Found(start, position, unreadable_call(str(error), name))
+    return _found(start, end, name, arguments)
 
 
-def _xml_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _xml_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """`<function=name>` of Qwen and Llama 3.1, and `<invoke name="name">` of DeepSeek, MiniMax, Claude and others."""
     heads = _matches(_XML_CALL, text)
     for head, following in itertools.zip_longest(heads, heads[1:]):
@@ -130,16 +193,16 @@ def _xml_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
             continue
         pairs = _XML_ARGUMENT.findall(body) or [(key, value.strip()) for key, value in _XML_ELEMENT.findall(body)]
         arguments = {key: value.removeprefix("<![CDATA[").removesuffix("]]>") for key, value in pairs}
-        yield Found(head.start(), head.end() + len(body), name, arguments)
+        yield _found(head.start(), head.end() + len(body), name, arguments)
 
 
-def _element_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _element_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """`<name><key>value</key></name>`."""
     for call in _matches(rf"(?s)<({_any_of(tools)})>(.{{0,{_LONGEST_CALL}}}?)</\1>", text):
-        yield Found(call.start(), call.end(), call[1], dict(_XML_ELEMENT.findall(call[2])))
+        yield _found(call.start(), call.end(), call[1], dict(_XML_ELEMENT.findall(call[2])))
 
 
-def _key_value_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _key_value_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """`name<arg_key>key</arg_key><arg_value>value</arg_value>` of GLM and Hunyuan."""
     for head in _matches(r"(?:^|(?<=[>\n]))(\w{1,64})\s{0,9}(?:<tool_sep[:\w]*>\s*)?(?=<[\w|]*arg_key)", text):
         arguments = {}
@@ -147,10 +210,10 @@ def _key_value_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
         while pair := _KEY_AND_VALUE.match(text, end):
             arguments[pair[1]] = pair[2]
             end = pair.end()
-        yield Found(head.start(), end, head[1], arguments)
+        yield _found(head.start(), end, head[1], arguments)
 
 
-def _gemma_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _gemma_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """`call:name{key:<|"|>value<|"|>,number:3}`."""
     for head in _matches(_GEMMA_CALL, text):
         arguments = {}
@@ -160,31 +223,31 @@ def _gemma_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
             end = pair.end()
             if pair[5]:
                 break
-        yield Found(head.start(), end, head[1], arguments)
+        yield _found(head.start(), end, head[1], arguments)
 
 
-def _name_and_json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _name_and_json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """A name, perhaps some tokens, and the arguments as JSON: Mistral, Harmony, DeepSeek V3 and Kimi."""
     for head in _matches(rf"(?:{_NAME_AFTER_MARK}|({_any_of(tools)})){_BEFORE_ARGUMENTS}(?=\{{\s*[\"}}])", text):
         yield _with_json_arguments(text, head.start(), head[1] or head[2], head.end())
 
 
-def _json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """A JSON object with the name and the arguments: Llama, Cohere, Granite and Phi. Apertus's key is the name."""
     for start in _matches(r'\{\s{0,40}"', text):
         try:
-            value, end = load_json(text, start.start())
+            value, end = _load_json(text[: start.start() + _LONGEST_CALL], start.start())
         except ValueError:
             continue
         names = [value[key] for key in _NAME_KEYS if isinstance(value.get(key), str) and value[key] in tools]
-        arguments = [value[key] for key in ARGUMENT_KEYS if key in value]
-        if names and arguments:
-            yield Found(start.start(), end, names[0], arguments[0])
+        arguments = [value[key] for key in _ARGUMENT_KEYS if key in value]
+        if names and (arguments or len(text) == end - start.start()):
+            yield _found(start.start(), end, names[0], next(iter(arguments), {}))
         elif len(value) == 1 and next(iter(value)) in tools:
-            yield Found(start.start(), end, *value.popitem())
+            yield _found(start.start(), end, *value.popitem())
 
 
-def _python_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
+def _python_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
     """`name(key="value")` of Llama 4, Gemma 3, OLMo and LFM. It is parsed, and never run."""
     string = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
     for call in _matches(rf"""\b({_any_of(tools)})\((?:{string}|[^()"']){{0,500}}\)""", text):
@@ -205,118 +268,4 @@ def _python_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[Found]:
         if not all(value is None or isinstance(value, (str, int, float)) for value in arguments.values()):
             continue  # The model only speaks of the tool, as in `read_file(...)`.
         if arguments or text.endswith("[", 0, call.start()) or call[0] == text.strip():
-            yield Found(call.start(), call.end(), call[1], arguments)
-
-
-MAX_REPLAYED_CALL = 1200  # characters: two arguments of the longest size, and the rest of a call
-MAX_REPLAYED_TEXT = 8000
-_CALL_FORM = '{"name": "read_file", "arguments": {"path": "..."}}'
-_TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
-_CALL_START = re.compile(r"\s*(?:[{\[]|<f|```|\w+\s*<arg_key>)")
-# Where the talk before a call in a family's own form ends.
-_TALK_END = re.compile(r"<[|｜]|<[^<>\n]{0,20}(?:tool|function|invoke)|\[TOOL_CALLS\]|\]<\]|```|\[\s*\Z|\w*\s?to=")
-
-
-class WrittenCalls(NamedTuple):
-    calls: list[Call]
-    replayed: str  # the reply as it goes into the history: up to the last call that runs, with over-long calls clipped
-
-
-def find_written_calls(text: str, rules: AgentRules) -> WrittenCalls:
-    """Return the calls of a reply's text: those in the protocol's tags, or else those in any other form."""
-    written = _tagged_calls(text, rules)
-    if written.calls:
-        return written
-    if calls := _json_block_calls(text, rules):
-        return WrittenCalls(calls, text[:MAX_REPLAYED_TEXT])
-    found = find_calls(text, rules.tools)
-    if not found:
-        return WrittenCalls([], text[:MAX_REPLAYED_TEXT])
-    # A chat template may refuse or misread special tokens in a message, so the history gets the protocol's form.
-    talk = _TALK_END.split(text[: found[0].start], maxsplit=1)[0][:MAX_REPLAYED_TEXT]
-    calls = [_recovered_call(call) for call in found]
-    return WrittenCalls(calls, talk + "".join(_in_tags(call) for call in calls[: rules.max_calls]))
-
-
-def read_call(value: Any) -> Call:
-    """Make a call of a JSON value that should have a `name` and `arguments`."""
-    if isinstance(value, dict) and isinstance(value.get("function"), dict):
-        value = value["function"]
-    if not isinstance(value, dict) or not isinstance(value.get("name"), str):
-        return Call("", {}, error=f"The call names no tool. Write it as {_CALL_FORM}")
-    arguments = next((value[key] for key in ARGUMENT_KEYS if key in value), None) or {}
-    if isinstance(arguments, str):
-        try:
-            arguments, _ = load_json(without_fences(arguments))
-        except ValueError as error:
-            return unreadable_call(str(error), value["name"])
-    return Call(value["name"], arguments)
-
-
-def unreadable_call(cause: str, name: str = "") -> Call:
-    return Call(name, {}, error=f"The call is not valid JSON ({cause[:100]}). Write backslashes twice: {_CALL_FORM}")
-
-
-def _in_tags(call: Call) -> str:
-    body = json.dumps({"name": call.name, "arguments": call.arguments}, default=str)
-    return f"<tool_call>{body[:MAX_REPLAYED_CALL]}</tool_call>"
-
-
-def _recovered_call(found: Found) -> Call:
-    if found.error:
-        return unreadable_call(found.error, found.name)
-    return replace(read_call({"name": found.name, "arguments": found.arguments}), recovered=True)
-
-
-def _tagged_calls(text: str, rules: AgentRules) -> WrittenCalls:
-    calls: list[Call] = []
-    replayed = ""
-    position = 0
-    for tag in itertools.islice(_TAGGED.finditer(text), MOST_CALLS):
-        if not tag[0].endswith("</tool_call>") and not _CALL_START.match(tag[1]):
-            continue  # The model only speaks of the tag.
-        if len(calls) < rules.max_calls:
-            replayed += f"{text[position : tag.start()]}<tool_call>{tag[1][:MAX_REPLAYED_CALL]}</tool_call>"
-            position = tag.end()
-        calls += _calls_in_tag(tag[1], rules)
-    return WrittenCalls(calls, replayed)
-
-
-def _calls_in_tag(body: str, rules: AgentRules) -> list[Call]:
-    with contextlib.suppress(ValueError, RecursionError):
-        value = json.loads(body)
-        call = read_call(value)
-        if not call.error and (value, len(body.rstrip())) == load_json(body, body.index("{")):
-            return [call]  # It is just as the protocol asks.
-    if body.strip() in [tool.name for tool in rules.tools]:
-        return [Call(body.strip(), {}, recovered=True)]
-    calls = _leading_calls(body)
-    if all(call.error for call in calls):
-        return [_recovered_call(found) for found in find_calls(body, rules.tools)] or calls
-    return calls
-
-
-def _json_block_calls(text: str, rules: AgentRules) -> list[Call]:
-    """Return the distinct calls of a reply that is JSON, or of its code blocks that are."""
-    tool_names = {tool.name for tool in rules.tools}
-    calls = (call for block in (text, *FENCE.split(text)[2::4]) for call in _leading_calls(block))
-    return list({repr(call): call for call in calls if call.name in tool_names}.values())
-
-
-def _leading_calls(text: str) -> list[Call]:
-    """Return the calls of the JSON values that a text starts with. If there is none, one call holds the error."""
-    text = without_fences(text)
-    values: list[Any] = []
-    position = 0
-    while not values or text.startswith(("{", "["), position):
-        try:
-            value, position = load_json(text, position)
-        except ValueError as error:
-            if not values:
-                return [unreadable_call(str(error))]
-            break
-        values += value if isinstance(value, list) and value else [value]
-        while text[position : position + 1] in (" ", "\n", ",", ";"):
-            position += 1
-    calls = [read_call(value) for value in values]
-    return [call if call.error else replace(call, recovered=True) for call in calls]
+            yield _found(call.start(), call.end(), call[1], arguments)

@@ -45,4 +45,3 @@ class AgentRules:
 
 
 AGENT_RULES = AgentRules()
-manual = AGENT_RULES.manual

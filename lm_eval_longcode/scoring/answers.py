@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import json
 import keyword
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lm_eval_longcode.scoring.replies import FENCE
+
+T = TypeVar("T")
 
 _MOST_TAGS = 40  # the last ones are read
 ANSWER_TAG = re.compile(r"<(?P<slash>/?)(?:final_)?answer>|<\|(?:begin|(?P<end>end))_of_box\|>", re.IGNORECASE)
@@ -130,30 +133,14 @@ _JSON_START = re.compile(r"""^(?: |[A-Z][\w ,']{0,60}: )?(?=\[\s{0,99}["'{\[]|\{
 _LONGEST_LITERAL = 20_000  # characters
 
 
-def json_values(text: str) -> Iterator[tuple[object, int, int]]:
-    """Yield each JSON list or object that begins a line or follows a label, with its start and its end."""
+def json_values(text: str, read: Callable[[object], T]) -> Iterator[tuple[int, int, T]]:
+    """Yield the start, the end and the reading of each JSON list or object that begins a line or follows a label."""
     end = 0
     for start in itertools.islice(_JSON_START.finditer(text), _MOST_JSON_VALUES):
-        if start.end() < end:
-            continue
-        try:
-            value, end = _load(text, start.end())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if text.count("[", start.end(), end) + text.count("{", start.end(), end) < 100 or _depth(value) < 100:
-            yield value, start.end(), end
-
-
-def _depth(value: object) -> int:
-    """Python reads JSON that is nested more deeply than our own walks over it could go."""
-    depth, level = 0, [value]
-    while level := [inner for outer in level for inner in _members(outer)]:
-        depth += 1
-    return depth
-
-
-def _members(value: object) -> list[object]:
-    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+        if start.end() >= end:
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value, end = _load(text, start.end())
+                yield start.end(), end, read(value)
 
 
 def _load(text: str, start: int) -> tuple[object, int]:
@@ -170,16 +157,17 @@ def json_strings(value: object) -> Iterator[str]:
     """Yield the strings of a JSON value in order, without its keys."""
     if isinstance(value, str):
         yield value.replace("\r\n", "\n")
-    for inner in _members(value):
-        yield from json_strings(inner)
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from json_strings(inner)
 
 
 def expand_json(text: str, write: Callable[[object], str]) -> str:
     """Replace each of the text's JSON values by any text that `write` gives for it."""
     pieces = []
     position = 0
-    for value, start, end in json_values(text):
-        if written := write(value):
+    for start, end, written in json_values(text, write):
+        if written:
             pieces += [text[position:start], "\n", written.encode(errors="replace").decode()]
             position = end
     return "".join([*pieces, text[position:]])

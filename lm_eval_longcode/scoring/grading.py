@@ -10,7 +10,8 @@ from rapidfuzz.distance import LCSseq
 from lm_eval_longcode.scoring.functions import answer_functions
 from lm_eval_longcode.scoring.grades import Gold, Grade, Mark, f1_scores
 from lm_eval_longcode.scoring.lines import code_lines, normal_line
-from lm_eval_longcode.scoring.names import WORDS_FOR_NOTHING, answer_names, definition_names
+from lm_eval_longcode.scoring.name_lists import WORDS_FOR_NOTHING
+from lm_eval_longcode.scoring.names import answer_names, definition_names
 from lm_eval_longcode.scoring.pages import bleu, page_text
 from lm_eval_longcode.scoring.pairing import match_functions
 from lm_eval_longcode.scoring.replies import without_fences

@@ -63,7 +63,7 @@ _LONGEST_TOKEN = 40  # characters
 _CLOSED_STRING = re.compile(r""""[^"]*"|`[^`]*`|(?<![a-zA-Z]{2})(?<![A-Z])'[^']*'""")
 _OPEN_STRING = re.compile(r"""["`]|(?<!\w)[rfb]{0,2}'""")
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)]) ")
-_MID_SENTENCE = re.compile(r"[\w,] \Z|\(\Z|# \Z")
+_MID_SENTENCE = re.compile(r"[\w,:] \Z|\(\Z")
 _SENTENCE_GOES_ON = re.compile(r"[.,;)](?:\s|\Z)| [a-z]+ [a-z<]")
 _LONGEST_LINE = 2000  # characters before a tag that are searched for quotes
 _MOST_TAGS = 50
@@ -111,8 +111,8 @@ def _without_reasoning(text: str) -> str:
         closing = _first_real_tag(_CLOSE, text)
         if opening and (closing is None or opening.start() < closing.start()):
             before = text[: opening.start()]
-            if re.search(r"\bdef \w|^#", before, re.MULTILINE) and before.count('"""') % 2:
-                break  # The tag is part of a copied string.
+            if re.search(r"\bdef \w|^#", before, re.MULTILINE):
+                break  # The answer has begun, so the tag is part of copied text.
             if before.strip() and not _START_TOKENS.fullmatch(before.rstrip()):
                 said += before
             closing = closing or _CLOSE.search(text, opening.end())
@@ -165,12 +165,17 @@ def _first_real_tag(tags: re.Pattern[str], text: str) -> re.Match[str] | None:
             return tag
         is_indented = before.startswith((" ", "\t")) and bool(before.strip())
         in_prose = _LIST_ITEM.match(before) is not None and not re.match(" [a-z]", after)
-        goes_on = tags is _CLOSE or position > 0
-        is_word = _MID_SENTENCE.search(before[-2:]) or (goes_on and _SENTENCE_GOES_ON.match(after))
-        is_word = is_word and not (tag[0].startswith("to=") or ("|" in tag[0] and not after.startswith((" ", "."))))
+        is_word = position > 0 and _is_word(before, after)
         if not (is_word or in_string or (is_indented and not in_prose) or fences % 2):
             return tag
     return None
+
+
+def _is_word(before: str, after: str) -> bool:
+    """Return whether a tag stands between spaces, in a sentence that began before it or goes on after it."""
+    if before[-1:] not in ("", " ", "(") or after[:1] not in ("", " ", "\n", ".", ",", ";", ")"):
+        return False
+    return bool(_MID_SENTENCE.search(before[-2:]) or _SENTENCE_GOES_ON.match(after))
 
 
 def _surely_ends_reasoning(before: str, after: str, in_string: bool) -> bool:

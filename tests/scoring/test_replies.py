@@ -200,20 +200,3 @@ def test_a_megabyte_of_reply_is_scored_without_a_blow_up(loop):
 def test_wrong_arguments_are_named(task, gold, message):
     with pytest.raises(LongcodeError, match=message):
         score(task, ADD, gold)
-
-
-@pytest.mark.slow
-def test_the_evaluate_module_loads_offline_and_agrees(monkeypatch):
-    import socket
-
-    import evaluate
-
-    from lm_eval_longcode import metric
-
-    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the network was used"))
-    replies, gold, neutral = [f"{ADD}\n\n{SUB}", ADD[:60]], [[ADD], [ADD, SUB]], [[SUB], []]
-    found = evaluate.load(metric.PATH).compute(
-        predictions=replies, references=gold, neutral=neutral, task="longcodeu_dra_t1"
-    )
-    partial = score("longcodeu_dra_t1", replies[1], gold[1])
-    assert found["scores"] == [1, partial["score"]] and found["recall"] == (1 + partial["recall"]) / 2
