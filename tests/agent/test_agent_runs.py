@@ -71,7 +71,7 @@ def test_a_server_is_told_that_the_last_turn_has_no_tools(lm_eval):
     (sample,) = samples_of(["upstream_1hop"], 1, RECIPE)
 
     def answer(payload):
-        if payload.get("tool_choice") == "none":
+        if "tools" not in payload or payload.get("tool_choice") == "none":
             return json.dumps(sample.gold)
         return native("read_file", {"path": sample.anchor.path, "start_line": turn_of(payload)})
 

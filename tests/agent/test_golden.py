@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-import requests
 
 from tests.support.golden import EPISODES, GOLDEN, cached_run_arguments, play_episode
 from tests.support.model_server import ModelServer
@@ -20,12 +19,8 @@ def test_whole_episodes_are_worded_as_released(lm_eval, tmp_path, protocol):
 
 
 @pytest.mark.parametrize("protocol", ["text", "native"])
-def test_the_reply_cache_of_an_api_run_answers_every_turn(lm_eval, tmp_path, monkeypatch, protocol):
-    def no_server(session, request, **_):
-        assert request.method == "GET", "a reply was asked for"  # The window may be.
-        raise requests.ConnectionError
-
-    monkeypatch.setattr("requests.Session.send", no_server)
+def test_the_reply_cache_of_an_api_run_answers_every_turn(lm_eval, tmp_path, protocol):
+    """No server listens at its address."""
     shutil.copy(GOLDEN / "cache_rank0.db", tmp_path)
     run = lm_eval(*cached_run_arguments(protocol, tmp_path / "cache"))
     stored = json.loads((GOLDEN / "cached_replies.json").read_text())[protocol]

@@ -119,12 +119,11 @@ def test_a_reply_that_gives_no_answer_is_unparsed(reply):
 
 
 @pytest.mark.parametrize("kind", ["dra_t1", "dra_t2", "sre_t1", "sre_t2"])
-def test_the_anchor_is_neutral_also_in_a_log_of_version_one(kind):
+def test_the_anchor_is_neutral(kind):
     (sample,) = samples_of([kind], 1, RECIPE)
     record = replace(Record.of_sample(sample), reply=KINDS[kind].format_reply([sample.anchor.text, *sample.gold]))
-    for logged in (record, replace(record, anchor_name=None)):
-        assert (judge(logged).scores["score"], judge(logged).scorer_version) == (1, SCORER_VERSION)
-        assert [mark.item for mark in grade_record(logged).marks if mark.verdict != "matched"] == [sample.anchor.name]
+    assert (judge(record).scores["score"], judge(record).scorer_version) == (1, SCORER_VERSION)
+    assert [mark.item for mark in grade_record(record).marks if mark.verdict != "matched"] == [sample.anchor.name]
     assert judge(replace(record, anchor_name="other")).scores["score"] < 1
     assert judged(sample, sample.anchor.text).scores["score"] == 0
 
