@@ -12,9 +12,9 @@ from benchmarks.billing_server import BillingServer, Block
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.runner.bill import Prices
+from lm_eval_longcode.runner.bill import PROMPT_LINES, Prices
 from lm_eval_longcode.runner.choosing import choose
-from lm_eval_longcode.runner.planning import PROMPT_PARTS, Cell, Limits, plan, stored_sizes
+from lm_eval_longcode.runner.planning import Cell, Limits, plan, stored_sizes
 from lm_eval_longcode.suites.tasks import parse_task
 
 TASKS = [*SHARING_TASKS, "longcodeu_ldu"]
@@ -57,7 +57,7 @@ def main() -> None:
     sizes = stored_sizes(choose(map(parse_task, TASKS), Options(), args.limit))
     prices = Prices.of(Options(price=args.price))
     assert prices is not None
-    planned = sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high.cost(prices, PROMPT_PARTS)
+    planned = prices.cost(sum(plan(sizes, Limits(template_tokens=32)).values(), Cell()).high, PROMPT_LINES)
     print(f"plan, longcodeu: {planned:.2f}", flush=True)
     for provider in PROVIDERS:
         off, on = (

@@ -108,7 +108,6 @@ class Reply:
     truncation_check: TruncationCheck | None = None  # of an API's reply
     fingerprint: dict[str, Any] | None = None  # what a trial request showed of the model behind a server's address
     targets: list[TargetScore] = field(default_factory=list)  # one for each of the request's
-    cache_key: str | None = None  # where the reply cache holds it
     from_cache: bool = False
 
 

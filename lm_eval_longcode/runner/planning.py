@@ -39,7 +39,6 @@ _QUESTION_VARIANCE = 0.07
 _SAMPLE_VARIANCE = 0.07
 
 
-PROMPT_PARTS = ("plain", "cache_write", "cache_read")  # TRANSITION
 
 
 class PromptSize(NamedTuple):

@@ -17,6 +17,7 @@ class Response(NamedTuple):
     status: int = 200
     headers: Mapping[str, str] = {}
     drips: bool = False  # sends a byte now and then, and never ends
+    hangs_up: bool = False  # closes the connection a moment later, without saying that it will
 
 
 class Server:
@@ -44,6 +45,9 @@ class Server:
                         self.wfile.write(b" ")
                         time.sleep(0.1)
                     self.wfile.write(b"" if self.command == "HEAD" else data)
+                    if response.hangs_up:
+                        time.sleep(0.2)
+                        self.close_connection = True
                 except OSError:
                     self.close_connection = True
 

@@ -12,7 +12,7 @@ from lm_eval_longcode.backends.base import Backend, derives_from
 from lm_eval_longcode.errors import LongcodeError
 
 
-def open_api(lm: Any, arguments: Mapping[str, Any], seed: int | None) -> Backend | None:
+def open_api(lm: Any, arguments: Mapping[str, Any], seed: int) -> Backend | None:
     """Return the adapter for one of the harness's API models. None for any other, or one that sends in its own way."""
     if derives_from(lm, "SGLANGGENERATEAPI"):
         raise LongcodeError(

@@ -56,7 +56,7 @@ class ChatBackend(ApiBackend):
     top_logprobs_fields = {"logprobs": True, "top_logprobs": 5}  # noqa: RUF012
     prompter = Prompter()
 
-    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
         super().__init__(lm, arguments, seed)
         self.url = lm.base_url or ""
         self.is_azure = derives_from(lm, "AzureOpenaiChatCompletionsLM")
@@ -100,8 +100,11 @@ class ChatBackend(ApiBackend):
     def _completed(self, payload: dict[str, Any], request: Request) -> dict[str, Any]:
         if self._leaves_out_temperature(request.decoding):
             del payload["temperature"]
-        if request.tools:
-            payload |= {"tools": request.tools} | ({"tool_choice": "none"} if request.must_answer else {})
+        # Under `tool_choice` vLLM and llama.cpp still show the model its tools. Providers want them with earlier calls.
+        if request.tools and not request.must_answer:
+            payload["tools"] = request.tools
+        elif request.tools and (self.is_hosted or self.is_litellm):
+            payload |= {"tools": request.tools, "tool_choice": "none"}
         return self._with_thinking(payload)
 
     def _prepare(self, request: Request, stopped: threading.Event) -> Call:

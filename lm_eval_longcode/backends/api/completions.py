@@ -12,6 +12,7 @@ from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import likelihood
 from lm_eval_longcode.backends.api.responses import Verdict
 from lm_eval_longcode.backends.api.server import ApiBackend, Call
+from lm_eval_longcode.backends.api.trials import ECHO_NOISE
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import PROMPT_END, LocalPrompter, Prompter, plain_text, template_arguments
 from lm_eval_longcode.core.exchange import Reply, Request
@@ -20,13 +21,12 @@ from lm_eval_longcode.errors import LongcodeError
 # No model finds this text easy, so its log-probabilities differ from one checkpoint to the next.
 _TRIAL_CODE = "def kavu(ribo, seltan=7):\n    if ribo.mopa:\n        return tiluk(seltan) + 41\n    yield 'orchid'"
 _SPACES = " \n▁ĠĊ"
-_ECHO_NOISE = 0.05  # nats a token
 
 
 class CompletionsBackend(ApiBackend):
     top_logprobs_fields = {"logprobs": 5}  # noqa: RUF012
 
-    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
         super().__init__(lm, arguments, seed)
         self._template_arguments = template_arguments(lm, self.arguments)
         if lm.tokenizer_backend == "remote":
@@ -45,7 +45,7 @@ class CompletionsBackend(ApiBackend):
 
     def check(self, setup: Setup) -> None:
         if self._given_window is None:
-            told = self.told_window
+            told = self._card.window
             raise LongcodeError(
                 "local-completions is at its default max_length of 2048, which fits no sample. Add the model's "
                 f"window to --model_args: max_length={f'{told}, as the server tells' if told else 'N'}."
@@ -111,7 +111,7 @@ class CompletionsBackend(ApiBackend):
     @functools.cached_property
     def _trial_echo(self) -> dict[str, Any]:
         """Try a few tokens first. Many servers take `echo`, and give no log-probabilities of the prompt, or others."""
-        ids, url = self.lm.tokenizer.encode(_TRIAL_CODE), self.transport.client.url
+        ids, url = self.lm.tokenizer.encode(_TRIAL_CODE), self.transport.address
         verdict = self._echo(Call(Request([], 1), ids, threading.Event()), ids)
         if verdict.reply.failure:
             raise likelihood.refusal(f"{url} refuses to give them ({verdict.reply.detail})")
@@ -121,7 +121,7 @@ class CompletionsBackend(ApiBackend):
             raise likelihood.refusal(f"{url} {fault}") from None
         if fault_of_range := likelihood.range_fault(logprobs):
             raise LongcodeError(f"{url} cannot score CodeReach. {fault_of_range}")
-        return {"weights": self._card.get("root"), "logprobs": logprobs, "noise": _ECHO_NOISE}
+        return {"weights": self._card.weights, "logprobs": logprobs}
 
     def _read_echo(self, body: Any, ids: list[int], positions: Sequence[int]) -> dict[int, TokenScore]:
         """Return the scores at `positions`. Raise ValueError unless the server has scored the tokens that it got."""
@@ -130,7 +130,7 @@ class CompletionsBackend(ApiBackend):
             chosen, likeliest, texts = logprobs["token_logprobs"], logprobs["top_logprobs"], logprobs.get("tokens")
             if len(chosen) != len(ids) + 1:  # The last is the one that it generated.
                 raise ValueError(f"scored {max(0, len(chosen) - 1)} of {len(ids)} tokens")
-            if chosen[-1] < max(likeliest[-1].values()) - _ECHO_NOISE:
+            if chosen[-1] < max(likeliest[-1].values()) - ECHO_NOISE:
                 raise ValueError(
                     "gives the log-probabilities of other positions: its greedy token is not the likeliest"
                 )

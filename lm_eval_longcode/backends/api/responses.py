@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from lm_eval_longcode.backends.base import MIN_TOKEN_RATIO
 from lm_eval_longcode.core.exchange import NativeCall, Reply, Request, too_long
 from lm_eval_longcode.core.secrets import MASK, masked
 
@@ -57,14 +58,12 @@ _KNOWN_ERRORS: dict[Kind, tuple[str, ...]] = {
 _STATUSES: dict[int, Kind] = {401: "wrong_key", 402: "no_credit", 404: "wrong_model", 405: "wrong_model"}
 _STATUSES |= {408: "fault", 409: "fault", 413: "too_long", 425: "fault", 429: "rate_limit"}
 _MESSAGE_CHARACTERS = 600  # What comes later is likely an echo of the prompt.
-_KEY = re.compile(r"(?<=[Bb]earer )[^\s\"']+|\b(?:sk|hf|gsk|xai)[-_][\w*-]{8,}|\bAIza[\w-]{20,}")
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 # Providers want these back with a turn that called tools: its reasoning, or a signature of it.
 REPLAYED_FIELDS = (*REASONING_FIELDS, "reasoning_details", "thinking_blocks", "extra_content")
 _REPLAYED_CALL_FIELDS = ("extra_content", "provider_specific_fields", "thought_signature")
 
-MIN_TOKEN_RATIO = 0.55  # TO GO: from base
 MIN_WINDOW = 1024  # no server cuts a prompt to fewer tokens
 IMPOSSIBLE_CHARACTERS_PER_TOKEN = 7  # no tokenizer packs a whole prompt so well
 
@@ -95,7 +94,7 @@ def sort_response(status: int, body: Any, budget: int, secrets: Sequence[str] = 
     status = _inner_status(body, message) if status < 300 else status
     for secret in secrets:
         message = message.replace(secret, MASK)
-    detail = f"HTTP {status}: {masked(_KEY.sub(MASK, ' '.join(_encodable(message).split())))[:400]}"
+    detail = f"HTTP {status}: {masked(' '.join(_encodable(message).split()))[:400]}"
     kind = _kind_of_error(status, message)
     return Verdict(kind, _ended(kind, Reply(), detail), status, body)
 
@@ -251,31 +250,3 @@ def as_cut(request: Request, reply: Reply) -> Reply:
     detail = f"The server cut a prompt of about {reply.sent_tokens or request.rough_tokens} tokens"
     detail += f", and counted {reply.usage.get('prompt_tokens', 0)}. Give it a larger window."
     return replace(reply, failure="too_long", detail=detail, prompt_was_cut=True, truncation_check="usage")
-
-
-# TO GO once batch/ and runner/ use `read_stored` and `recheck`.
-class Response(NamedTuple):
-    status: int
-    text: str
-
-
-class Sent(NamedTuple):
-    tokens: int
-    budget: int
-
-
-class _Old(NamedTuple):
-    action: str
-    reply: Reply
-
-
-def classify(response: Response, sent: Sent) -> _Old:
-    from lm_eval_longcode.backends.api.streams import read_body
-
-    reply = sort_response(response.status, read_body(response.text.encode()), sent.budget).reply
-    return _Old(reply.failure or "accept", reply)
-
-
-def classify_reply(reply: Reply, budget: int) -> _Old:
-    reply = sort_reply(reply, budget).reply
-    return _Old(reply.failure or "accept", reply)

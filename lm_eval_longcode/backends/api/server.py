@@ -1,4 +1,4 @@
-"""What the backends that call a server share: what it tells of itself, the payload, and the fields that it refuses."""
+"""What the backends that call a server share: the payload, the fields that it refuses, and the way of a request."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import functools
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends.api import trials
 from lm_eval_longcode.backends.api.dispatch import dispatch
-from lm_eval_longcode.backends.api.responses import REPLAYED_FIELDS, Verdict, check_prompt, read_stored, sort_reply
+from lm_eval_longcode.backends.api.responses import REPLAYED_FIELDS, Verdict, check_prompt, sort_reply, sort_response
 from lm_eval_longcode.backends.api.transport import Client, HttpClient, Transport
 from lm_eval_longcode.backends.base import Backend
 from lm_eval_longcode.backends.prompts import PROBE
@@ -35,11 +35,10 @@ BUDGET_FIELDS = ("max_tokens", "max_completion_tokens")  # Each stands in for th
 PROMPT_FIELDS = ("model", "messages", "prompt", "system", "tools")
 STREAM_FIELDS = ("stream", "stream_options")
 BREAKPOINTS = "prompt cache marks"  # the name under which results and cached replies list all their fields
-# The engines that users serve their own checkpoints with, by their `owned_by`. Each would apply the penalties of the
-# model's files to a greedy request, and so hold the model back from copying out of the prompt.
+# These engines would apply the penalties in a model's files to a greedy request, and so keep it from copying code.
 _NO_PENALTIES = {"repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
-ENGINES = {"vllm": _NO_PENALTIES, "sglang": _NO_PENALTIES, "llamacpp": {"repeat_penalty": 1.0}, "library": {}}
-_FIRST_TOKEN_NOISE = 0.15  # nats; a logit in bfloat16 moves in steps of up to 0.125
+_GREEDY_FIELDS = {"vllm": _NO_PENALTIES, "sglang": _NO_PENALTIES, "llamacpp": {"repeat_penalty": 1.0}}
+_UNKNOWN_FIELD = re.compile(r"not (supported|permitted|allowed)|unsupported|unknown|unrecogni|unexpected|\Wstop['\"`]")
 
 Refused = Mapping[str, "str | None"]  # each field, and the name that is sent in its place
 
@@ -64,7 +63,7 @@ class ApiBackend(Backend):
     top_logprobs_fields: Mapping[str, Any]
     is_hosted = False  # by the model's maker, who refuses what does not fit and never shows raw reasoning
 
-    def __init__(self, lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
         super().__init__(lm, arguments, seed)
         is_default = lm.timeout == HARNESS_TIMEOUT and "timeout" not in self.arguments
         self.timeout = DEFAULT_TIMEOUT if is_default else lm.timeout
@@ -97,50 +96,17 @@ class ApiBackend(Backend):
     def _connect(self, url: str) -> Transport:
         return Transport(self._client(url), self.lm.model, self.lm.max_retries, self._concurrency, self.warn)
 
-    def _page(self, path: str) -> Any:
-        """Return one of the server's pages, by its path from the folder of `/completions`."""
-        url, found = re.subn(r"/(chat/)?completions/?(?=\?|$)", f"/{path}", self.lm.base_url or "")
-        return self.transport.client.get(url) if found else None
-
     @functools.cached_property
-    def _card(self) -> dict[str, Any]:
-        """What `/models` tells of the model. A server that lists one model serves it under any name."""
-        match self._page("models"):
-            case {"data": list(listed)}:
-                for card in listed:
-                    if isinstance(card, dict) and (len(listed) == 1 or card.get("id") == self.lm.model):
-                        return card | (card["meta"] if isinstance(card.get("meta"), dict) else {})
-        return {}
-
-    def _told(self, *keys: str) -> int | None:
-        return next((size for size in map(self._card.get, keys) if isinstance(size, int) and size > 0), None)
-
-    @property
-    def told_window(self) -> int | None:
-        return self._told("max_model_len", "context_length", "context_window", "n_ctx")
+    def _card(self) -> trials.Card:
+        return trials.read_card(self.transport.client.get, self.lm.base_url or "", self.lm.model)
 
     @functools.cached_property
     def window(self) -> int | None:
-        return min(filter(None, (self._given_window, self.told_window)), default=None)
+        return min(filter(None, (self._given_window, self._card.window)), default=None)
 
     @property
     def trained_window(self) -> int | None:
-        return self._told("n_ctx_train")  # llama.cpp's
-
-    @property
-    def _engine(self) -> str | None:
-        return next((name for name in ENGINES if name == self._card.get("owned_by")), None)
-
-    @functools.cached_property
-    def _told_replicas(self) -> int:
-        if self._engine == "vllm":
-            return len(
-                set(re.findall(r'\nvllm:num_requests_running\{.*\bengine="(\d+)"', str(self._page("../metrics"))))
-            )
-        match self._engine == "sglang" and self._page("../get_server_info"):
-            case {"dp_size": int(size)} as settings:
-                return int(size * (settings.get("attn_dp_size") or 1))
-        return 0
+        return self._card.trained_window
 
     def _model_identity(self) -> dict[str, Any]:
         return {"model": self.lm.model, "url": self.transport.client.url, "seed": int(self.lm._seed)}
@@ -150,40 +116,30 @@ class ApiBackend(Backend):
 
     @functools.cached_property
     def model_fingerprint(self) -> str | None:
-        return text_hash(str(self._card["root"])) if self._engine and self._card.get("root") else None
+        return text_hash(self._card.weights) if self._card.weights else None
 
     def _fingerprint(self, request: Request) -> dict[str, Any] | None:
         """Return what tells this model from the next one under its name and address. A provider's model has none."""
-        return self._first_token if self._engine else None
+        return self._first_token if self._card.engine else None
 
     @functools.cached_property
     def _first_token(self) -> dict[str, Any]:
         request = Request([{"role": "user", "content": f"{trials.TRIAL} Write any word."}], 1, {"stream": False})
         call = self._prepare(request, threading.Event())
-        if not isinstance(call, Reply):
-            call = call._replace(rank=0 if self._told_replicas > 1 else None)
-            body = self._post(call, self._payload(call.prompt, request, {}) | dict(self.top_logprobs_fields)).body
-        match None if isinstance(call, Reply) else body:
-            case {"choices": [{"logprobs": {"content": [{"top_logprobs": list(likeliest)}, *_]}}]}:
-                logprobs = [token.get("logprob") for token in likeliest]
-            case {"choices": [{"logprobs": {"top_logprobs": [dict(by_text), *_]}}]}:
-                logprobs = list(by_text.values())
-            case _:
-                logprobs = []
-        logprobs = sorted(value for value in logprobs if isinstance(value, (int, float)))
-        return {"weights": self._card.get("root"), "logprobs": logprobs[-5:], "noise": _FIRST_TOKEN_NOISE}
+        if isinstance(call, Reply):
+            raise LongcodeError(f"{self.transport.address} cannot tokenize a prompt. {call.detail}")
+        verdict = self._post(call, self._payload(call.prompt, request, {}) | dict(self.top_logprobs_fields))
+        return {"weights": self._card.weights, "logprobs": trials.likeliest_first_tokens(verdict.body)}
 
     def recheck(self, request: Request, saved: Reply) -> Reply | None:
         """Return a cached reply as today's rules read it. None if it is a fault, or may be another model's."""
         if refusal := re.fullmatch(r"HTTP (\d+): (.*)", saved.detail):
-            return (
-                saved
-                if read_stored(max(400, int(refusal[1])), refusal[2], request, None).failure == "too_long"
-                else None
-            )
+            today = sort_response(max(400, int(refusal[1])), refusal[2], request.max_tokens)
+            return saved if today.kind == "too_long" else None
         if saved.failure:  # Earlier releases took some honest counts for cuts.
             return saved if saved.truncation_check or not saved.detail.startswith("The server cut") else None
-        if saved.fingerprint and not trials.is_same_model(saved.fingerprint, self._fingerprint(request)):
+        noise = trials.ECHO_NOISE if request.targets else trials.FIRST_TOKEN_NOISE
+        if saved.fingerprint and not trials.is_same_model(saved.fingerprint, self._fingerprint(request), noise):
             return None
         if not saved.fingerprint and (request.targets or self._penalties(request.decoding)):
             return None  # An earlier release saved it, for any checkpoint, and under the model's own penalties.
@@ -194,7 +150,7 @@ class ApiBackend(Backend):
 
     def _penalties(self, decoding: Mapping[str, Any]) -> dict[str, float]:
         """Return the fields that make a greedy request greedy on this server."""
-        fields = ENGINES.get(self._engine or "", {}) if temperature_of(decoding) == 0 else {}
+        fields = _GREEDY_FIELDS.get(self._card.engine, {}) if temperature_of(decoding) == 0 else {}
         return {name: value for name, value in fields.items() if name not in decoding}
 
     def _payload(self, prompt: Any, request: Request, refused: Refused) -> dict[str, Any]:
@@ -211,15 +167,12 @@ class ApiBackend(Backend):
             left_out.update(BUDGET_FIELDS)
         # The harness sends an empty list of stops, or [None], which strict servers refuse.
         left_out.update(key for key in ("stop", "stop_sequences") if not any(payload.get(key) or ()))
-        payload = {
-            name: value for key, value in payload.items() if key not in left_out and (name := refused.get(key, key))
-        }
+        names = {key: None if key in left_out else refused.get(key, key) for key in payload}
+        payload = {name: payload[key] for key, name in names.items() if name}
         if "seed" in payload and payload.get("temperature") != 0:
             payload["seed"] = draw_seed(payload["seed"], self.run_seed, request.draw)
-        if "messages" in payload and (unwanted := refused.keys() & set(REPLAYED_FIELDS)):
-            payload["messages"] = [
-                {key: turn[key] for key in turn if key not in unwanted} for turn in payload["messages"]
-            ]
+        if refused.keys() & set(REPLAYED_FIELDS):
+            payload["messages"] = [{key: turn[key] for key in turn if key not in refused} for turn in prompt]
         return payload
 
     def _completed(self, payload: dict[str, Any], request: Request) -> dict[str, Any]:
@@ -245,7 +198,7 @@ class ApiBackend(Backend):
             return
         questions = Counter(request.group for request in requests if request.group)
         shared = {group for group, number in questions.items() if number > 1} | self._warm_groups
-        count = self._told_replicas or max(request.options.replicas or 1 for request in requests)
+        count = self._card.replicas or max(request.options.replicas or 1 for request in requests)
         self._replicas = self._replicas or Replicas(count)
         ranks = self._replicas.deal(requests)
         rank_of = {id(request): rank for request, rank in zip(requests, ranks, strict=True) if count > 1}
@@ -260,12 +213,14 @@ class ApiBackend(Backend):
             call = call._replace(is_shared=request.group in shared, rank=rank_of.get(id(request)))
             return functools.partial(self._answer, call)
 
-        def allows(request: Request, in_flight: Any) -> bool:
+        def allows(request: Request, in_flight: Iterable[Request]) -> bool:
             self._reserved = [request, *in_flight]
             return self._cap.allows(request, self._reserved[1:])
 
-        limits = {"ranks": ranks, "warm": set(self._warm_groups), "allows": allows, "on_stop": stopped.set}
-        for index, reply in dispatch(requests, prepare, self._concurrency, **limits):
+        warm = set(self._warm_groups)
+        for index, reply in dispatch(
+            requests, prepare, self._concurrency, ranks=ranks, warm=warm, allows=allows, on_stop=stopped.set
+        ):
             self._cap.add(requests[index], reply)
             if (group := requests[index].group) and group in shared and not reply.failure:
                 self._warm_groups.add(group)
@@ -319,7 +274,7 @@ class ApiBackend(Backend):
             field = _named_field(verdict.reply.detail, doubtful)
             if field in request.decoding and field != "seed" and (field != "temperature" or payload[field] != 0):
                 raise LongcodeError(
-                    f"{self.transport.client.url} refuses your setting `{field}`. {verdict.reply.detail} Change it, or "
+                    f"{self.transport.address} refuses your setting `{field}`. {verdict.reply.detail} Change it, or "
                     f"leave it out with --gen_kwargs {field}=None."
                 )
             if field is None and "content" not in doubtful:
@@ -342,11 +297,6 @@ class ApiBackend(Backend):
 
 def _named_field(message: str, fields: Sequence[str]) -> str | None:
     """Return the first of the fields that a refusal names. A budget may be only too large, and `stop` only a word."""
-    if not re.search(
-        r"not (supported|permitted|allowed)|unsupported|unknown|unrecogni|unexpected|\Wstop['\"`]", message, re.I
-    ):
+    if not _UNKNOWN_FIELD.search(message.lower()):
         fields = [field for field in fields if field not in (*BUDGET_FIELDS, "stop")]
-    named = (
-        re.search(rf"(?<![a-z_])({'|'.join(map(re.escape, fields))})(?![a-z_])", message.lower()) if fields else None
-    )
-    return named[1] if named else None
+    return next((word for word in re.findall(r"\w+", message.lower()) if word in fields), None)

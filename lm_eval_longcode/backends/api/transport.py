@@ -21,6 +21,7 @@ from requests.utils import get_environ_proxies, select_proxy
 from lm_eval_longcode.backends.api.responses import Verdict, sort_response
 from lm_eval_longcode.backends.api.streams import read_body
 from lm_eval_longcode.core.exchange import Reply
+from lm_eval_longcode.core.secrets import masked_url
 from lm_eval_longcode.datasets import retries
 from lm_eval_longcode.errors import LongcodeError
 
@@ -91,7 +92,8 @@ class HttpClient:
         transport = httpx2.HTTPTransport(
             verify=ssl.create_default_context(cafile=bundle) if bundle else verify,
             proxy=select_proxy(url, get_environ_proxies(url)),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            # No connection is used twice: llama.cpp closes one after a stream, just as the next request goes.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             socket_options=_KEEP_ALIVE,
         )
         timeouts = httpx2.Timeout(timeout, connect=min(CONNECT_SECONDS, timeout))
@@ -155,6 +157,7 @@ class _Again(Exception):
 class Transport:
     def __init__(self, client: Client, model: str, tries: int, concurrency: int, warn: Callable[[str], None]) -> None:
         self.client, self._model, self._tries, self._warn = client, model, tries, warn
+        self.address = masked_url(client.url)  # for messages
         self._gate = Gate(concurrency)
         self._longest_answered = 0
         self._shortest_rate_limited = math.inf  # of the requests that waited in vain
@@ -179,7 +182,7 @@ class Transport:
             )
         except _Again as last:
             verdict = last.verdict
-        advice = f"It was tried {self._tries} times."
+        advice = f"Tries: {self._tries}."
         if verdict.kind == "rate_limit":
             self._shortest_rate_limited = min(self._shortest_rate_limited, size)
             advice = "Waiting for the rate limit did not help."
@@ -211,7 +214,7 @@ class Transport:
         else:
             self._failing_since = None
         if kind in _HOPELESS:
-            raise LongcodeError(_HOPELESS[kind].format(url=self.client.url, model=self._model, detail=detail))
+            raise LongcodeError(_HOPELESS[kind].format(url=self.address, model=self._model, detail=detail))
         if kind == "crowded" and limit > 1:
             self._gate.narrow(limit)
             self._warn(
@@ -228,22 +231,5 @@ class Transport:
     def _note_failure(self, patience: float, cause: str) -> None:
         since = self._failing_since = self._failing_since or time.monotonic()
         if time.monotonic() - since > patience:
-            down = f"The server at {self.client.url} is down ({cause})."
+            down = f"The server at {self.address} is down ({cause})."
             raise LongcodeError(f"{down} Start it, or fix base_url. {_RESUME}") from None
-
-
-# TO GO once batch/, runner/ and the tests no longer import them.
-FIRST_WAIT = Slot = None
-
-
-class Unavailable(LongcodeError):
-    pass
-
-
-class Attempt(NamedTuple):
-    verdict: Any
-    detail: str
-
-
-def failure_of(attempt: Attempt) -> Any:
-    return attempt.verdict.reply

@@ -1,14 +1,15 @@
-"""What trial requests learn of a server: whether it cuts prompts, hides the start of reasoning, or has new weights."""
+"""What is learnt of a server once: what it tells of itself, and what trial requests show."""
 
 from __future__ import annotations
 
 import math
+import re
 import secrets
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from lm_eval_longcode.backends.api.responses import IMPOSSIBLE_CHARACTERS_PER_TOKEN, MIN_WINDOW, as_cut, is_cut
 from lm_eval_longcode.core.exchange import Reply, Request
@@ -19,6 +20,44 @@ MIN_COUNT = 32  # a server that reports fewer prompt tokens does not count them
 SAME_COUNT = 8  # tokens by which the counts of prompts that were cut alike may differ
 _PADDING_DIGITS, _MOST_PADDING_TOKENS = 32, 128
 _USUAL_TOKEN_RATIO = 0.7  # today's tokenizers need more than this share of the dataset's count
+# Nats by which log-probabilities may differ between batches and kernels. A bfloat16 logit moves in steps of 0.125.
+FIRST_TOKEN_NOISE, ECHO_NOISE = 0.15, 0.05
+_ENGINES = ("vllm", "sglang", "llamacpp", "library")  # as `owned_by` names them; the last is Ollama
+
+
+class Card(NamedTuple):
+    window: int | None = None
+    trained_window: int | None = None
+    engine: str = ""  # if it is one that users serve their own checkpoints with
+    weights: str = ""  # their path
+    replicas: int = 0  # if it tells them
+
+
+def read_card(get: Callable[[str], Any], url: str, model: str) -> Card:
+    """Read the pages beside `/completions`. A server that lists one model serves it under any name."""
+
+    def page(path: str) -> Any:
+        address, found = re.subn(r"/(chat/)?completions/?(?=\?|$)", f"/{path}", url)
+        return get(address) if found else None
+
+    def size(*keys: str) -> int | None:
+        return next((told[key] for key in keys if isinstance(told.get(key), int) and told[key] > 0), None)
+
+    match page("models"):
+        case {"data": [dict(card)]}:
+            pass
+        case {"data": list(cards)}:
+            card = next((card for card in cards if isinstance(card, dict) and card.get("id") == model), {})
+        case _:
+            return Card()
+    told = card | (card["meta"] if isinstance(card.get("meta"), dict) else {})  # llama.cpp's
+    windows = size("max_model_len", "context_length", "context_window", "n_ctx"), size("n_ctx_train")
+    engine, replicas = card.get("owned_by"), 0
+    if engine == "vllm":
+        replicas = len(set(re.findall(r'\nvllm:num_requests_running\{.*\bengine="(\d+)"', str(page("../metrics")))))
+    elif engine == "sglang" and isinstance(told := page("../get_server_info"), dict):
+        replicas = (size("dp_size") or 0) * (size("attn_dp_size") or 1)
+    return Card(*windows, engine, str(card.get("root") or ""), replicas) if engine in _ENGINES else Card(*windows)
 
 
 class CutFinder:
@@ -98,9 +137,21 @@ def closes_unopened_reasoning(reply: Reply) -> bool:
     return bool(final_text(broken_end).strip())  # Had the reply opened it, all this would still be reasoning.
 
 
-def is_same_model(saved: Mapping[str, Any], current: Mapping[str, Any] | None) -> bool:
-    """Compare two fingerprints. Their log-probabilities may differ by the noise of other batches and kernels."""
+def likeliest_first_tokens(body: Any) -> list[float]:
+    """Return their log-probabilities from a chat's or a completion's response, or none if it gives none."""
+    match body:
+        case {"choices": [{"logprobs": {"content": [{"top_logprobs": list(tokens)}, *_]}}]}:
+            logprobs = [token.get("logprob") for token in tokens]
+        case {"choices": [{"logprobs": {"top_logprobs": [dict(by_text), *_]}}]}:
+            logprobs = list(by_text.values())
+        case _:
+            return []
+    return sorted(value for value in logprobs if isinstance(value, (int, float)))
+
+
+def is_same_model(saved: Mapping[str, Any], current: Mapping[str, Any] | None, noise: float) -> bool:
+    """Compare two fingerprints: the path of the weights, and the log-probabilities of a trial."""
     if current is None or (saved["weights"], len(saved["logprobs"])) != (current["weights"], len(current["logprobs"])):
         return False
     differences = [abs(old - new) for old, new in zip(saved["logprobs"], current["logprobs"], strict=True)]
-    return bool(fmean(differences or [0]) <= current["noise"])
+    return fmean(differences or [0]) <= noise

@@ -10,9 +10,9 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
 from tests.backends.api.support import ask, connect, statuses
 from tests.support.http import Response
-from tests.support.model_server import SMALL_MODEL, ModelServer, refusal
+from tests.support.model_server import ModelServer, refusal
+from tests.support.tiny_models import tiny_tokenizer
 
-pytestmark = pytest.mark.network
 REQUEST = Request([{"role": "user", "content": "x = 1\n" * 50}], 1, continuation="y = x\n", targets=((4, 5),))
 
 
@@ -36,9 +36,7 @@ class Echo(ModelServer):
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(SMALL_MODEL)
+    return tiny_tokenizer()
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 
 from lm_eval_longcode.backends.api.transport import HttpClient
 from lm_eval_longcode.errors import LongcodeError
-from tests.backends.api.support import ask, connect, question
+from tests.backends.api.support import ask, connect, question, statuses
 from tests.support.http import Response, Server
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, chat
 
 
 class Echo(Server):
@@ -75,3 +75,8 @@ def test_a_reply_may_be_silent_for_twenty_minutes_on_a_line_that_is_kept_alive(m
 def test_a_wrong_address_or_key_is_refused_before_any_request(url, key):
     with pytest.raises(LongcodeError):
         HttpClient(url, {"Authorization": key}, True, 5)
+
+
+def test_a_server_that_hangs_up_after_a_reply_costs_the_next_request_no_try():
+    with ModelServer(lambda payload: chat("Yes.")._replace(hangs_up=True)) as server:
+        assert statuses(ask(connect(server, "max_retries=1"), question(), question())) == ["ok", "ok"]

@@ -79,10 +79,13 @@ def test_the_limits_of_openais_models():
     assert {key: limits_of(key[0], {"reasoning_effort": key[1]}, key[2]) for key in cases} == cases
 
 
-@pytest.mark.parametrize("is_last", [False, True])
-def test_the_last_turn_offers_no_tool(is_last):
-    payload, _ = sent(question(tools=TOOLS, must_answer=is_last))
-    assert (payload["tools"], payload.get("tool_choice")) == (TOOLS, "none" if is_last else None)
+@pytest.mark.parametrize(
+    ("model", "is_last", "offer"),
+    [("m", False, (TOOLS, None)), ("m", True, (None, None)), ("anthropic/claude-x", True, (TOOLS, "none"))],
+)
+def test_the_last_turn_offers_no_tool(model, is_last, offer):
+    payload, _ = sent(question(tools=TOOLS, must_answer=is_last), model=model)
+    assert (payload.get("tools"), payload.get("tool_choice")) == offer
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,7 @@ def test_the_last_turn_offers_no_tool(is_last):
 def test_a_field_that_is_refused_by_name_is_left_out_or_renamed_from_then_on(field, response, instead):
     request = question(tools=TOOLS, must_answer=True)
     with ModelServer(lambda payload: response if field in payload else "Yes.") as server:
-        replies = ask(connect(server), request, request)
+        replies = ask(connect(server, model="gpt-4o"), request, request)
     assert [reply.refused for reply in replies] == [{field: instead}] * 2 and len(server.payloads) == 3
     assert server.payloads[-1][instead or "max_tokens"] == request.max_tokens
 
