@@ -52,8 +52,8 @@ def opened(server):
 
 def test_a_sound_server_reads_a_text_once_after_one_trial(server, tokenizer):
     first, _ = ask(opened(server), REQUEST, replace(REQUEST, targets=((0, 1),)))
-    bits = -server.logprob(tokenizer.encode(" x")[0]) / math.log(2)
-    assert first.targets == [{"bits": pytest.approx(bits), "bytes": 2, "is_greedy": False}]
+    bits = -server.logprob(tokenizer.convert_tokens_to_ids("x")) / math.log(2)
+    assert first.targets == [{"bits": pytest.approx(bits), "bytes": 1, "is_greedy": False}]
     assert [len(payload["prompt"]) > 100 for payload in server.payloads] == [False, True]
 
 
