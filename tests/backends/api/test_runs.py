@@ -103,7 +103,15 @@ def test_think_end_token_and_replies_cut_off_in_mid_thought(lm_eval):
         unfinished.prompt: chat(f"Perhaps this:\n{unfinished.reference}", "length"),
     }
     with ModelServer(lambda payload: replies[first_prompt(payload)]) as server:
-        run = lm_eval("--tasks", "longcodeu_cu_sa", "--limit", 2, *server.args("think_end_token=ENOUGH"), "--metadata", '{"sanity_checks": "warn"}')
+        run = lm_eval(
+            "--tasks",
+            "longcodeu_cu_sa",
+            "--limit",
+            2,
+            *server.args("think_end_token=ENOUGH"),
+            "--metadata",
+            '{"sanity_checks": "warn"}',
+        )
     assert [(doc["status"], doc["scores"]["score"]) for doc in run.docs.values()] == [("ok", 1), ("unparsed", 0)]
 
 

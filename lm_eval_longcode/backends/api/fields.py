@@ -1,3 +1,0 @@
-"""TO GO."""
-
-STREAM_FIELDS = ("stream", "stream_options")
