@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from dataset_builder.suites import suite_of, suites_of
-from dataset_builder.suites.suite import KNOWN_DEFECTS, KNOWN_LIMITS, SHRINKS, Fault, Tally, reference_fault, score_of
+from dataset_builder.suites.suite import Fault, Tally, reference_fault, score_of
 from lm_eval_longcode.core.sample import WINDOWS, Entry
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets import Dataset, Sample
@@ -18,7 +18,6 @@ from lm_eval_longcode.errors import LongcodeError
 
 class Findings(NamedTuple):
     faults: list[Fault]
-    known_defects: list[Fault]  # of a released dataset
     tallies: Counter[str]
 
 
@@ -58,11 +57,7 @@ def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
             findings = [Fault(dataset.info.name, str(error))]
         tallies.update(finding.label for finding in findings if isinstance(finding, Tally))
         faults += [finding for finding in findings if isinstance(finding, Fault)]
-    for start in KNOWN_LIMITS.get(dataset.info.hash, ()):
-        tallies.update(f"KNOWN LIMIT: {start}" for fault in faults if fault.message.startswith(start))
-        faults = [fault for fault in faults if not fault.message.startswith(start)]
-    known = KNOWN_DEFECTS.get(dataset.info.hash, set())
-    return Findings([f for f in faults if f not in known], [f for f in faults if f in known], tallies)
+    return Findings(faults, tallies)
 
 
 def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
@@ -71,7 +66,7 @@ def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
         before = shorter.get(entry.question_id, entry)
         if own_sizes[entry] < own_sizes[before]:
             sizes = f"{own_sizes[before]:,} characters at {before.length}, and {own_sizes[entry]:,} here"
-            yield Fault(entry.id, f"{SHRINKS}: {sizes}")
+            yield Fault(entry.id, f"the text of its own project shrinks: {sizes}")
         shorter[entry.question_id] = entry
 
 

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import lzma
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
 from tqdm import tqdm
 
 import lm_eval_longcode
-from dataset_builder.caching import cached, closure_hash, library_versions, model_hash
 from dataset_builder.output import check_output, listed, replacing
 from dataset_builder.settings import Settings
-from dataset_builder.sources import ImportCounts, check_imports, gather
+from dataset_builder.sources import check_imports, gather
 from dataset_builder.sources.selection import Project
 from dataset_builder.sources.specs import Spec
 from dataset_builder.suites import suite_of, suites_of
 from dataset_builder.suites.suite import BuilderSuite, Part, reference_fault
-from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import DatasetInfo
 from lm_eval_longcode.datasets import recipe
 from lm_eval_longcode.datasets.dataset import RECIPE, write_manifest
@@ -32,46 +28,58 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites.releases import NEWEST
 from lm_eval_longcode.suites.tasks import task_name
 
-
-class Account(TypedDict):
-    builder: str  # its version
-    settings: dict[str, Any]
-    language_servers: list[str]
-    samples: dict[str, dict[str, int]]  # by task, and by length or else by language
-    skipped_files: dict[str, dict[str, int]]  # by source and reason
-    uncommitted_files: dict[str, list[str]]  # by source, for those that have any
-    own_imports: dict[str, ImportCounts]  # by source
-    dropped: dict[str, dict[str, int]]  # by suite and reason
-    shortfalls: dict[str, list[str]]  # by suite
+_OWN = (RECIPE.manifest, recipe.ROWS, recipe.SNAPSHOTS)
 
 
-def server_versions(projects: Sequence[Project]) -> list[str]:
+def build(
+    specs: Sequence[Spec], settings: Settings, out: Path, name: str, created_after: str | None = None
+) -> DatasetInfo:
+    check_output(out, RECIPE.manifest, _OWN)
+    suites = suites_of(settings.kinds)
+    for suite in suites:
+        suite.check_lengths(settings)
+    gathered = gather(specs, created_after)
+    projects = [_readable_part(p, suites) for p in gathered if any(suite.can_use(p) for suite in suites)]
+    own_imports = check_imports(projects)
+    parts: dict[str, Part] = {}
+    for suite in suites:
+        if usable := [project for project in gathered if suite.can_use(project)]:
+            parts[suite.name] = suite.build(usable, suite.narrow(settings))
+    samples = [row for part in parts.values() for row in part.samples]
+    if not samples:
+        raise LongcodeError("These sources give no sample." + "".join(_why_empty(s, gathered, parts) for s in suites))
+
+    tables = {table: rows for part in parts.values() for table, rows in part.tables.items()}
+    data = json.dumps(tables | {"samples": samples}, sort_keys=True, separators=(",", ":")).encode()
+    shown = [p for p in gathered if any(p.source.name in part.sources for part in parts.values())]
+    account = _account(projects, parts, settings.kinds) | {"own_imports": own_imports}
+    account["settings"] = _recorded_settings(settings) | {"created_after": created_after}
+    info = DatasetInfo(name, recipe.dataset_hash(data), NEWEST.name, [p.source for p in shown], account)
+    with replacing(out, RECIPE.manifest, _OWN) as draft:
+        (draft / recipe.ROWS).write_bytes(lzma.compress(data))
+        for project in shown:
+            if not project.source.filename:
+                _write_snapshot(project.files(), draft / recipe.SNAPSHOTS / f"{project.source.sha256}.zip")
+        write_manifest(draft / RECIPE.manifest, RECIPE, info)
+        _check_recipe(draft)
+    return info
+
+
+def _account(projects: Sequence[Project], parts: Mapping[str, Part], kinds: Sequence[str]) -> dict[str, Any]:
+    """Return what a manifest records of its build. Samples are counted by task, and by length or else by language."""
+    counts: dict[str, Counter[str]] = {task_name(kind): Counter() for kind in kinds}
+    for row in (row for part in parts.values() for row in part.samples):
+        counts[task_name(row["kind"])][row["length"] or row["language"]] += 1
     servers = {tree.language.server for project in projects for tree in project.code.values()}
-    return sorted(server.version() for server in servers)
-
-
-def make_account(
-    settings: Settings,
-    created_after: str | None,
-    projects: Sequence[Project],
-    own_imports: dict[str, ImportCounts],
-    parts: Mapping[str, Part],
-) -> Account:
-    counts: dict[str, Counter[str]] = {task_name(kind): Counter() for kind in settings.kinds}
-    for part in parts.values():
-        for row in part["samples"]:
-            counts[task_name(row["kind"])][row["length"] or row["language"]] += 1
-    return Account(
-        builder=lm_eval_longcode.__version__,
-        settings=_recorded_settings(settings) | {"created_after": created_after},
-        language_servers=server_versions(projects),
-        samples={task: dict(cells) for task, cells in counts.items()},
-        skipped_files={project.source.name: dict(sorted((+project.skipped).items())) for project in projects},
-        uncommitted_files={project.source.name: project.uncommitted for project in projects if project.uncommitted},
-        own_imports=own_imports,
-        dropped={name: dict(sorted(part["dropped"].items())) for name, part in parts.items()},
-        shortfalls={name: part["shortfalls"] for name, part in parts.items() if part.get("shortfalls")},
-    )
+    return {
+        "builder": lm_eval_longcode.__version__,
+        "language_servers": sorted(server.version() for server in servers),
+        "samples": {task: dict(cells) for task, cells in counts.items()},
+        "skipped_files": {project.source.name: dict(sorted((+project.skipped).items())) for project in projects},
+        "uncommitted_files": {project.source.name: project.uncommitted for project in projects if project.uncommitted},
+        "dropped": {name: dict(sorted(part.dropped.items())) for name, part in parts.items()},
+        "shortfalls": {name: part.shortfalls for name, part in parts.items() if part.shortfalls},
+    }
 
 
 def _recorded_settings(settings: Settings) -> dict[str, Any]:
@@ -89,7 +97,7 @@ def _recorded_settings(settings: Settings) -> dict[str, Any]:
     }
 
 
-def summary_lines(account: Account, settings: Settings) -> Iterator[str]:
+def summary_lines(account: Mapping[str, Any], settings: Settings) -> Iterator[str]:
     skipped: Counter[str] = Counter()
     for reasons in account["skipped_files"].values():
         skipped.update(reasons)
@@ -123,45 +131,6 @@ def _counts(title: str, counts: Mapping[str, int]) -> Iterator[str]:
         yield from (f"{count:>8}  {reason}" for reason, count in counts.items() if count)
 
 
-_OWN = (RECIPE.manifest, recipe.ROWS, recipe.SNAPSHOTS)
-
-
-class Built(NamedTuple):
-    info: DatasetInfo
-    account: Account
-
-
-def build(specs: Sequence[Spec], settings: Settings, out: Path, name: str, created_after: str | None = None) -> Built:
-    check_output(out, RECIPE.manifest, _OWN)
-    suites = suites_of(settings.kinds)
-    for suite in suites:
-        suite.check_lengths(settings)
-    gathered = gather(specs, created_after)
-    projects = [_readable_part(p, suites) for p in gathered if any(suite.can_use(p) for suite in suites)]
-    own_imports = check_imports(projects)
-    parts: dict[str, Part] = {}
-    for suite in suites:
-        if usable := [project for project in gathered if suite.can_use(project)]:
-            parts[suite.name] = _build_part(suite, usable, suite.narrow(settings))
-    samples = [row for part in parts.values() for row in part["samples"]]
-    if not samples:
-        raise LongcodeError("These sources give no sample." + "".join(_why_empty(s, gathered, parts) for s in suites))
-
-    tables = {table: rows for part in parts.values() for table, rows in part["tables"].items()}
-    data = json.dumps(tables | {"samples": samples}, sort_keys=True, separators=(",", ":")).encode()
-    shown = [p for p in gathered if any(p.source.name in part["sources"] for part in parts.values())]
-    account = make_account(settings, created_after, projects, own_imports, parts)
-    info = DatasetInfo(name, recipe.dataset_hash(data), NEWEST.name, [p.source for p in shown], account)
-    with replacing(out, RECIPE.manifest, _OWN) as draft:
-        (draft / recipe.ROWS).write_bytes(lzma.compress(data))
-        for project in shown:
-            if not project.source.filename:
-                _write_snapshot(project.files(), draft / recipe.SNAPSHOTS / f"{project.source.sha256}.zip")
-        write_manifest(draft / RECIPE.manifest, RECIPE, info)
-        _check_recipe(draft)
-    return Built(info, account)
-
-
 def _readable_part(project: Project, suites: Sequence[BuilderSuite]) -> Project:
     """Return the project with only the languages that these suites read, so that no other's server is needed."""
     using = [suite for suite in suites if suite.can_use(project)]
@@ -169,25 +138,10 @@ def _readable_part(project: Project, suites: Sequence[BuilderSuite]) -> Project:
     return replace(project, code=code)
 
 
-def _build_part(suite: BuilderSuite, projects: Sequence[Project], settings: Settings) -> Part:
-    if not suite.is_cacheable(settings):
-        return suite.build(projects, settings)
-    code = closure_hash(suite.build.__module__, "dataset_builder.languages")
-    inputs = [
-        [asdict(p.source), tree_hash(p.files()), [(tree_hash(t.config), t.folder_name) for t in p.code.values()]]
-        for p in projects
-    ]
-    servers = server_versions([_readable_part(project, [suite]) for project in projects])
-    models = [model_hash(name) for name in (settings.tokenizer, *settings.embedders)]
-    key = [code, sys.version_info[:2], library_versions(), servers, models, asdict(settings), inputs]
-    part: Part = cached(suite.name, key, functools.partial(suite.build, projects, settings))
-    return part
-
-
 def _why_empty(suite: BuilderSuite, projects: Sequence[Project], parts: Mapping[str, Part]) -> str:
     if all(project.only not in (None, suite.name) for project in projects):
         return f"\nEvery source has an only= that keeps it out of {suite.name}."
-    dropped = parts[suite.name]["dropped"] if suite.name in parts else {}
+    dropped = parts[suite.name].dropped if suite.name in parts else {}
     reasons = [f"{count} dropped: {reason}" for reason, count in sorted(dropped.items(), key=lambda x: -x[1]) if count]
     return f"\n{suite.needs}{listed(reasons)}"
 

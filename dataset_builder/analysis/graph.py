@@ -20,8 +20,7 @@ from dataset_builder.analysis.resolver import Resolution, Sites, resolve, resolv
 
 Direction = Literal["upstream", "downstream"]
 Edges = defaultdict[Function, dict[Function, None]]  # the inner dicts are ordered sets
-_IMPLICIT = ("constructor", "property", "special")
-
+_NEVER_GOLD = ("constructor", "property", "special")
 _ON_SELF = re.compile(rb"(?<![\w.])(self|cls|this)[?!]?\.$")
 MAX_NEUTRAL_SHARE = 0.2  # of a tree's functions; past it, a wrong answer would too often cost nothing
 MIN_NEUTRAL_LIMIT = 20  # functions, so that a small tree still gives questions
@@ -47,7 +46,6 @@ class CallGraph:
     def __init__(self, tree: CodeTree, resolved: Mapping[Site, Resolution] | None = None) -> None:
         """`resolved` is what `resolve` gave for `graph_sites(tree)`, if that is known already."""
         self.tree = tree
-        self.texts = tree.texts
         self.outlines = tree.outlines
         self.rules = tree.language.calls
         self.functions = [f for outline in self.outlines.values() for f in outline.functions if not f.overload]
@@ -159,7 +157,7 @@ class CallGraph:
                     for word in (name, assignment.target.name):
                         found[word] += self._values(path, assignment).soft
         for name, classes in self.hierarchy.named.items():
-            found[f"raise {name}"] = self._constructors(classes)
+            found[f"raise {name}"] = self._constructors(classes)  # Python calls a class that is raised.
         return found
 
     @functools.cached_property
@@ -168,17 +166,16 @@ class CallGraph:
 
     def _find_implied(self, caller: Function) -> set[Function]:
         source = self.tree.data[caller.path][caller.start : caller.end].decode()
-        words = re.findall(r"[\w$]+", source) + [
-            f"raise {name}" for name in re.findall(r"raise +(?:\w+\.)*(\w+)", source)
-        ]
+        raised = [f"raise {name}" for name in re.findall(r"raise +(?:\w+\.)*(\w+)", source)]
+        words = re.findall(r"[\w$]+", source) + raised
         return {function for word in set(words) for function in self._triggers.get(word, ())}
 
     def _link(self, caller: Function | None, callees: Iterable[Function], firm: bool = False) -> None:
         for callee in callees:
             holder = caller
-            is_firm = firm and callee.role not in _IMPLICIT and not callee.stub
+            is_firm = firm and callee.role not in _NEVER_GOLD and not callee.stub
             while holder is not None:
-                edges = self.firm if is_firm and holder.role not in _IMPLICIT else self.soft
+                edges = self.firm if is_firm and holder.role not in _NEVER_GOLD else self.soft
                 edges["downstream"][holder][callee] = edges["upstream"][callee][holder] = None
                 # Whether a nested function's call is also a call by the outer one is a matter of view.
                 holder = holder.parent
@@ -316,10 +313,8 @@ class CallGraph:
     def _add_wrappers(self) -> None:
         """Calling a decorated function runs the decorator's inner functions first."""
         for function in self.functions:
-            wrappers = [f for name in function.decorators for f in self.named.get(name, ()) if not f.owner]
-            for wrapper in wrappers:  # The list grows while it is read.
-                wrappers += self._members[wrapper]
-            inner = [wrapper for wrapper in wrappers if wrapper.parent]
+            decorators = [f for name in function.decorators for f in self.named.get(name, ()) if not f.owner]
+            inner = [wrapper for wrapper in walk_hops(decorators, self._members.__getitem__) if wrapper.parent]
             for edges in (self.firm, self.soft):
                 for caller in list(edges["upstream"][function]):
                     self._link(caller, inner)

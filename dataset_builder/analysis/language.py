@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import functools
 import re
 from abc import ABC, abstractmethod
@@ -136,12 +135,6 @@ class Server(ABC):
     def wait_until_ready(self, client: LanguageServer) -> None:  # noqa: B027
         """Called once the files are open, and before the first question."""
 
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:  # noqa: B027
-        """Add this server's options to `build`."""
-
-    def read_arguments(self, args: argparse.Namespace) -> None:  # noqa: B027
-        """Take the values of the options that `add_arguments` added."""
-
 
 class Targets(NamedTuple):
     """The functions that one site may run."""
@@ -170,21 +163,6 @@ class CallRules:
     builtin_methods: frozenset[str] | None = None  # of the language's own types; None if any name may be one
     # For a language without classes and inheritance: its own rule for a tree's sites, in place of the graph's.
     find_targets: Callable[[CodeTree], Callable[[Site, Resolution], Targets]] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class BuilderLanguage:
-    name: str
-    dialects: tuple[Language, ...]  # the plugin's languages whose files it reads
-    parse: Callable[[str, bytes], Node]  # from a path and its bytes
-    outline: Callable[[str, bytes], Outline]
-    files: FileRules
-    server: Server
-    calls: CallRules
-
-    @property
-    def suffixes(self) -> tuple[str, ...]:
-        return tuple(suffix for dialect in self.dialects for suffix in dialect.suffixes)
 
 
 # From a file's path, some of its code and a name there, to the paths and offsets of the definition and the way to it.
@@ -221,7 +199,6 @@ class Argument(NamedTuple):
 class LadderSyntax(ABC):
     """Where nothing else is said, a set holds the types of tree-sitter nodes."""
 
-    name: str  # that of its `BuilderLanguage`
     comments: frozenset[str] = frozenset({"comment"})
     string_contents: frozenset[str]
     imports: frozenset[str]  # those for which `import_statement` may answer, also inside a function
@@ -292,3 +269,19 @@ class LadderSyntax(ABC):
         prefix = f"{folder}/" if folder else ""
         stems = {prefix + name for name in package_files}
         return [path for path in paths if path.rpartition(".")[0] in stems]
+
+
+@dataclass(frozen=True, eq=False)
+class BuilderLanguage:
+    name: str
+    dialects: tuple[Language, ...]  # the plugin's languages whose files it reads
+    parse: Callable[[str, bytes], Node]  # from a path and its bytes
+    outline: Callable[[str, bytes], Outline]
+    files: FileRules
+    server: Server
+    calls: CallRules
+    ladder: LadderSyntax
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return tuple(suffix for dialect in self.dialects for suffix in dialect.suffixes)

@@ -12,10 +12,7 @@ from dataset_builder.analysis import definitions
 from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Place, Query, find_definitions
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree
 from dataset_builder.analysis.outline import Class, Function, Resolution, Site, line_start
-from dataset_builder.caching import Stage, closure_hash, module_hash
-from lm_eval_longcode.core.hashing import tree_hash
-
-__all__ = ["Place", "Resolution", "Sites", "resolve", "resolve_many"]
+from dataset_builder.caching import Stage, module_hash
 
 Sites = Sequence[tuple[str, Site]]  # each after the path of its file
 TREES_PER_SERVER = 150
@@ -88,7 +85,7 @@ def _is_unresolved_import(tree: CodeTree, path: str, site: Site, places: Sequenc
         return False
     if not places or imported.at is None:
         return True
-    data = tree.texts[path].encode()
+    data = tree.data[path]
     return all(line_start(data, place.offset) == line_start(data, imported.at) for place in places)
 
 
@@ -119,11 +116,9 @@ class OwnImports(TypedDict):
 
 
 def count_own_imports(trees: Sequence[CodeTree]) -> list[OwnImports]:
-    stages = [Stage("own-imports", _key(tree)) for tree in trees]
-    counts = [stage.load() for stage in stages]
-    missing = [n for n, count in enumerate(counts) if count is None]
-    requests = [(trees[n], import_sites(trees[n])) for n in missing]
-    for n, (tree, sites), resolutions in zip(missing, requests, resolve_many(requests), strict=True):
+    requests = [(tree, import_sites(tree)) for tree in trees]
+    counts = []
+    for (tree, sites), resolutions in zip(requests, resolve_many(requests), strict=True):
         homes = _homes(tree)
         count = OwnImports(resolved=0, unresolved=[], problems=list(tree.language.server.lay_out(tree).problems))
         for path, site in sites:
@@ -132,14 +127,8 @@ def count_own_imports(trees: Sequence[CodeTree]) -> list[OwnImports]:
                 count["resolved"] += 1
             elif found.unresolved_import and _looks_own(module, homes[name] - {path}):
                 count["unresolved"].append(f"{name} from {module} in {path}")
-        counts[n] = stages[n].store(count)
+        counts.append(count)
     return counts
-
-
-def _key(tree: CodeTree) -> object:
-    server = tree.language.server
-    code = closure_hash(__name__, type(server).__module__, tree.language.outline.__module__)
-    return [code, server.version(), tree.hash, tree_hash(tree.config), tree.folder_name]
 
 
 def _homes(tree: CodeTree) -> dict[str, set[str]]:

@@ -21,14 +21,11 @@ def run(args: argparse.Namespace) -> int:
     dataset = open_dataset(args.dataset, args.revision)
     entries = [entry for kind in dataset.kinds() for entry in dataset.entries(kind)]
     with needs_extra("builder"):
-        faults, known_defects, tallies = audit(dataset, entries)
+        faults, tallies = audit(dataset, entries)
     print(count_tables(entries))
     for label, count in sorted(tallies.items()):
         print(f"{count:>8}  {label}")
-    for sample_id, defect in known_defects:
-        print(f"KNOWN DEFECT {sample_id}: {defect}")
     for sample_id, fault in faults[:SHOWN_FAULTS]:
         print(f"FAULT {sample_id}: {fault}")
-    summary = f"{dataset.info.name} ({dataset.info.hash}): {len(entries)} samples, {len(faults)} faults"
-    print(f"{summary}, {len(known_defects)} known defects" if known_defects else summary)
+    print(f"{dataset.info.name} ({dataset.info.hash}): {len(entries)} samples, {len(faults)} faults")
     return 1 if faults else 0

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dataset_builder.languages import BUILDER_LANGUAGES
+from dataset_builder.languages.rust.server import RustServer
 from dataset_builder.settings import EMBEDDERS, Settings
 from dataset_builder.suites import BUILDER_SUITES
 from lm_eval_longcode.commands.common import needs_extra, positive
@@ -40,15 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=default.seed)
     add("--created-after", type=_date, metavar="DATE", help="leave out sources first released on or before this day")
     add("--tokenizer", default=default.tokenizer, help="counts the lengths (default: %(default)s)")
-    add(
-        "--embedder",
-        action="append",
-        help=f"makes SRE gold; give it once or twice (default: {EMBEDDERS[0]})",
-    )
+    add("--embedder", action="append", help=f"makes SRE gold; give it once or twice (default: {EMBEDDERS[0]})")
     add("--trust-remote-code", action="store_true", help="let an embedder run the code that it brings")
     add("--names", choices=("replaced", "real"), default=default.names, help="of CodeLadder's functions")
-    for language in BUILDER_LANGUAGES:
-        language.server.add_arguments(parser)
+    add("--rust-analyzer", type=Path, metavar="PROGRAM", help="default: the one on the PATH")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -68,14 +63,13 @@ def run(args: argparse.Namespace) -> None:
     )
     if args.names == "real" and all(KINDS[kind].suite.is_likelihood for kind in settings.kinds):
         raise LongcodeError("CodeReach measures what a model learns of fresh names. Leave --names real out.")
-    for language in BUILDER_LANGUAGES:
-        language.server.read_arguments(args)
+    RustServer.program = args.rust_analyzer
     out = args.out.resolve()
     with needs_extra("builder"):
-        info, account = build(read_specs(args.sources), settings, out, args.name or out.name, args.created_after)
-    print(*summary_lines(account, settings), sep="\n")
+        info = build(read_specs(args.sources), settings, out, args.name or out.name, args.created_after)
+    print(*summary_lines(info.build, settings), sep="\n")
     print(f"\nWrote {info.name} ({info.hash}). To run it:")
-    print(_run_command(account["samples"], out))
+    print(_run_command(info.build["samples"], out))
 
 
 def _chosen_kinds(arguments: Sequence[str]) -> tuple[str, ...]:

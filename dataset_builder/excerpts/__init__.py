@@ -17,12 +17,7 @@ from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
 from lm_eval_longcode.core.layout import SEPARATOR, file_block
 from lm_eval_longcode.scoring.name_grammar import qualified_name
-from lm_eval_longcode.suites.codeladder.rendering import (
-    FileRow,
-    LadderProjectRow,
-    render_excerpt,
-    render_pieces,
-)
+from lm_eval_longcode.suites.codeladder.rendering import FileRow, LadderProjectRow, render_excerpt, render_pieces
 
 
 class ShownProject:

@@ -14,7 +14,6 @@ from dataset_builder.analysis import walk_hops
 from dataset_builder.analysis.graph import CallGraph, Direction
 from dataset_builder.analysis.language import DeclaredParameter, LadderSyntax
 from dataset_builder.analysis.outline import Function, Site, text_of, walk
-from dataset_builder.excerpts.cleaning import syntax_of
 
 Chain = tuple[str, ...]  # the names of an expression or a type in source order, such as `self`, `store`, `open`
 
@@ -102,7 +101,7 @@ class Answer:
 class Calls:
     def __init__(self, graph: CallGraph) -> None:
         self.graph = graph
-        self.syntax = syntax_of(graph.tree.language)
+        self.syntax = graph.tree.language.ladder
         self._roots: dict[str, Node] = {}
         places = Counter((function.path, function.qualname) for function in graph.functions)
         self.ordinary = dict.fromkeys(
@@ -143,7 +142,7 @@ class Calls:
 
     def node_at(self, path: str, offset: int) -> Node:
         if path not in self._roots:
-            self._roots[path] = self.graph.tree.language.parse(path, self.graph.texts[path].encode())
+            self._roots[path] = self.graph.tree.language.parse(path, self.graph.tree.data[path])
         node = self._roots[path].descendant_for_byte_range(offset, offset + 1)
         assert node is not None
         return node

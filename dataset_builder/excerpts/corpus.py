@@ -12,11 +12,10 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from dataset_builder.analysis.graph import CallGraph
-from dataset_builder.analysis.language import CodeTree, Container, ImportStatement, LadderSyntax
-from dataset_builder.analysis.outline import Function, line_end, line_start
+from dataset_builder.analysis.language import BuilderLanguage, CodeTree, Container, ImportStatement, LadderSyntax
+from dataset_builder.analysis.outline import Function, line_end, line_start, walk
 from dataset_builder.excerpts.calls import Calls
-from dataset_builder.excerpts.cleaning import cleaning_edits, syntax_of
-from lm_eval_longcode.core.splice import edited
+from lm_eval_longcode.core.splice import Edit, edited, ordered
 from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 
@@ -164,12 +163,43 @@ def runs_of(pieces: Iterable[Piece]) -> list[int]:
     return runs
 
 
+def cleaning_edits(language: BuilderLanguage, path: str, data: bytes) -> list[Edit]:
+    syntax = language.ladder
+    root = language.parse(path, data)
+    # A comment right inside a TypeScript interface has the `type` of the interface's body.
+    comments = [node for node in walk(root, syntax.comments) if node.grammar_name in syntax.comments]
+    edits = [_remove_comment(data, node.start_byte, node.end_byte) for node in comments]
+    return _joined(ordered([*edits, *syntax.removals(path, data, root)]))
+
+
+def _remove_comment(data: bytes, start: int, end: int) -> Edit:
+    end = start + len(data[start:end].rstrip(b"\n"))  # Some grammars count the line's end into a comment.
+    first, last = line_start(data, start), line_end(data, end)
+    before, after = data[first:start], data[end:last]
+    if after.strip():
+        return start, last - len(after.lstrip()), ""
+    if before.strip():
+        return first + len(before.rstrip()), last, ""
+    return first, min(last + 1, len(data)), ""
+
+
+def _joined(edits: list[Edit]) -> list[Edit]:
+    """Join the edits that touch, which keeps a recipe small."""
+    joined: list[Edit] = []
+    for start, end, text in edits:
+        if joined and joined[-1][1] == start:
+            joined[-1] = (joined[-1][0], end, joined[-1][2] + text)
+        else:
+            joined.append((start, end, text))
+    return joined
+
+
 class LadderCorpus:
     def __init__(self, source: str, original: CodeTree) -> None:
         self.source = source
         self.original = original
         self.language = original.language
-        self.syntax = syntax_of(original.language)
+        self.syntax = original.language.ladder
         self.folder = re.sub(r"[^\w.-]+", "-", source).strip("-")
         self.edits = {path: cleaning_edits(self.language, path, text.encode()) for path, text in original.texts.items()}
         # Gold is found on this text, so it cannot rest on a type that only a comment gives.

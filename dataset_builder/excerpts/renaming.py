@@ -7,11 +7,11 @@ import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from dataset_builder.analysis import walk_hops
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import DEFAULT_EXPORT, text_of, walk
 from dataset_builder.analysis.resolver import import_sites, resolve
 from dataset_builder.excerpts.calls import ParameterFlow, is_name
-from dataset_builder.excerpts.cleaning import syntax_of
 from dataset_builder.excerpts.corpus import LadderCorpus, SplitFile, path_words
 from lm_eval_longcode.suites.codeladder.rendering import WORD
 
@@ -39,7 +39,7 @@ def foreign_names(names: Iterable[str], tree: CodeTree, paths: Iterable[str]) ->
 
     `paths` are all the project's files. The audit passes a `tree` that holds only some of them.
     """
-    syntax = syntax_of(tree.language)
+    syntax = tree.language.ladder
     own_words = {word for path in paths for word in path_words(path)}
     foreign = set()
     for module, name in syntax.imported_names(tree):
@@ -189,26 +189,21 @@ def _meeting_names(corpus: LadderCorpus) -> Iterator[set[str]]:
         )
         namespaces[path] = {spelling(name) for name in (*defined, *used, *imported)}
     yield from namespaces.values()
+    sources = {path: list(_wildcard_sources(corpus, path)) for path in corpus.files}
     for path in corpus.files:
-        yield _passed_on(corpus, path, namespaces)
+        yield {name for other in walk_hops([path], sources.__getitem__) for name in namespaces[other]}
     yield from _families(corpus)
 
 
-def _passed_on(corpus: LadderCorpus, path: str, namespaces: dict[str, set[str]]) -> set[str]:
-    """Return a file's names, with those that its wildcard imports bring in."""
-    packages = corpus.tree.dialect.package_files
-    reached = {path}
-    waiting = [path]
-    while waiting:
-        for piece in corpus.files[waiting.pop()].imports:
-            if piece.import_statement and piece.import_statement.role == "wildcard":
-                for other in corpus.files.keys() - reached:
-                    *folders, stem = other.rpartition(".")[0].split("/")
-                    module = folders[-1] if folders and stem in packages else stem
-                    if path_words(f"{module}.") <= piece.words:
-                        reached.add(other)
-                        waiting.append(other)
-    return set().union(*(namespaces[other] for other in reached))
+def _wildcard_sources(corpus: LadderCorpus, path: str) -> Iterator[str]:
+    """Yield the files whose names a file's wildcard imports bring in."""
+    for piece in corpus.files[path].imports:
+        if piece.import_statement and piece.import_statement.role == "wildcard":
+            for other in corpus.files:
+                *folders, stem = other.rpartition(".")[0].split("/")
+                module = folders[-1] if folders and stem in corpus.tree.dialect.package_files else stem
+                if path_words(f"{module}.") <= piece.words:
+                    yield other
 
 
 def _families(corpus: LadderCorpus) -> Iterator[set[str]]:
@@ -217,11 +212,9 @@ def _families(corpus: LadderCorpus) -> Iterator[set[str]]:
         for function in outline.functions:
             if function.owner:
                 methods[function.owner.name].add(spelling(function.name))
-    family_of = {name: {name} for name in corpus.bases}
+    relatives = {name: corpus.bases.keys() & bases for name, bases in corpus.bases.items()}
     for name, bases in corpus.bases.items():
-        for base in bases:
-            if base in family_of and family_of[base] is not family_of[name]:
-                joined = family_of[base] | family_of[name]
-                family_of |= dict.fromkeys(joined, joined)
-    for family in {id(family): family for family in family_of.values()}.values():
+        for base in corpus.bases.keys() & bases:
+            relatives[base].add(name)
+    for family in {frozenset(walk_hops([name], relatives.__getitem__)) for name in relatives}:
         yield set().union(*(methods[name] for name in family))

@@ -16,7 +16,7 @@ from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.output import listed, warn
 from dataset_builder.sources.fetching import SourceFiles, parse_purl, pin_package, read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
-from dataset_builder.sources.selection import UNSUPPORTED_FILES, Project, count_unsupported, select_files, wanted_files
+from dataset_builder.sources.selection import UNSUPPORTED_FILES, Project, select_files, wanted_files
 from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
@@ -40,7 +40,7 @@ def gather(specs: Sequence[Spec], created_after: str | None) -> list[Project]:
         name = project.source.name
         for warning in project.warnings:
             warn(f"Warning: {name} {warning}")
-        if reason := _too_old(project, created_after) or _without_code(project):
+        if reason := _too_old(project, created_after) or _without_code(project, spec):
             left_out.append(f"{name}: {reason}")
             warn(f"Leaving out {name}: {reason}")
         elif projects.setdefault(name, project) != project:
@@ -59,12 +59,12 @@ def _too_old(project: Project, created_after: str | None) -> str | None:
     return f"it began on {began}, which is not after --created-after." if began <= created_after else None
 
 
-def _without_code(project: Project) -> str | None:
+def _without_code(project: Project, spec: Spec) -> str | None:
     if project.code:
         return None
     reason = "it has no usable code."
-    if project.unsupported:
-        reason += f" Its files are in {_counted(project.unsupported)}, which the builder does not read."
+    if others := Counter(Path(path).suffix for path in _read(spec, UNSUPPORTED_FILES).files):
+        reason += f" Its files end in {_counted(others)}, which the builder does not read."
     if +project.skipped:
         reason += f" Skipped: {_counted(+project.skipped)}."
     titles = [dialect.title for language in BUILDER_LANGUAGES for dialect in language.dialects]
@@ -107,8 +107,6 @@ def pin(spec: Spec) -> Project:
     project.uncommitted = sorted(project.files().keys() & uncommitted)
     if source.commit and project.uncommitted:
         project.warnings.append(f"has files that are packed though no commit holds them:{listed(project.uncommitted)}")
-    if not project.code:
-        project.unsupported = count_unsupported(_read(spec, UNSUPPORTED_FILES).files)
     return project
 
 

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from dataset_builder.analysis.language import BuilderLanguage, CodeTree
-from dataset_builder.caching import cached, closure_hash
 from dataset_builder.languages import BUILDER_LANGUAGES, builder_language_of
 from dataset_builder.output import listed
 from lm_eval_longcode.core.file_filter import FileFilter
-from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.suites.releases import NEWEST
 
@@ -32,7 +29,6 @@ class Project:
     uncommitted: list[str] = field(default_factory=list)  # those of its files that no commit holds as they are
     only: str | None = None  # the one suite that may use it
     warnings: list[str] = field(default_factory=list)  # each goes on after the source's name
-    unsupported: Counter[str] = field(default_factory=Counter)  # files by language; counted only if there is no code
 
     def files(self) -> dict[str, str]:
         """Return the files that a sample may show, and the licences. Configuration is not among them."""
@@ -167,10 +163,7 @@ def _take_compiled(language: BuilderLanguage, texts: dict[str, str], files: Mapp
 
 def _own_code(project: Project, language: BuilderLanguage, texts: Mapping[str, str]) -> dict[str, str]:
     """Return the files that parse, less the few that a project with a `src` layout keeps outside it."""
-    if not texts:
-        return {}
-    key = [sys.version_info[:2], closure_hash(type(language.files).__module__), tree_hash(texts)]
-    errors = cached("syntax-errors", key, lambda: language.files.syntax_errors(texts))
+    errors = language.files.syntax_errors(texts)
     project.skipped["syntax error"] += len(errors)
     if errors:
         lines = [f"{path}: {error}" for path, error in errors.items()]
@@ -196,44 +189,6 @@ def _config_files(language: BuilderLanguage, files: Mapping[str, str]) -> dict[s
     return config
 
 
-_SUFFIXES = {
-    "C": ".c .h",
-    "C#": ".cs",
-    "C++": ".cc .cpp .cxx .hpp",
-    "Cython": ".pyx",
-    "Dart": ".dart",
-    "Elixir": ".ex .exs",
-    "Fortran": ".f90",
-    "Go": ".go",
-    "Haskell": ".hs",
-    "Java": ".java",
-    "Julia": ".jl",
-    "Jupyter notebooks": ".ipynb",
-    "Kotlin": ".kt",
-    "Lua": ".lua",
-    "OCaml": ".ml",
-    "Perl": ".pl .pm",
-    "PHP": ".php",
-    "R": ".R .r",
-    "Ruby": ".rb",
-    "Rust": ".rs",
-    "Scala": ".scala",
-    "Shell": ".sh",
-    "Svelte": ".svelte",
-    "Swift": ".swift",
-    "Vue": ".vue",
-    "Zig": ".zig",
-}
-_TITLES = {
-    suffix: title
-    for title, suffixes in _SUFFIXES.items()
-    for suffix in suffixes.split()
-    if builder_language_of(f"file{suffix}") is None
-}
-UNSUPPORTED_FILES = FileFilter(code_suffixes=tuple(_TITLES))
-
-
-def count_unsupported(paths: Iterable[str]) -> Counter[str]:
-    """Return how many of the files each unsupported language has."""
-    suffixes = (PurePosixPath(path).suffix for path in paths)
-    return Counter(_TITLES[suffix] for suffix in suffixes if suffix in _TITLES)
+# Of languages that the builder does not read, so that it can say so when a source has nothing else.
+_OTHER_CODE = "c h cs cc cpp pyx dart ex f90 go hs java jl ipynb kt lua ml pl php R rb scala sh svelte swift vue zig"
+UNSUPPORTED_FILES = FileFilter(code_suffixes=tuple(f".{suffix}" for suffix in _OTHER_CODE.split()))

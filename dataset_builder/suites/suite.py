@@ -1,4 +1,4 @@
-"""What a suite gives the builder: how its samples are made, audited and exported."""
+"""What a suite gives the builder: how its samples are made, audited and described."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import html
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
@@ -19,17 +19,14 @@ from lm_eval_longcode.suites import KINDS, Suite
 Row = Mapping[str, Any]  # the plugin's suites have the types
 
 
-class _Explained(TypedDict, total=False):
-    shortfalls: list[str]  # why a task or a length has fewer samples than were asked for, and what would help
-
-
-class Part(_Explained):
-    """One suite's share of a recipe. It is cached, so all of it is JSON."""
+class Part(NamedTuple):
+    """One suite's share of a recipe."""
 
     samples: Sequence[Row]  # in their published order, each with the fields of its `Entry`
     tables: dict[str, Any]  # the recipe's other tables, under names that no other suite uses
     sources: list[str]  # the names of all the sources whose files the samples show
     dropped: dict[str, int]  # how many questions were dropped for each reason
+    shortfalls: Sequence[str] = ()  # why a task or a length has fewer samples than were asked for, and what would help
 
 
 class Fault(NamedTuple):
@@ -43,10 +40,6 @@ class Tally(NamedTuple):
     label: str
 
 
-def _same_at_each_length(settings: Settings) -> Mapping[str | None, int]:
-    return dict.fromkeys(settings.lengths, settings.samples)
-
-
 @dataclass(frozen=True, eq=False)
 class BuilderSuite:
     suite: Suite
@@ -56,12 +49,10 @@ class BuilderSuite:
     card: Callable[[DatasetInfo], str]  # its paragraph of a dataset card, as Markdown
     citations: tuple[str, ...] = ()
     languages: tuple[str, ...] | None = None  # those that it reads, if not all
-    default_lengths: tuple[str, ...] = ()
     default_samples: int = 0
     is_default: bool = True  # whether `build` makes it when `--tasks` is not given
     # How many samples each task should have, by length; the key is None if they have no length.
-    wanted: Callable[[Settings], Mapping[str | None, int]] = _same_at_each_length
-    is_cacheable: Callable[[Settings], bool] = lambda settings: True  # not if code from outside decides its part
+    wanted: Callable[[Settings], Mapping[str | None, int]] = lambda given: dict.fromkeys(given.lengths, given.samples)
     question_of: Callable[[Sample], Hashable] | None = None  # what must be equal in the samples of a `question_id`
     own_size: Callable[[Sample], int] | None = None  # of its own project's text, which may not shrink with length
     check_dataset: Callable[[Dataset], Iterable[Fault | Tally]] | None = None
@@ -91,7 +82,7 @@ class BuilderSuite:
         return replace(
             settings,
             kinds=tuple(kind for kind in settings.kinds if KINDS[kind].suite is self.suite),
-            lengths=tuple(length for length in settings.lengths or self.default_lengths if length in buckets),
+            lengths=tuple(length for length in settings.lengths or self.suite.default_lengths if length in buckets),
             samples=settings.samples or self.default_samples,
         )
 
@@ -117,25 +108,3 @@ def reference_fault(sample: Sample) -> str | None:
     except LongcodeError as error:
         return str(error)
     return None if score == 1 else f"the reference reply scores {score:.3f}"
-
-
-_SERIALIZE = "celery__celery__serialize__downstream__2hop_a54bd0"
-_ENCODE_FILES = "psf__requests___encode_files__downstream__{}hop_e9b6c7"
-_STUB = "the gold name {} is a member of an interface, and has no body"
-
-# By the dataset's hash.
-KNOWN_DEFECTS = {
-    "20b1123a5c04c92a": {
-        Fault(_SERIALIZE, "sign is called by serialize, and is neither gold nor neutral"),
-        Fault(_SERIALIZE, "get_id is called by serialize, and is neither gold nor neutral"),
-        Fault(_ENCODE_FILES.format(1), _STUB.format("read")),
-        Fault(_ENCODE_FILES.format(2), _STUB.format("read")),
-        Fault(_ENCODE_FILES.format(2), _STUB.format("items")),
-    }
-}
-
-SHRINKS = "the text of its own project shrinks"
-FOREIGN_NAME = "a name of a library, a module or a hook is replaced"
-COMMENT = "a file has a comment or a docstring"
-# Faults that a release has throughout, by how their messages start. They are counted, and not listed.
-KNOWN_LIMITS = {"a6cd8673ccc221c2": (SHRINKS, FOREIGN_NAME, COMMENT)}

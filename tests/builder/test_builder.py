@@ -75,7 +75,7 @@ def test_a_task_without_samples_stops_and_names_those_that_work(tmp_path, comman
     assert server.payloads == []
 
 
-def test_a_failed_build_leaves_the_old_output_and_resumes_from_the_cache(tmp_path, command, monkeypatch):
+def test_a_failed_build_leaves_the_old_output_and_resumes_without_a_server(tmp_path, command, monkeypatch):
     monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
     arguments = ["build", write(tmp_path / "small", python_files("small", 3)), "--out", tmp_path / "out"]
     arguments += ["--tasks", "longcodeu_cu_dfa", "--lengths", "8k"]
@@ -89,7 +89,7 @@ def test_a_failed_build_leaves_the_old_output_and_resumes_from_the_cache(tmp_pat
         patch.setattr(pipeline, "write_manifest", interrupt)
         assert command("longcode-builder", *arguments, "--seed", 1)[0] == 130
     assert contents(tmp_path / "out") == before
-    monkeypatch.setattr("dataset_builder.suites.longcodeu.Corpus", interrupt)
+    monkeypatch.setattr(Pyright, "start", interrupt)
     assert command("longcode-builder", *arguments, "--seed", 1)[0] == 0
     assert contents(tmp_path / "out")[Path("rows.json.xz")] != before[Path("rows.json.xz")]
 

@@ -12,7 +12,7 @@ from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
 from dataset_builder.suites.choosing import cap, whose_turn
 from dataset_builder.suites.graphcode import WEIGHTS
-from dataset_builder.suites.longcodeu import Supplier, dra, possible_samples
+from dataset_builder.suites.longcodeu import dra
 from dataset_builder.suites.longcodeu.composer import Composer, Demand, whole_families
 from dataset_builder.suites.longcodeu.context import Context, grow
 from dataset_builder.suites.longcodeu.corpus import AnchorCalls, Corpus
@@ -133,16 +133,6 @@ def test_dra_is_dropped_when_the_cut_leaves_its_gold_unused():
         questions = dra.ask(Context(corpus, list(corpus.files.values()), [anchor]), anchor, ledger)
         outcomes.append(([question.kind for question in questions], list(ledger.dropped)))
     assert outcomes == [([], ["dra: unused functions give the answer away"]), (["dra_t1", "dra_t2"], [])]
-
-
-def test_progress_counts_only_what_can_be_made():
-    short = Supplier(iter(()), ledger_of("8k", target=100), {"cu_sa": 30, "cu_p": 500})
-    medium = Supplier(iter(()), ledger_of("16k", target=100), {"cu_sa": 30, "cu_p": 500})
-    long = Supplier(iter(()), ledger_of("128k", target=100), {"cu_sa": 0, "cu_p": 0})
-    assert possible_samples([short, medium, long], ["cu_sa", "cu_p"]) == 30 + 200
-    add(short.ledger, "cu_p")
-    list(short.steps())
-    assert possible_samples([short, medium, long], ["cu_p"]) == 1 + 100
 
 
 def test_languages_are_taken_by_weight_and_projects_in_turns_up_to_their_cap():

@@ -61,7 +61,7 @@ def test_the_server_sees_our_plugin_alike_from_its_own_folder_and_from_its_paren
         layout = lay_out(tree)
         mounted = {PurePosixPath(layout.mount, path): text for path, text in tree.texts.items()}
         views.append((mounted, layout.settings, sorted(module_names(tree).values())))
-    assert views[0] == views[1] and "lm_eval_longcode.agent.tools.tree" in views[0][2]
+    assert views[0] == views[1] and "lm_eval_longcode.core.sample" in views[0][2]
 
 
 def test_a_few_files_beside_src_are_tooling():
@@ -114,6 +114,6 @@ def test_a_list_may_keep_one_language_of_a_source(tmp_path):
 
 def test_skipped_syntax_and_unsupported_languages_are_named(tmp_path, capsys):
     write(tmp_path, {"main.go": "", "util.go": "", "App.java": "", "old.py": "\ndef broken(:\n"})
-    with pytest.raises(LongcodeError, match=r"Its files are in Go \(2\), Java \(1\), which the builder does not read"):
+    with pytest.raises(LongcodeError, match=r"\.go \(2\), \.java \(1\)"):
         gather(read_specs([str(tmp_path)]), None)
     assert "old.py: line 2: " in capsys.readouterr().err

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules, FileRules
+from dataset_builder.languages.python.ladder import PythonLadder
 from dataset_builder.languages.python.outline import parse, python_outline, syntax_error
 from dataset_builder.languages.python.server import Pyright
 from lm_eval_longcode.languages import python
@@ -55,6 +56,7 @@ PYTHON = BuilderLanguage(
     outline=python_outline,
     files=PythonFiles(),
     server=Pyright(),
+    ladder=PythonLadder(),
     calls=CallRules(
         builtin_names=frozenset(name for name in dir(builtins) if name.islower()) - _INTERACTIVE,
         transparent_decorators=frozenset(_METHOD_DECORATORS | _WRAPPERS),

@@ -31,7 +31,6 @@ fileno isatty keys items values send throw asend athrow find_spec create_module 
 
 
 class PythonLadder(LadderSyntax):
-    name = "python"
     string_contents = frozenset({"string_content"})
     imports = frozenset(IMPORTS)
     empty_body = "..."

@@ -1,17 +1,134 @@
-"""Rust, which rust-analyzer resolves: which files are a project's own code, and how its calls are judged."""
+"""Rust, which rust-analyzer resolves: what a call surely runs or may run, and which files are a project's own code."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import cast
 
-from dataset_builder.analysis.language import BuilderLanguage, CallRules, FileRules
+from dataset_builder.analysis.language import BuilderLanguage, CallRules, CodeTree, FileRules, Targets
+from dataset_builder.analysis.outline import Site
+from dataset_builder.analysis.resolver import Resolution
 from dataset_builder.languages.rust.crates import MANIFEST, find_crates
-from dataset_builder.languages.rust.outline import rust_outline
+from dataset_builder.languages.rust.ladder import RustLadder
+from dataset_builder.languages.rust.outline import RustClass, RustFunction, RustOutline, RustSite, rust_outline
 from dataset_builder.languages.rust.server import RustServer
 from dataset_builder.languages.rust.syntax import is_test, parse
-from dataset_builder.languages.rust.targets import TargetFinder
 from lm_eval_longcode.languages import rust
+
+_DERIVED = ("clone", "default", "eq", "ne", "cmp", "partial_cmp", "hash", "fmt")  # what `#[derive]` writes
+
+
+class TargetFinder:
+    def __init__(self, tree: CodeTree) -> None:
+        self._outlines = cast(dict[str, RustOutline], tree.outlines)
+        self._named: defaultdict[str, list[RustFunction]] = defaultdict(list)
+        self._macros: defaultdict[str, list[RustSite]] = defaultdict(list)
+        self._originals: defaultdict[str, set[str]] = defaultdict(set)  # what `use a as b` may have made a name mean
+        self._conditional_names: set[str] = set()
+        self._traits: set[str] = set()
+        for outline in self._outlines.values():
+            for function in cast(list[RustFunction], outline.functions):
+                if not function.is_closure:
+                    self._named[function.name].append(function)
+            for name, sites in outline.macros.items():
+                self._macros[name] += sites
+            for alias, original in outline.exported_as:
+                self._originals[alias].add(original)
+            self._conditional_names |= outline.conditional_imports
+            self._traits.update(c.name for c in cast(list[RustClass], outline.classes) if c.is_trait)
+        self._conditional_files = {
+            module.path
+            for crate in find_crates(tree.texts, tree.config, tree.folder_name)
+            for module in crate.modules
+            if any(declaration.is_conditional for _, declaration in module.declarations())
+        }
+
+    def __call__(self, site: Site, found: Resolution) -> Targets:
+        assert isinstance(site, RustSite)
+        if site.form == "macro":
+            return Targets(soft=list(self._called_by_macro(site.name, set())))
+        resolved = cast(tuple[RustFunction, ...], found.functions)
+        if resolved:
+            others = [other for function in resolved for other in self._alternatives(function)]
+            is_sure = site.is_call and len(resolved) == 1 and not (others or resolved[0].trait or resolved[0].stub)
+            return Targets(firm=resolved) if is_sure else Targets(soft=[*resolved, *others])
+        if found.outside:
+            # A method of a trait from outside, such as `next` on a generic type, may be one of the project's.
+            return Targets(soft=[f for f in self._candidates(site) if f.trait and f.trait not in self._traits])
+        if found.value:  # a closure that was passed in, or a function that a macro defines
+            is_derived = site.form != "bare" and site.name in _DERIVED
+            return Targets(dynamic=site.is_call and not is_derived)
+        if found.classes:
+            return Targets()
+        return Targets(soft=[*self._candidates(site), *self._closures(site)])
+
+    def _alternatives(self, function: RustFunction) -> Iterator[RustFunction]:
+        """Yield what may run in a function's place: its trait's implementations, and its twins under `#[cfg]`."""
+        owner = cast(RustClass | None, function.owner)
+        for other in self._named.get(function.name, ()):
+            if other is function or function.is_closure:
+                continue
+            is_implementation = owner is not None and owner.is_trait and other.trait in self._spellings(owner.name)
+            if is_implementation or self._are_twins(function, other):
+                yield other
+
+    def _spellings(self, trait: str) -> list[str]:
+        return [trait, *(alias for alias, originals in self._originals.items() if trait in originals)]
+
+    def _are_twins(self, function: RustFunction, other: RustFunction) -> bool:
+        if (function.owner is None) != (other.owner is None) or function.parent is not other.parent:
+            return False
+        if function.qualname == other.qualname:
+            return self._is_conditional(function) and self._is_conditional(other)
+        # Two types may stand behind one name, as with `#[cfg(unix)] use unix::Pipe as Channel`.
+        return self._has_conditional_type(function) and self._has_conditional_type(other)
+
+    def _is_conditional(self, function: RustFunction) -> bool:
+        name = function.owner.name if function.owner else function.name
+        return function.is_conditional or function.path in self._conditional_files or name in self._conditional_names
+
+    def _has_conditional_type(self, function: RustFunction) -> bool:
+        return function.owner is not None and function.owner.name in self._conditional_names
+
+    def _called_by_macro(self, name: str, seen: set[str]) -> Iterator[RustFunction]:
+        """Yield what the rules of a macro of the project may call. The server does not resolve names in rules."""
+        for spelling in sorted({name, *self._originals.get(name, ())} - seen):
+            seen.add(spelling)
+            for site in self._macros.get(spelling, ()):
+                yield from self._called_by_macro(site.name, seen) if site.form == "macro" else self._candidates(site)
+
+    def _candidates(self, site: RustSite) -> list[RustFunction]:
+        """Return the functions that a name which did not resolve may stand for."""
+        names = {site.name} if site.form == "method" else {site.name, *self._originals.get(site.name, ())}
+        return [f for name in sorted(names) for f in self._named.get(name, ()) if self._fits(site, f)]
+
+    def _closures(self, site: RustSite) -> list[RustFunction]:
+        if site.form != "bare" or site.holder is None:
+            return []
+        functions = cast(list[RustFunction], self._outlines[site.path].functions)
+        return [f for f in functions if f.name == site.name and f.parent in (site.holder, site.holder.parent)]
+
+    def _fits(self, site: RustSite, function: RustFunction) -> bool:
+        """Whether a call of this form could reach the function. Rust has no overloads and no default arguments."""
+        if site.argument_count is not None:
+            given = site.argument_count + 1 if site.form == "method" else site.argument_count
+            if given != function.parameter_count and not function.stub:
+                return False
+        if site.form == "method":
+            return function.has_self
+        if site.form == "bare" or site.receiver[:1].islower():
+            return function.owner is None or (site.form == "path" and bool(function.trait))
+        if not site.receiver:
+            return True
+        if function.owner is None:
+            return False
+        if site.receiver == "Self" or re.fullmatch(r"[A-Z]\d?", site.receiver) or function.trait in self._traits:
+            return True
+        types = {site.receiver, *self._originals.get(site.receiver, ())}
+        return function.owner.name in types or function.trait in types
+
 
 _TEST_FILE = re.compile(r"(\w+_)?tests\.rs")
 
@@ -47,6 +164,7 @@ RUST = BuilderLanguage(
     outline=rust_outline,
     files=RustFiles(),
     server=RustServer(),
+    ladder=RustLadder(),
     calls=CallRules(
         builtin_names=frozenset(_STANDARD),
         is_implicit=lambda f: f.role == "special" and f.owner is not None,

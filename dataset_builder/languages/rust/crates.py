@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
+from dataset_builder.analysis import walk_hops
 from dataset_builder.analysis.outline import text_of
 from dataset_builder.languages.rust.syntax import attribute_text, attributed, is_cfg, is_test, parse
 
@@ -196,7 +197,7 @@ def _link(crate: Crate, libraries: list[Crate], texts: Mapping[str, str]) -> Non
     """Give a crate the libraries of the tree that it may use. Of two with one name, the nearer is taken."""
     text = "\n".join(texts[module.path] for module in crate.modules) if crate.wanted is None else ""
     for library in sorted(libraries, key=lambda other: len(posixpath.commonpath([other.folder, crate.folder]))):
-        if library is crate or _depends_on(library, crate):
+        if crate in walk_hops([library], lambda user: user.dependencies.values()):
             continue
         if crate.wanted is None:
             # The folder `crates/core` is as likely to hold `shop_core`.
@@ -207,13 +208,3 @@ def _link(crate: Crate, libraries: list[Crate], texts: Mapping[str, str]) -> Non
                 if package == library.package:
                     names.append(library.name if name == package else name.replace("-", "_"))
         crate.dependencies.update(dict.fromkeys(names, library))
-
-
-def _depends_on(crate: Crate, other: Crate) -> bool:
-    seen = {crate}
-    waiting = [crate]
-    while waiting:
-        new = set(waiting.pop().dependencies.values()) - seen
-        seen |= new
-        waiting += new
-    return other in seen

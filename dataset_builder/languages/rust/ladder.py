@@ -54,7 +54,6 @@ _ALSO_SYNTAX = (
 
 
 class RustLadder(LadderSyntax):
-    name = "rust"
     comments = frozenset(COMMENTS)
     string_contents = frozenset({"string_content"})
     imports = frozenset({"use_declaration"})

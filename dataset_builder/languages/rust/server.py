@@ -6,7 +6,6 @@ manifest, the crates are listed in a file that we write, and the server cannot f
 
 from __future__ import annotations
 
-import argparse
 import functools
 import json
 import os
@@ -46,6 +45,7 @@ _TARGET = [
 
 
 class RustServer(Server):
+    program: Path | None = None  # the one that the user named
     capabilities: Mapping[str, Any] = {"experimental": {"serverStatusNotification": True}}
     initialization_options: Mapping[str, Any] = {
         "cargo": {"buildScripts": {"enable": False}, "sysroot": None},
@@ -57,20 +57,8 @@ class RustServer(Server):
         "linkedProjects": ["rust-project.json"],
     }
 
-    def __init__(self) -> None:
-        self._given: Path | None = None
-        self._found: Toolchain | None = None
-
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--rust-analyzer", type=Path, metavar="PROGRAM", help="default: the one on the PATH")
-
-    def read_arguments(self, args: argparse.Namespace) -> None:
-        self._given, self._found = args.rust_analyzer, None
-
     def toolchain(self) -> Toolchain:
-        if self._found is None:
-            self._found = find_toolchain(self._given)
-        return self._found
+        return _known_toolchain(self.program)
 
     def version(self) -> str:
         return self.toolchain().version
@@ -163,6 +151,9 @@ def find_toolchain(given: Path | None = None) -> Toolchain:
         f"Building from Rust sources needs rust-analyzer, and {cause}. {_HOW_TO_GET} "
         "Or name the program with --rust-analyzer."
     )
+
+
+_known_toolchain = functools.cache(find_toolchain)
 
 
 def isolated_environment(empty_folder: Path) -> dict[str, str]:

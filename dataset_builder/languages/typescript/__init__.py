@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules, FileRules
 from dataset_builder.analysis.outline import Function
+from dataset_builder.languages.typescript.ladder import TypeScriptLadder
 from dataset_builder.languages.typescript.outline import parse, script_outline
 from dataset_builder.languages.typescript.server import TypeScriptServer
 from lm_eval_longcode.languages import typescript
@@ -76,6 +77,7 @@ TYPESCRIPT = BuilderLanguage(
     outline=script_outline,
     files=ScriptFiles(),
     server=TypeScriptServer(),
+    ladder=TypeScriptLadder(),
     calls=CallRules(
         builtin_names=frozenset(_CALLED_BY_THE_LANGUAGE | _STANDARD),
         own_constructor_calls=frozenset({"super"}),

@@ -46,7 +46,6 @@ activate deactivate getServerSideProps getStaticProps getStaticPaths generateMet
 
 
 class TypeScriptLadder(LadderSyntax):
-    name = "typescript"
     string_contents = frozenset({"string_fragment", "jsx_text", "regex_pattern", "template_string"})
     imports = frozenset({"import_statement", "export_statement"})
     prefixes = frozenset({"decorator"})

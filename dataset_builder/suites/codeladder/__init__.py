@@ -28,11 +28,7 @@ from dataset_builder.suites.suite import BuilderSuite, Part
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, DatasetInfo, Entry
 from lm_eval_longcode.suites.codeladder import suite
-from lm_eval_longcode.suites.codeladder.rendering import (
-    LadderRows,
-    QuestionRow,
-    render_sample,
-)
+from lm_eval_longcode.suites.codeladder.rendering import LadderRows, QuestionRow, render_sample
 from lm_eval_longcode.suites.stored import sample_hash
 from lm_eval_longcode.suites.tasks import task_name
 
@@ -199,10 +195,6 @@ def short_length(
             )
 
 
-def _has_only_own_kinds(settings: Settings) -> bool:
-    return all(LADDER_KINDS[kind].__module__.startswith("dataset_builder.") for kind in settings.kinds)
-
-
 def _card(info: DatasetInfo) -> str:
     has_real_names = info.build.get("settings", {}).get("names") == "real"
     names = "" if has_real_names else ", and the names of its functions are replaced"
@@ -223,9 +215,7 @@ CODELADDER = BuilderSuite(
     own_size=own_size,
     check_dataset=check_names,
     card=_card,
-    default_lengths=DEFAULT_LENGTHS,
     default_samples=150,
     is_default=False,
     wanted=wanted_samples,
-    is_cacheable=_has_only_own_kinds,
 )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.excerpts.cleaning import cleaning_edits, syntax_of
+from dataset_builder.excerpts.corpus import cleaning_edits
 from dataset_builder.excerpts.renaming import foreign_names
 from dataset_builder.languages import builder_language_of
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from dataset_builder.suites.codeladder.contexts import DEPTH_BINS, LEAST_SHARE, MOST_SHARE
 from dataset_builder.suites.codeladder.question import definition_in, files_in
-from dataset_builder.suites.suite import COMMENT, FOREIGN_NAME, Fault, Tally
+from dataset_builder.suites.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.sample import WINDOWS, Sample
@@ -42,20 +42,25 @@ def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
 
 def check_context(context: str) -> Iterator[str]:
     for path, text in files_in(context).items():
-        if fault := _file_fault(path, text):
+        if fault := parse_fault(path, text) or _comment_fault(path, text):
             yield fault
     if len(files_in(context)) != len(split_files(context)):
         yield "two files have the same path"
 
 
-@functools.lru_cache(maxsize=4096)
-def _file_fault(path: str, text: str) -> str | None:
+@functools.lru_cache(maxsize=16384)
+def parse_fault(path: str, text: str) -> str | None:
     language = builder_language_of(path)
-    if language is None or not syntax_of(language).is_valid(path, text, language.parse(path, text.encode())):
-        return f"{path} does not parse"
-    if cleaning_edits(language, path, text.encode()):
-        return f"{COMMENT}: {path}"
-    return None
+    is_valid = language is not None and language.ladder.is_valid(path, text, language.parse(path, text.encode()))
+    return None if is_valid else f"{path} does not parse"
+
+
+@functools.lru_cache(maxsize=4096)
+def _comment_fault(path: str, text: str) -> str | None:
+    language = builder_language_of(path)
+    return (
+        f"{path} has a comment or a docstring" if language and cleaning_edits(language, path, text.encode()) else None
+    )
 
 
 def question_of(sample: Sample) -> Hashable:
@@ -71,18 +76,18 @@ def own_size(sample: Sample) -> int:
     return sum(len(text) for path, text in files_in(sample.context).items() if path.startswith(f"{folder}/"))
 
 
-def check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
+def check_names(
+    dataset: Dataset,
+    projects_of: Callable[[Recipe], Iterable[LadderProjectRow]] = lambda r: r.table("ladder")["projects"],
+) -> Iterator[Fault | Tally]:
     """A prompt does not tell which of its names are new, so this reads the recipe's table of them."""
     if not isinstance(dataset, Recipe):
         yield Tally("check left out: only a recipe, and no export, tells which names were replaced")
         return
-    for project in dataset.table("ladder")["projects"]:
-        for name in sorted(replaced_foreign_names(project, dataset.source_files(project["source"]))):
-            yield Fault(project["source"], f"{FOREIGN_NAME}: {name}")
-
-
-def replaced_foreign_names(project: LadderProjectRow, sources: Mapping[str, str]) -> set[str]:
-    texts = {file["path"]: edited(sources[file["path"]].encode(), file["edits"]) for file in project["files"]}
-    language = builder_language_of(project["files"][0]["path"])
-    assert language is not None
-    return foreign_names(project["names"], CodeTree(language, texts), sources)
+    for project in projects_of(dataset):
+        sources = dataset.source_files(project["source"])
+        texts = {file["path"]: edited(sources[file["path"]].encode(), file["edits"]) for file in project["files"]}
+        language = builder_language_of(project["files"][0]["path"])
+        assert language is not None
+        for name in sorted(foreign_names(project["names"], CodeTree(language, texts), sources)):
+            yield Fault(project["source"], f"a name of a library, a module or a hook is replaced: {name}")

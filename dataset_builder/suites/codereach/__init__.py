@@ -38,10 +38,6 @@ def build_reach(projects: Sequence[Project], settings: Settings) -> Part:
         for language, tree in project.code.items():
             if (corpus := LadderCorpus(project.source.name, tree)).calls.ordinary:
                 shown[language].append(ShownProject(corpus, {}, False, count))
-    return build_from(shown, settings, count)
-
-
-def build_from(shown: Mapping[str, Sequence[ShownProject]], settings: Settings, count: TokenCounter) -> Part:
     dropped: Counter[str] = Counter()
     chooser, table = GroupChooser(shown, settings, count, dropped), ProjectTable()
     chosen = {kind.name: chooser.choose(kind) for kind in PROBE_KINDS if kind.name in settings.kinds}
@@ -58,13 +54,8 @@ def build_from(shown: Mapping[str, Sequence[ShownProject]], settings: Settings, 
     # A group's lengths stand together, so that a prefix of a task takes whole ladders.
     ids = [_question_id(kind, number) for kind in settings.kinds for number in range(len(chosen[kind]))]
     ordered = [sample for question_id in ids for sample in samples[question_id]]
-    return {
-        "samples": ordered,
-        "tables": {"reach": rows},
-        "sources": sorted({project["source"] for project in table.projects}),
-        "dropped": dropped,
-        "shortfalls": list(_shortfalls(chosen, ordered, settings)),
-    }
+    sources = sorted({project["source"] for project in table.projects})
+    return Part(ordered, {"reach": rows}, sources, dropped, list(_shortfalls(chosen, ordered, settings)))
 
 
 def _question_id(kind: str, number: int) -> str:
@@ -159,7 +150,6 @@ CODEREACH = BuilderSuite(
     own_size=own_size,
     check_dataset=check_dataset,
     card=_card,
-    default_lengths=suite.CODEREACH.default_lengths,
     default_samples=120,
     is_default=False,
 )

@@ -8,9 +8,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataset_builder.analysis.outline import text_of
-from dataset_builder.excerpts.cleaning import syntax_of
 from dataset_builder.languages import builder_language_of
-from dataset_builder.suites.codeladder.audit import replaced_foreign_names
+from dataset_builder.suites.codeladder.audit import check_names, parse_fault
 from dataset_builder.suites.codereach.probes import (
     LEAST_SHARE,
     MOST_SHARE,
@@ -23,13 +22,13 @@ from dataset_builder.suites.codereach.probes import (
     single_spaced,
     split_plain_files,
 )
-from dataset_builder.suites.suite import FOREIGN_NAME, Fault, Tally
+from dataset_builder.suites.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.sample import WINDOWS, Probe, Sample
 from lm_eval_longcode.datasets import Dataset
 from lm_eval_longcode.datasets.recipe import Recipe
-from lm_eval_longcode.suites.codeladder.rendering import WORD, render_pieces
+from lm_eval_longcode.suites.codeladder.rendering import WORD, LadderProjectRow, render_pieces
 from lm_eval_longcode.suites.codereach.rendering import ReachRows
 
 GROUP_SIZES = range(12, 17)
@@ -45,12 +44,6 @@ class ReadContext(NamedTuple):
 @functools.lru_cache(maxsize=1)
 def _read(context: str) -> ReadContext:
     return ReadContext(split_plain_files(context), Counter(WORD.findall(context.encode())), single_spaced(context))
-
-
-@functools.lru_cache(maxsize=16384)
-def _parses(path: str, text: str) -> bool:
-    language = builder_language_of(path)
-    return language is not None and syntax_of(language).is_valid(path, text, language.parse(path, text.encode()))
 
 
 @functools.lru_cache(maxsize=256)
@@ -69,7 +62,7 @@ def check_sample(sample: Sample, siblings: Sequence[Sample]) -> Iterator[str]:
     if not LEAST_SHARE <= (entry.prompt_tokens or 0) / WINDOWS[str(entry.length)] <= MOST_SHARE:
         yield f"context and probes are {entry.prompt_tokens} tokens, which is outside its length"
     if sample is siblings[0]:
-        yield from (f"{file.path} does not parse" for file in read.files if not _parses(file.path, file.text))
+        yield from filter(None, (parse_fault(file.path, file.text) for file in read.files))
         yield from _check_twin(siblings)
     elif (sample.question, sample.twin) != (siblings[0].question, siblings[0].twin):
         yield f"its probe text or twin is not that of {siblings[0].entry.id}, which has the same context"
@@ -151,7 +144,7 @@ def check_dataset(dataset: Dataset) -> Iterator[Fault | Tally]:
     entries.sort(key=lambda entry: -WINDOWS[str(entry.length)])
     shortest = {entry.question_id: entry for entry in entries}
     yield from shared_functions(map(dataset.load, shortest.values()))
-    yield from _check_names(dataset)
+    yield from check_names(dataset, _with_replaced_names)
 
 
 def shared_functions(samples: Iterable[Sample]) -> Iterator[Fault]:
@@ -164,11 +157,7 @@ def shared_functions(samples: Iterable[Sample]) -> Iterator[Fault]:
                 yield Fault(sample.entry.id, f"{probe.name} is also a function of {user}")
 
 
-def _check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
-    """A context does not tell which name a fresh one replaced, so this reads the recipe."""
-    if not isinstance(dataset, Recipe):
-        yield Tally("check left out: only a recipe, and no export, tells which names were replaced")
-        return
+def _with_replaced_names(dataset: Recipe) -> Iterator[LadderProjectRow]:
     rows: ReachRows = dataset.table("reach")
     for number, project in enumerate(rows["projects"]):
         sources, names = dataset.source_files(project["source"]), {}
@@ -176,5 +165,4 @@ def _check_names(dataset: Dataset) -> Iterator[Fault | Tally]:
             file, piece, start, end = member["real_name"]
             pieces = render_pieces(project["files"][file], sources[project["files"][file]["path"]], {})
             names[pieces[piece].encode()[start:end].decode()] = member["name"]
-        for name in sorted(replaced_foreign_names({**project, "names": names}, sources)):
-            yield Fault(project["source"], f"{FOREIGN_NAME}: {name}")
+        yield {**project, "names": names}

@@ -16,12 +16,7 @@ from dataset_builder.sources.selection import Project
 from dataset_builder.suites.choosing import cap, mixed, whose_turn
 from dataset_builder.suites.graphcode.audit import check_sample
 from dataset_builder.suites.graphcode.questions import DUPLICATE, FILTERS, GraphQuestion, ask, first_fault
-from dataset_builder.suites.suite import (
-    UNSCORABLE,
-    BuilderSuite,
-    Part,
-    Row,
-)
+from dataset_builder.suites.suite import UNSCORABLE, BuilderSuite, Part, Row
 from lm_eval_longcode.agent.wording import TURN_BUDGET
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.sample import Entry
@@ -65,7 +60,7 @@ def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
                 break
             given.append(tree)
             samples.append(_row(tree, kind, queues[tree].pop(0)))
-    tables = {tree.context_id: TreeRow(files=list(tree.graph.texts), hash=tree.graph.tree.hash) for tree in trees}
+    tables = {tree.context_id: TreeRow(files=list(tree.graph.tree.texts), hash=tree.graph.tree.hash) for tree in trees}
     sources = sorted({row["repo"] for row in samples})
     return Part(samples=samples, tables={"trees": tables}, sources=sources, dropped=dropped)
 
@@ -107,7 +102,7 @@ def _row(tree: SourceGraph, kind: str, question: GraphQuestion) -> Row:
         neutral=question.neutral,
         date=tree.date,
     )
-    return {**asdict(entry), **row, "hash": sample_hash(render_sample(entry, row, tree.graph.texts))}
+    return {**asdict(entry), **row, "hash": sample_hash(render_sample(entry, row, tree.graph.tree.texts))}
 
 
 def _hops_row(question: GraphQuestion) -> HopsRow:

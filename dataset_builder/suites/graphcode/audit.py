@@ -77,7 +77,6 @@ class SyntaxIndex:
     def __init__(self, tree: CodeTree) -> None:
         self.tree = tree
         self._rules = tree.language.calls
-        self._data = {path: text.encode() for path, text in tree.texts.items()}
         self._hierarchy = Hierarchy(tree.outlines)
         self._aliases = Aliases(tree.outlines)
         self.named: dict[str, list[Function]] = {}
@@ -116,7 +115,7 @@ class SyntaxIndex:
     def _judge(self, caller: Function, site: Site, callee: Function) -> Destination:
         if not site.is_attribute:
             return self._judge_bare_call(caller, site, callee)
-        found = _RECEIVER.search(self._data[caller.path][max(0, site.at - 100) : site.at])
+        found = _RECEIVER.search(self.tree.data[caller.path][max(0, site.at - 100) : site.at])
         receiver = found[1].decode() if found else ""
         imported = self.tree.outlines[caller.path].imports.get(receiver.partition(".")[0])
         if callee.owner is not None and callee.name != site.name:
@@ -183,7 +182,7 @@ class SyntaxIndex:
             return None
         name = receiver
         if name not in self._hierarchy.named:
-            source = self._data[caller.path][caller.start : caller.end].decode()
+            source = self.tree.data[caller.path][caller.start : caller.end].decode()
             bindings = re.findall(rf"(?<![\w.]){receiver}(?:: *(\w+) *[,)=\n]| *= *(?:new +)?(\w+)\(| *[:=])", source)
             name = "".join(bindings[0]) if len(bindings) == 1 else ""
         classes = self._hierarchy.named.get(self.tree.outlines[caller.path].original_name(name), [])

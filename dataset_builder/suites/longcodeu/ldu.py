@@ -104,21 +104,16 @@ NEAR_DEPTH = 0.1
 Library = Mapping[Corpus, list[DocPage]]
 
 
-def large_enough(library: Library, length: str) -> list[Corpus]:
-    min_tokens, _ = context_range(length)
-    return [corpus for corpus, pages in library.items() if sum(page.tokens for page in pages) > min_tokens]
-
-
-def is_askable(page: DocPage) -> bool:
+def _is_askable(page: DocPage) -> bool:
     return page.is_entry and len(page.text.split()) >= MIN_WORDS
 
 
 def contexts(library: Library, settings: Settings, ledger: Ledger, writer: Writer) -> Iterator[int]:
     """Write one context at each step, and yield its number of samples. Projects take turns."""
     rng = settings.random("ldu", ledger.length)
-    _, max_tokens = context_range(ledger.length)
+    min_tokens, max_tokens = context_range(ledger.length)
     most_per_project = max(MAX_QUESTIONS, cap(MAX_SHARE, ledger.target, len(library)))
-    corpora = large_enough(library, ledger.length)
+    corpora = [corpus for corpus, pages in library.items() if sum(page.tokens for page in pages) > min_tokens]
     turns = deque((corpus, 0) for corpus in rng.sample(corpora, len(corpora)))
     while turns and ledger.counts["ldu"] < ledger.target:
         corpus, failures = turns.popleft()
@@ -162,7 +157,7 @@ def _write(
     spans = page_spans(text)
     size = len(text.encode())
     mentions = Counter(word for page in pages for word in set(IDENTIFIER.findall(page.block)))
-    askable = [number for number, page in enumerate(pages) if is_askable(page) and ledger.is_new("ldu", page)]
+    askable = [number for number, page in enumerate(pages) if _is_askable(page) and ledger.is_new("ldu", page)]
     rng.shuffle(askable)
     samples: dict[int, Measured] = {}
 

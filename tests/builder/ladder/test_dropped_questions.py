@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -15,7 +14,6 @@ from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.settings import Settings
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS, Chooser
 from dataset_builder.suites.codeladder.contexts import LadderComposer
-from lm_eval_longcode.errors import LongcodeError
 from tests.support.rust import needs_rust_analyzer
 
 DESCRIPTION = "Work out the invoice total from price and quantity, less the discount, with tax and shipping added."
@@ -194,9 +192,3 @@ def test_a_parameter_beside_a_call_in_a_macro_is_not_asked_about():
     }
     reason = "flow: the parameter stands beside a call that the grammar does not see"
     assert ask("flow", show(files, "rust")) == (False, {reason: 1})
-
-
-def test_a_language_that_does_not_say_how_it_is_renamed_is_an_error():
-    go = replace(BUILDER_LANGUAGES["python"], name="go")
-    with pytest.raises(LongcodeError, match="Unknown language for CodeLadder and CodeReach 'go'"):
-        LadderCorpus("toy", CodeTree(go, FILES))

@@ -12,7 +12,6 @@ from dataset_builder.excerpts.calls import Calls
 from dataset_builder.excerpts.corpus import LadderCorpus
 from dataset_builder.excerpts.evidence import Evidence
 from dataset_builder.excerpts.renaming import name_pool, new_names, replaceable_names
-from dataset_builder.languages import LADDER_SYNTAXES
 from dataset_builder.languages.rust import RUST
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from tests.support.rust import needs_rust_analyzer
@@ -128,7 +127,7 @@ def test_comments_tests_and_macros_that_define_functions_are_removed(corpus):
 
 def test_a_description_ends_at_its_first_heading():
     data = BAKERY["src/kitchen/oven.rs"].encode()
-    found = LADDER_SYNTAXES["rust"].descriptions("src/kitchen/oven.rs", data)
+    found = RUST.ladder.descriptions("src/kitchen/oven.rs", data)
     assert {name: [data[start:end] for start, end in lines] for name, lines in found.items()} == {
         "find_oven": [b"Finds an oven", b"that is free."]
     }
