@@ -22,7 +22,7 @@ def evaluate(lm: Any, tasks: list[str], options: dict[str, Any], **more: Any) ->
     from lm_eval.tasks import TaskManager
 
     manager = TaskManager(include_defaults=False, include_path=more.pop("folder", yaml_folder()), metadata=options)
-    return dict(simple_evaluate(lm, tasks=tasks, task_manager=manager, log_samples=False, **more))
+    return dict(simple_evaluate(lm, tasks=tasks, task_manager=manager, **{"log_samples": False} | more))
 
 
 def jobs_of(tasks: list[str], limit: int | None, **options: Any) -> list[Job]:
