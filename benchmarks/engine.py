@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.agent_cache import ScriptedAgent
+from benchmarks.agent_cache import scripted_agent
 from benchmarks.plain import write_tasks
-from benchmarks.random_models import WIDE_LAYER, save_random_model
+from benchmarks.random_models import save_random_model
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.datasets.export import table_name
@@ -47,7 +47,6 @@ class Engine:
             args.model,
             dtype=args.dtype,
             enforce_eager=True,
-            batch_size="auto",
             max_model_len=WINDOWS["8k"],
             enable_prefix_caching=caching,
             block_size=args.block_size,
@@ -74,7 +73,7 @@ class Engine:
 
     def run_episodes(self, limit: int) -> Cost:
         self._calls.clear()
-        run_jobs(jobs_of(AGENT_TASKS, limit), ScriptedAgent(self.lm, lexical_replies(AGENT_TASKS, limit)))
+        run_jobs(jobs_of(AGENT_TASKS, limit), scripted_agent(self.lm, lexical_replies(AGENT_TASKS, limit)))
         return self._total()
 
     def _total(self) -> Cost:
@@ -132,7 +131,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         command = [sys.executable, "-m", "benchmarks.engine", *sys.argv[1:]]
         if args.wide:
-            save_random_model(f"{name}/model", WIDE_LAYER, WINDOWS["8k"])
+            save_random_model(f"{name}/model", "wide", WINDOWS["8k"])
             command += ["--model", f"{name}/model"]
         for side in (Path(name, "on"), Path(name, "off")):  # An engine frees its memory only when its process ends.
             subprocess.run([*command, "--side", side], check=True)

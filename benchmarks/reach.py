@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import resource
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from benchmarks.random_models import TINY_LAYER
+from benchmarks.hf_run import measure
+from benchmarks.random_models import SHAPES, save_random_model
 from benchmarks.scripted import jobs_of
 from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.core.exchange import Request
@@ -61,16 +63,12 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def memory(args: argparse.Namespace) -> None:
-    from lm_eval.models.huggingface import HFLM
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
-
-    sizes = {**TINY_LAYER._asdict(), "num_hidden_layers": 2, "vocab_size": 150_000, "max_position_embeddings": 131072}
-    model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(BASE_MODEL, **sizes), dtype=args.dtype)
-    lm, requests = HFLM(model, tokenizer=AutoTokenizer.from_pretrained(BASE_MODEL)), first_context("128k", args.dataset)
-    seconds, replies = cpu_seconds(lambda: dict(open_backend(lm).generate(requests)))
-    scored = sum(len(reply.targets) for reply in replies.values())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux counts in KiB.
-    print(f"{replies[0].sent_tokens} tokens, {scored} probes: {seconds:.0f} CPU seconds, and {peak:.2f} GB at the peak")
+    with tempfile.TemporaryDirectory() as folder:
+        save_random_model(folder, args.shape, 131072, vocab_size=150_000)
+        for python in filter(None, (sys.executable, args.beside)):
+            seconds, peak, (doc,) = measure(python, folder, TASKS[:1], {"lengths": "128k", "dataset": args.dataset})
+            outcome = f"{doc['prompt_tokens']:,} tokens, {doc['status']}"
+            print(f"{python}: {outcome}; {seconds:.0f} CPU seconds, and {peak:.2f} GB at the peak")
 
 
 def main() -> None:
@@ -81,6 +79,8 @@ def main() -> None:
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--layers", type=int, help="keep only the first so many, to save time")
     parser.add_argument("--dataset")
+    parser.add_argument("--shape", choices=SHAPES, default="tiny-shared-kv", help="of the random model for `memory`")
+    parser.add_argument("--beside", metavar="PYTHON", help="of another release of the plugin, for `memory`")
     parser.add_argument("--probes", type=int, default=2, help="on which stock `loglikelihood` is timed")
     args = parser.parse_args()
     measures[args.measure](args)

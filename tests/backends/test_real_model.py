@@ -36,55 +36,28 @@ def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp
     assert lm_eval(*arguments).docs == run.docs
 
 
-def test_two_processes_give_the_results_of_one(lm_eval, tmp_path):
-    tasks, options = ["longcodeu_cu_p", "longcodeu_cu_sa", "graphcode_upstream_1hop"], {"context": "none"}
-    samples = dict(zip(tasks, [[0, 1, 2], [0], [0, 1, 2]], strict=True))  # The second process has none of one task.
-    arguments = {
-        "model_args": MODEL,
-        "tasks": tasks,
-        "samples": samples,
-        "gen_kwargs": "max_gen_toks=4",
-        "device": "cpu",
-    }
-    launch = [
-        program("accelerate"),
-        "launch",
-        "--multi_gpu",
-        "--num_processes",
-        "2",
-        "--main_process_port",
-        free_port(),
-    ]
-    launch += [
-        "--main_process_ip",
-        "127.0.0.1",
-        "-m",
-        "tests.support.sharded",
-        json.dumps(arguments | {"metadata": options}),
-    ]
+def test_two_processes_read_each_context_once_and_give_the_results_of_one(lm_eval, tmp_path):
+    model = f"pretrained={save_tiny(tmp_path / 'model', max_position_embeddings=32768, num_hidden_layers=1)}"
+    # One process has no sample of the last task.
+    samples = {"longcodeu_cu_p": [0, 1], "longcodeu_cu_sa": [0, 1], "graphcode_upstream_1hop": [0]}
+    options, budget = {"lengths": "8k", "max_turns": 2}, "max_gen_toks=2"
+    arguments = {"model_args": model, "tasks": list(samples), "samples": samples, "gen_kwargs": budget, "device": "cpu"}
+    launch = [program("accelerate"), "launch", "--multi_gpu", "--num_processes", "2"]
+    launch += ["--main_process_port", free_port(), "--main_process_ip", "127.0.0.1"]
+    launch += ["-m", "tests.support.sharded", json.dumps(arguments | {"metadata": options})]
     env = os.environ | {"ANSWERED": str(tmp_path), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(launch, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stderr[-3000:]
-    first, second = (set((tmp_path / f"rank{rank}").read_text().split()) for rank in (0, 1))
-    assert (len(first), len(second)) == (5, 2) and not first & second
     two = json.loads((tmp_path / "results.json").read_text())
     one = lm_eval(
-        *(
-            "--tasks",
-            ",".join(tasks),
-            "--model",
-            "hf",
-            "--model_args",
-            MODEL,
-            "--device",
-            "cpu",
-            "--samples",
-            json.dumps(samples),
-        ),
-        *("--gen_kwargs", "max_gen_toks=4", "--metadata", json.dumps(options)),
+        *("--tasks", ",".join(samples), "--model", "hf", "--model_args", model, "--device", "cpu"),
+        *("--samples", json.dumps(samples), "--gen_kwargs", budget, "--metadata", json.dumps(options)),
     )
     assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
     assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)
+    prompt = max(doc["usage"]["prompt_tokens"] for doc in one.docs.values())
+    for rank in (0, 1):
+        assert 0.7 * prompt < sum(map(int, (tmp_path / f"rank{rank}").read_text().split())) < 1.5 * prompt
 
 
 def test_a_real_model_gains_from_definitions_by_the_bits_of_a_plain_forward_pass(lm_eval):
