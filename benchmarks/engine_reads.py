@@ -60,7 +60,9 @@ def main() -> None:
     for label in sorted(sent):
         print(f"{label}: {sent[label]:,} tokens sent, {read[label]:,} read")
     differences = [abs(one - other) for one, other in zip(probes(ours), probes(theirs), strict=True)]
-    print(f"{read['rows of logits']:,} rows of logits; {len(differences)} targets within {max(differences):.5f} bit of hf")
+    print(
+        f"{read['rows of logits']:,} rows of logits; {len(differences)} targets within {max(differences):.5f} bit of hf"
+    )
 
 
 if __name__ == "__main__":

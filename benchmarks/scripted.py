@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.harness.registration import yaml_folder
+from lm_eval_longcode.core.task_files import yaml_folder
 from lm_eval_longcode.runner.baselines import play
 from lm_eval_longcode.runner.choosing import choose
 from lm_eval_longcode.runner.jobs import Job

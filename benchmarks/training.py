@@ -8,7 +8,14 @@ import time
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, Trainer, TrainingArguments, default_data_collator, set_seed
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    Trainer,
+    TrainingArguments,
+    default_data_collator,
+    set_seed,
+)
 
 from benchmarks.reach import BASE_MODEL
 from lm_eval_longcode.training import LongcodeCallback
@@ -33,7 +40,9 @@ class Timed(LongcodeCallback):
             bare = time.process_time() - start
         model.train()
         tokens = sum(ids.numel() for ids in texts)
-        print(f"call {state.global_step}: {tokens:,} tokens, {ours:.1f} CPU seconds, bare {bare:.1f}: {ours / bare:.2f}x")
+        print(
+            f"call {state.global_step}: {tokens:,} tokens, {ours:.1f} CPU seconds, bare {bare:.1f}: {ours / bare:.2f}x"
+        )
 
 
 def losses(args: argparse.Namespace, has_callback: bool) -> list[float]:

@@ -8,15 +8,12 @@ from typing import Any
 from lm_eval_longcode.backends.api import open_api
 from lm_eval_longcode.backends.base import Backend, derives_from
 from lm_eval_longcode.backends.engine import PlainBackend
-from lm_eval_longcode.harness import compat
-from lm_eval_longcode.harness.hooks import given_arguments
-from lm_eval_longcode.runner.decoding import run_seed
+from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 
 
-def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int | None = None) -> Backend:
+def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int = DEFAULT_SEED) -> Backend:
     """`arguments` are the user's --model_args, if the harness built the model from them. `seed` is the run's."""
-    arguments = given_arguments(lm) if arguments is None else arguments
-    seed = run_seed(compat.run_seeds()) if seed is None else seed
+    arguments = arguments or {}
     if derives_from(lm, "VLLM"):
         from lm_eval_longcode.backends.vllm import VllmBackend
 

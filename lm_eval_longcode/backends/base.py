@@ -16,7 +16,6 @@ from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.decoding import temperature_of
-from lm_eval_longcode.runner.prompt_cache import Style
 from lm_eval_longcode.runner.sanity import stop_or_warn
 from lm_eval_longcode.runner.scheduling import WaveSize
 from lm_eval_longcode.scoring.replies import THOUGHT_START, opens_thought
@@ -66,10 +65,6 @@ class Backend(abc.ABC):
         return int(length) if length else None
 
     @property
-    def known_window(self) -> int | None:
-        return self.window
-
-    @property
     def trained_window(self) -> int | None:
         """The positions that the model's own configuration gives it, where that is known."""
         return None
@@ -79,7 +74,7 @@ class Backend(abc.ABC):
         """The positions that the user's RoPE scaling gives it, if those are more."""
         return None
 
-    def cache_style(self, option: str) -> Style | None:
+    def cache_style(self, option: str) -> str | None:
         """Return whose way of marking shared text it uses, if any."""
         return None
 
@@ -158,7 +153,7 @@ class Backend(abc.ABC):
 
     def _model_facts(self) -> BackendFacts:
         return {
-            "window": self.known_window,
+            "window": self.window,
             "trained_window": self.trained_window,
             "extended_window": self.extended_window,
             "model_fingerprint": self.model_fingerprint,

@@ -37,10 +37,10 @@ class Prompter:
         return None
 
 
-def template_arguments(lm: Any, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def template_arguments(lm: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return what the user passes to the chat template. `enable_thinking` is there only if it was set."""
     arguments = dict(getattr(lm, "chat_template_args", None) or {})
-    given = given or {}  # The harness's vLLM and API classes discard these.
+    # The harness's classes for vLLM and for APIs discard these.
     discarded = (given.get("enable_thinking"), (given.get("chat_template_args") or {}).get("enable_thinking"))
     for setting in (getattr(lm, "enable_thinking", None), arguments.pop("enable_thinking", None), *discarded):
         if setting is not None:

@@ -56,7 +56,9 @@ def test_the_bare_command_sends_whole_greedy_prompts_in_one_call_and_reads_their
     assert {(settings.temperature, settings.seed) for _, settings in vllm.requests} == {(0, None)}
     assert engine.read < 1.3 * len(context[0])
     usage = [doc["usage"] for doc in run.docs.values()]
-    assert sum(one["prompt_tokens"] - one.get("cached_tokens", 0) for one in usage) == pytest.approx(engine.read, abs=16)
+    assert sum(one["prompt_tokens"] - one.get("cached_tokens", 0) for one in usage) == pytest.approx(
+        engine.read, abs=16
+    )
     facts = run.facts(TASK)
     assert (facts["sent"], facts["sampled"], facts["window"]) == ({"temperature": 0}, False, 32768)
 

@@ -11,7 +11,7 @@ from lm_eval.api.registry import register_model
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 
-from lm_eval_longcode.harness.registration import yaml_folder
+from lm_eval_longcode.core.task_files import yaml_folder
 
 
 @register_model("sharded")
