@@ -77,7 +77,11 @@ def positive(text: str) -> int:
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--tasks", nargs="+", help="tasks or groups (default: all that the dataset, or else v1, has)")
+    parser.add_argument(
+        "--tasks",
+        nargs="+",
+        help="tasks or groups (default: all that the dataset has, or else longcodeu and graphcode)",
+    )
     parser.add_argument(
         "--dataset", help="a release, a recipe or export folder, or a Hub id (default: the built-in one)"
     )

@@ -26,16 +26,17 @@ def entries(group, **options):
 
 
 @pytest.mark.parametrize(
-    ("group", "count", "ids_hash"),
+    ("group", "dataset", "count", "ids_hash"),
     [
-        ("codeladder", 505, "004b3d51687940fe"),
-        ("longcodeu", 565, "1b5fb0c9d9a1c05e"),
-        ("codereach", 339, "29d001f60d7d43d9"),
-        ("graphcode", 71, "5ca5f067f8b161b8"),
+        ("codeladder", "ladder1", 505, "004b3d51687940fe"),
+        ("longcodeu", "v1", 565, "1b5fb0c9d9a1c05e"),
+        ("codereach", "reach1", 339, "29d001f60d7d43d9"),
+        ("graphcode", "v1", 71, "5ca5f067f8b161b8"),
+        ("graphcode", "graph2", 71, "7306509f148e1927"),
     ],
 )
-def test_a_release_keeps_its_quick_subset(group, count, ids_hash):
-    quick = entries(group, subset="quick")
+def test_a_release_keeps_its_quick_subset(group, dataset, count, ids_hash):
+    quick = entries(group, dataset=dataset, subset="quick")
     assert (len(quick), text_hash(" ".join(sorted(entry.id for entry in quick)))) == (count, ids_hash)
     tasks = Counter(entry.kind for entry in quick if entry.length in ("128k", None))
     assert max(tasks.values()) - min(tasks.values()) <= 2

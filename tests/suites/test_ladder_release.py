@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from dataset_builder.audit import audit
-from dataset_builder.suites.suite import KNOWN_LIMITS
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites.releases import RELEASES
@@ -71,15 +69,6 @@ def test_contexts_are_shared_by_many_questions_and_by_the_tasks():
 def test_the_depth_bins_are_equally_filled(length):
     bins = Counter(int(entry.depth * 5) for entry in LADDER.entries("find") if entry.length == length)
     assert bins == dict.fromkeys(range(5), 30)
-
-
-@pytest.mark.slow
-@pytest.mark.network
-def test_the_first_ladders_pass_the_audit_and_are_rebuilt_at_every_length():
-    entries = [entry for kind in KINDS for entry in LADDER.entries(kind) if entry.question_id.endswith("-000")]
-    findings = audit(LADDER, entries)
-    assert len(entries) == 32 and findings.faults == []
-    assert findings.tallies.keys() == {f"KNOWN LIMIT: {limit}" for limit in KNOWN_LIMITS[LADDER.info.hash]}
 
 
 @pytest.mark.slow

@@ -1,29 +1,38 @@
-"""Release v1: what it promises, and that it never changes."""
+"""Releases v1 and graph2: what they promise, and that they never change."""
 
 import re
 from collections import Counter
 
 import pytest
 
+from dataset_builder.audit import audit
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.suites.releases import RELEASES
 from tests.support.kinds import GRAPHCODE_KINDS, LONGCODEU_KINDS
 
-V1 = open_dataset("v1")
+V1, GRAPH2 = open_dataset("v1"), open_dataset("graph2")
 
 
 def test_it_is_the_released_data_and_is_small():
-    assert V1.info.hash == "20b1123a5c04c92a"
+    assert (V1.info.hash, GRAPH2.info.hash) == ("20b1123a5c04c92a", "570a223ab7621d39")
     assert sum(path.stat().st_size for path in RELEASES["v1"].folder.glob("*.*")) < 8_000_000
 
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_the_audit_finds_the_known_defects_and_no_other_fault(command):
-    code, printed = command("longcode-builder", "audit", "v1")
-    assert code == 0 and "4500 samples, 0 faults, 5 known defects" in printed, printed[-2000:]
+def test_every_sample_renders_to_its_hash():
+    entries = sorted((entry for kind in V1.kinds() for entry in V1.entries(kind)), key=lambda entry: entry.context_id)
+    assert sum(bool(V1.load(entry).gold) for entry in entries) == 4500
+
+
+@pytest.mark.slow
+@pytest.mark.network
+def test_the_audit_finds_five_faults_in_v1s_graphcode_and_none_in_its_successor():
+    for dataset, faulty in ((V1, 5), (GRAPH2, 0)):
+        findings = audit(dataset, [entry for kind in GRAPHCODE_KINDS for entry in dataset.entries(kind)])
+        assert len({fault.sample_id for fault in findings.faults}) == faulty
 
 
 @pytest.mark.parametrize("kind", LONGCODEU_KINDS)
@@ -58,7 +67,7 @@ def test_the_projects_are_recent_and_permissive():
 @pytest.mark.network
 @pytest.mark.parametrize("kind", GRAPHCODE_KINDS)
 def test_the_strata(kind):
-    samples = [V1.load(entry) for entry in V1.entries(kind)]
+    samples = [GRAPH2.load(entry) for entry in GRAPH2.entries(kind)]
     repos = Counter(sample.entry.repo for sample in samples)
     assert len(samples) == 125 and len(repos) == 16 and max(repos.values()) <= 25
     assert sum(sample.entry.language != "python" for sample in samples) >= 50

@@ -4,6 +4,7 @@ import json
 
 from lm_eval_longcode.backends.api.trials import TRIAL
 from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.suites import KINDS
 from tests.support.http import DROP, Response, Server
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -22,10 +23,12 @@ def first_prompt(payload):
     return next(message["content"] for message in payload["messages"] if message["role"] == "user")
 
 
-def samples_of(kinds, limit, dataset="v1", length=None):
-    source = open_dataset(str(dataset))
-    entries = ([entry for entry in source.entries(kind) if length in (None, entry.length)][:limit] for kind in kinds)
-    return [source.load(entry) for task in entries for entry in task]
+def samples_of(kinds, limit, dataset=None, length=None):
+    samples = []
+    for kind in kinds:
+        source = open_dataset(str(dataset or KINDS[kind].suite.default_dataset))
+        samples += map(source.load, [entry for entry in source.entries(kind) if length in (None, entry.length)][:limit])
+    return samples
 
 
 def oracle(samples):
