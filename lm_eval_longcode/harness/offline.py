@@ -43,7 +43,7 @@ def own_tasks(
     chosen = []
     for name, task in loaded.items():
         if not isinstance(task, LongcodeTask):
-            raise LongcodeError(f"{name} is no long-code task. Its YAML must include a file of `longcode path`.")
+            raise LongcodeError(f"{name} is no long-code task. Its YAML must include one of ours, or name our class.")
         if error := task.longcode_outcome.no_samples:
             log.warning("%s is skipped. %s", name, error)
             continue

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import inspect
 import os
+import sqlite3
 import sys
 import traceback
 from collections.abc import Mapping
@@ -140,8 +141,12 @@ def _add_closing_lines() -> None:
 
 def _print_error(print_traceback: Any, kind: Any, error: BaseException, trace: Any) -> None:
     """Without this patch, the command would bury each of our messages under a traceback."""
-    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(trace))
+    modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(trace)}
+    if isinstance(error, sqlite3.Error) and "sqlitedict" in modules:  # The harness opens that file before any task.
+        from lm_eval_longcode.runner.reply_cache import cache_error
+
+        error = cache_error("of --use_cache", error)
     if isinstance(error, LongcodeError) and _MODULES["_execute"] in modules:
         print(f"Error: {error}", file=sys.stderr)
     else:
-        print_traceback(kind, error, trace)
+        print_traceback(type(error), error, trace)

@@ -45,10 +45,11 @@ def install() -> None:
 
 def _aggregate(original: Callable[..., Any], gathered: dict[str, Any], groups: dict[str, Group], *more: Any) -> Any:
     """Without this patch, standard errors would take every sample for independent, and an empty mean would be NaN."""
-    ours = {name: item["task"].longcode_outcome for name, item in gathered.items() if _is_ours(item["task"])}
-    if not ours:
+    outcomes = {name: getattr(item["task"], "longcode_outcome", None) for name, item in gathered.items()}
+    if not any(outcomes.values()):
         return original(gathered, groups, *more)
-    skipped = {name: error for name in list(ours) if (error := ours[name].no_samples) and ours.pop(name)}
+    ours = {name: outcome for name, outcome in outcomes.items() if outcome and not outcome.no_samples}
+    skipped = {name: outcome.no_samples for name, outcome in outcomes.items() if outcome and outcome.no_samples}
     if skipped.keys() == gathered.keys():
         raise next(iter(skipped.values()))
     results = original({name: item for name, item in gathered.items() if name not in skipped}, None, *more)
@@ -72,10 +73,6 @@ def _aggregate(original: Callable[..., Any], gathered: dict[str, Any], groups: d
         for metric in group.aggregate_metric_list or ():
             _correct_group(group, metric, ours, results.metrics)
     return results
-
-
-def _is_ours(task: Any) -> bool:
-    return hasattr(task, "longcode_outcome")
 
 
 def _prune(group: Group, skipped: Mapping[str, object]) -> bool:

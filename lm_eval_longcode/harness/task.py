@@ -21,6 +21,7 @@ from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun, check_run
 from lm_eval_longcode.harness.user_scores import UserScores, edited, split_metrics
 from lm_eval_longcode.results.settings import TASK_VERSION, condition, provenance
 from lm_eval_longcode.runner.bill import Prices
+from lm_eval_longcode.runner.decoding import temperature_of
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, join_draws, judge, scored_reply
@@ -190,11 +191,7 @@ class LongcodeTask(ConfigurableTask):
             self._instances = [EpisodeRequest.of({}, "", (name, None, 1), [], None)]  # The harness wants one.
             return
         setup = self.setup(kwargs.get("system_instruction"))
-        if (
-            self._facts.get("repeats")
-            and setup.decoding.get("temperature", 0) == 0
-            and not setup.decoding.get("do_sample")
-        ):
+        if self._facts.get("repeats") and temperature_of(setup.decoding) == 0:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", name)
         self._run = TaskRun(setup, self._facts, self.task.kind.suite.is_likelihood)
         check_run(self._run, name, bool(kwargs.get("apply_chat_template")))
@@ -248,7 +245,7 @@ class LongcodeTask(ConfigurableTask):
 
     def _conclude(self, draws: Sequence[Record], user_scores: UserScores) -> Record:
         if not self._keys:
-            return join_draws([_unparsed_if_empty(draw) for draw in draws])
+            return join_draws(draws)
         judged = [judge(draw) for draw in draws]
         has_metrics = self._user_metrics or self.config.process_results
         return join_draws([user_scores.added_to(draw) for draw in judged] if has_metrics else judged)
@@ -262,9 +259,3 @@ class LongcodeTask(ConfigurableTask):
         """Make the doc, which is logged next, the sample's record. Its values reach the results through `Outcome`."""
         doc.update(msgspec.to_builtins(self._records[doc["id"]]))
         return {}
-
-
-def _unparsed_if_empty(record: Record) -> Record:
-    if record.status == "ok" and not record.probes and not final_text(record.reply).strip():
-        return replace(record, status="unparsed")
-    return record

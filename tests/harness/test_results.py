@@ -4,7 +4,7 @@ import functools
 import json
 import math
 import re
-import subprocess
+import sqlite3
 import sys
 import tempfile
 from pathlib import Path
@@ -21,7 +21,7 @@ from lm_eval_longcode.suites.tasks import SUBTOTALS
 from tests.harness.support import BASE, DATA, LADDER, REACH, TASK, evaluate, facts
 from tests.support.model_server import ModelServer, first_prompt, oracle, refusal, samples_of
 from tests.support.projects import write
-from tests.support.runs import Run, program
+from tests.support.runs import Run
 
 OURS = ["--metadata", json.dumps({"dataset": DATA})]
 ONE = ["--tasks", TASK, *OURS]
@@ -126,14 +126,16 @@ def test_a_task_without_samples_is_skipped_unless_all_are(tmp_path):
     assert scores == dict.fromkeys(["g", "longcodeu_intra_unit", "longcodeu_cu_dfa", "longcodeu_cu_sa"], 1)
 
 
-@pytest.mark.slow
-def test_an_output_folder_that_cannot_be_written_is_refused_without_a_traceback(tmp_path):
-    (tmp_path / "file").touch()
-    with ModelServer(lambda payload: "No.") as server:
-        command = [program("lm_eval"), *ONE, *server.args(), "--output_path", tmp_path / "file/run"]
-        done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 1 and not server.payloads
-    assert "--output_path" in done.stderr and "Traceback" not in done.stderr
+@pytest.mark.parametrize(("flag", "path"), [("--output_path", "x_rank0.db/run"), ("--use_cache", "x")])
+def test_a_file_that_cannot_be_used_is_refused_at_once_without_a_traceback(flag, path, tmp_path, monkeypatch, capsys):
+    (tmp_path / "x_rank0.db").write_text("This is no database." * 100)
+    with ModelServer(lambda payload: "No.") as server, pytest.raises((LongcodeError, sqlite3.Error)) as stop:
+        monkeypatch.setattr(sys, "argv", ["lm_eval", *ONE, *server.args(), flag, str(tmp_path / path)])
+        cli_evaluate()
+    capsys.readouterr()
+    sys.excepthook(stop.type, stop.value, stop.tb)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert flag in line and not server.payloads
 
 
 def test_results_that_could_not_be_saved_are_kept_elsewhere_and_the_run_fails(tmp_path, monkeypatch):
