@@ -81,8 +81,7 @@ def _grids(results: Results, tasks: Mapping[str, Task]) -> Iterator[str]:
 
 
 def _output_folder(output_path: str) -> Path:
-    path = Path(output_path)
-    return path.parent if path.suffix == ".json" else path
+    return Path(output_path).parent if Path(output_path).suffix == ".json" else Path(output_path)
 
 
 def check_output_path(output_path: str) -> None:

@@ -44,8 +44,8 @@ def own_tasks(
     for name, task in loaded.items():
         if not isinstance(task, LongcodeTask):
             raise LongcodeError(f"{name} is no long-code task. Its YAML must include one of ours, or name our class.")
-        if error := task.longcode_outcome.no_samples:
-            log.warning("%s is skipped. %s", name, error)
+        if task.longcode_outcome.no_samples:
+            log.warning("%s is skipped. %s", name, task.longcode_outcome.no_samples)
             continue
         docs = task.test_docs()
         entries = [docs.entries[doc["id"]] for doc in islice(iter(docs), limit)]

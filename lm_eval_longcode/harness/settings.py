@@ -216,7 +216,7 @@ def described(value: Any) -> Any:
     if not callable(value):
         return value
     if isinstance(value, functools.partial):
-        source, outside = described(value.func), dict(enumerate(value.args)) | value.keywords
+        source, outside = described(value.func), {"args": value.args, **value.keywords}
     else:
         is_named = inspect.isroutine(value) or inspect.isclass(value)
         try:
@@ -226,6 +226,6 @@ def described(value: Any) -> Any:
         used = inspect.getclosurevars(value) if inspect.isfunction(value) else None
         outside = {**used.globals, **used.nonlocals} if used else getattr(value, "__dict__", {})
     # Other objects are passed over, since their text may hold an address, which would make each run a new condition.
-    plain = json.dumps({str(name): item for name, item in outside.items()}, skipkeys=True, default=lambda _: None)
+    plain = json.dumps(dict(outside), skipkeys=True, default=lambda _: None)
     values = sorted((name, item) for name, item in json.loads(plain).items() if item is not None)
     return f"{source}# with the values {text_hash(json.dumps(values))}\n" if values else source

@@ -30,7 +30,6 @@ from lm_eval_longcode.suites.tasks import parse_task
 
 log = logging.getLogger("lm_eval.longcode")
 _NO_ENTRY = Entry("", "", "", "", "", 0)  # The harness tries out a task's first document, also of one that is skipped.
-_FIXED_ONCE_LOADED = ("metadata", "dataset_name", "metric_list", "filter_list")
 
 
 class Docs:
@@ -124,7 +123,7 @@ class LongcodeTask(ConfigurableTask):
         )
 
     def set_config(self, key: str, value: Any, update: bool = False) -> None:
-        if key in _FIXED_ONCE_LOADED:
+        if key in ("metadata", "dataset_name", "metric_list", "filter_list"):
             raise LongcodeError(f"`{key}` cannot be changed on a loaded task. Give it in the task's YAML or dict.")
         if key not in ("generation_kwargs", "num_fewshot") or (key == "num_fewshot" and value):
             settings.check_config(self._given | {key: value})

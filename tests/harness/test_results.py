@@ -126,6 +126,7 @@ def test_a_task_without_samples_is_skipped_unless_all_are(tmp_path):
     assert scores == dict.fromkeys(["g", "longcodeu_intra_unit", "longcodeu_cu_dfa", "longcodeu_cu_sa"], 1)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")  # of `sqlitedict`
 @pytest.mark.parametrize(("flag", "path"), [("--output_path", "x_rank0.db/run"), ("--use_cache", "x")])
 def test_a_file_that_cannot_be_used_is_refused_at_once_without_a_traceback(flag, path, tmp_path, monkeypatch, capsys):
     (tmp_path / "x_rank0.db").write_text("This is no database." * 100)
