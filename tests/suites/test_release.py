@@ -71,7 +71,7 @@ def test_the_strata(kind):
     repos = Counter(sample.entry.repo for sample in samples)
     assert len(samples) == 125 and len(repos) == 16 and max(repos.values()) <= 25
     assert sum(sample.entry.language != "python" for sample in samples) >= 50
-    assert all(len(sample.neutral) <= len(sample.gold) for sample in samples)
+    assert all(set(sample.neutral).isdisjoint(sample.gold) for sample in samples)
     # A caller shows in its own file, but the callees of the last hop show in their caller's.
     hops = 2 if kind.startswith("upstream") else 1
     needed = [{path for hop in sample.hops[:hops] for path in hop.files} for sample in samples]
