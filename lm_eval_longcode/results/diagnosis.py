@@ -175,7 +175,8 @@ def _of_run(scored: Sequence[Record], settings: Sequence[RunSettings]) -> Iterat
     served = {name for draw in scored for name in draw.served_models}
     if len(served) > 1:
         yield Finding("several_models", about=listed(sorted(served)))
-    if scorers := {str(draw.scorer_version) for draw in scored if draw.scores} - {str(SCORER_VERSION)}:
+    scorers = {str(draw.scorer_version) for draw in scored if draw.scores and not draw.probes}  # Bits need no scorer.
+    if scorers := scorers - {str(SCORER_VERSION)}:
         yield Finding("old_scorer", about=listed(sorted(scorers)))
     if any(part.facts.get("sampled_by_mistake") for part in settings):
         yield Finding("sampled_by_mistake")
