@@ -121,3 +121,11 @@ def test_the_answer_that_an_older_loop_lost_is_found_in_its_transcript():
         record.transcript.append({"role": "assistant", "content": turn["content"], **calls})
     assert judge(record).status == "unparsed"
     assert judge(replace(record, reply=final_reply(record))).scores["score"] == pytest.approx(12 / 13)
+
+
+@both_protocols
+def test_no_familys_call_is_taken_for_a_later_answer(protocol):
+    for line in (STORED / "tool_calls.jsonl").read_text().splitlines():
+        case = json.loads(line)
+        if case["calls"]:
+            assert play([PROSE, case["reply"]], protocol)[0].reply == PROSE, case["shape"]
