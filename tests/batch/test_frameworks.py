@@ -7,6 +7,7 @@ import os
 import subprocess
 import threading
 import time
+from statistics import fmean
 
 import pyarrow.parquet as pq
 import pytest
@@ -16,7 +17,7 @@ from lm_eval_longcode.datasets.recipe import Recipe
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.results.diagnosis import Finding
 from tests.batch.conftest import LADDER, STORED
-from tests.batch.support import openai_result, scripted_model, text_of
+from tests.batch.support import openai_result, read_lines, scripted_model, text_of
 from tests.support.http import Response
 from tests.support.model_server import ModelServer, refusal
 from tests.support.runs import program
@@ -132,6 +133,19 @@ def test_inspect_leaves_out_what_a_live_run_leaves_out_and_shows_coverage(inspec
     counts = itertools.cycle([2048, 6400])
     log, _ = inspect_eval(lambda body: whole_body("No.", tokens=next(counts)), "codeladder", LADDER)
     assert sorted(sample.output.stop_reason for sample in log.samples) == ["model_length"] * 2 + ["stop"] * 2
+
+
+@pytest.mark.slow
+def test_the_documented_lines_make_a_run_of_an_inspect_log(inspect_eval, answer, score, tmp_path, monkeypatch):
+    bodies = iter([refusal("Bad luck.")])
+    log, _ = inspect_eval(lambda body: next(bodies, None) or whole_body(answer(body)), "codeladder", LADDER)
+    page = (STORED.parent.parent / "docs/batch.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.rpartition("```python")[2].partition("```")[0].replace("logs/LOG.eval", log.location), {})
+    run = score(read_lines(tmp_path))
+    scores, coverage = (result.metrics["all"].value for result in log.results.scores)
+    assert run.value("codeladder", "coverage") == coverage == 0.75
+    assert fmean(doc["scores"]["score"] for doc in run.docs.values() if doc["scores"]) == pytest.approx(scores)
 
 
 @pytest.mark.slow
