@@ -102,8 +102,6 @@ class ReplyCache:
         else:
             decoding = self._backend.keyed_decoding(request.decoding)
             asked = [self._identity, request.messages, request.tools, request.templated, request.max_tokens, decoding]
-            if request.tools and request.must_answer:
-                asked.append("must answer")
         key = KEY_PREFIX + hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()
         return f"{key}/draw{request.draw}" if request.draw else key
 
@@ -120,7 +118,7 @@ class ReplyCache:
             saved = self._read(key)
             if saved and self._is_sampled(request, saved):
                 return None
-        if saved is None:
+        if saved is None or (request.must_answer and saved.tool_calls):  # It was made with the tools on offer.
             return None
         # A refusal holds only for the window that it met. So does a reply to a prompt that did not fit.
         tokens = saved.usage.get("prompt_tokens") or request.rough_tokens

@@ -34,13 +34,18 @@ def ask(tmp_path, backend):
 
 def test_a_reply_is_asked_for_again_only_if_it_could_differ(ask, backend):
     others = [replace(TARGETS, targets=((4, 5),)), replace(TARGETS, continuation="def g(n)")]
-    requests = [QUESTION, TARGETS, *others, WITH_TOOLS, replace(WITH_TOOLS, must_answer=True)]
-    assert [ask(request).from_cache for request in requests * 2] == [False] * 6 + [True] * 6
-    assert ask(replace(QUESTION, must_answer=True)).from_cache
+    requests = [QUESTION, TARGETS, *others, WITH_TOOLS]
+    assert [ask(request).from_cache for request in requests * 2] == [False] * 5 + [True] * 5
+    assert ask(replace(WITH_TOOLS, must_answer=True)).from_cache
     backend.run_seed = 2
     assert ask(TARGETS).from_cache and not ask(QUESTION).from_cache
     backend.adds_special_tokens = False
-    assert not ask(TARGETS).from_cache and backend.asked == 8
+    assert not ask(TARGETS).from_cache and backend.asked == 7
+
+
+def test_a_saved_call_is_no_reply_to_a_last_turn(ask, backend):
+    backend.replies = iter([Reply(tool_calls=[{"id": "1", "name": "f", "arguments": "{}"}]), Reply("Yes.", "stop")])
+    assert ask(WITH_TOOLS).tool_calls and ask(replace(WITH_TOOLS, must_answer=True)).text == "Yes."
 
 
 def test_a_reply_that_its_backend_disowns_is_asked_for_again(ask, backend):
