@@ -59,17 +59,6 @@ def read_table(out, name):
         return list(csv.DictReader(file))
 
 
-def rows(table):
-    return [dict(zip(table.header, row, strict=True)) for row in table.text_rows]
-
-
-def table_rows(section, name):
-    """Return the rows of one of a section's tables, without writing a report."""
-    from lm_eval_longcode.report.contents import contents_of
-
-    return next((rows(table) for table in contents_of(section).tables if table.name == name), [])
-
-
 def make_record(kind, number, *, length=None, repo=None, gold=("load", "save"), **fields):
     """Return an unjudged record. By default the numbers go round 12 repositories."""
     repo = repo or f"repo{number % 12}"
