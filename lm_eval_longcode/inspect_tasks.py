@@ -48,10 +48,11 @@ class _Run:
         self._first_request: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._read_contexts: set[str] = set()
         self._replies: dict[tuple[str, int], Reply] = {}
-        self._errors: int | None = 0  # None once a request has been answered
+        self._failed_contexts: list[str] = []  # one for each error
+        self._has_answer = False
         return "longcode"
 
-    async def solve(self, state: solver.TaskState, generate: solver.Generate) -> solver.TaskState:
+    async def ask(self, state: solver.TaskState, generate: solver.Generate) -> None:
         job = self._jobs[str(state.sample_id)]
         context = job.entry.context_id
         request = job.request(job.start())  # The prompts of a whole suite would take gigabytes, so each is made now.
@@ -61,13 +62,12 @@ class _Run:
         if is_shared:
             async with self._first_request[context]:
                 if context not in self._read_contexts:
-                    if not (await self._ask(state, generate, request)).failure:
+                    if not (await self._send(state, generate, request)).failure:
                         self._read_contexts.add(context)
-                    return state
-        await self._ask(state, generate, request)
-        return state
+                    return
+        await self._send(state, generate, request)
 
-    async def _ask(self, state: solver.TaskState, generate: solver.Generate, request: Request) -> Reply:
+    async def _send(self, state: solver.TaskState, generate: solver.Generate, request: Request) -> Reply:
         """Leave the verdict where Inspect's logs show it: as the output's stop reason, or as the sample's error."""
         try:
             await generate(state, **({"max_tokens": request.max_tokens} if self._sets_budget else {}))
@@ -89,11 +89,12 @@ class _Run:
         return reply
 
     async def complete_sample(self, id: str | int, epoch: int, scores: Any) -> None:
-        reply = self._replies.pop((str(id), epoch), None)
-        self._stops.see(self._jobs[str(id)], reply)
-        if reply and self._errors is not None:
-            self._errors = self._errors + 1 if _is_error(reply) else None
-            if self._errors == min(FAILED_CONTEXTS, len(self._jobs)):
+        job, reply = self._jobs[str(id)], self._replies.pop((str(id), epoch), None)
+        self._stops.see(job, reply)
+        self._has_answer |= reply is not None and not _is_error(reply)
+        if reply and not self._has_answer:
+            self._failed_contexts.append(job.entry.context_id)
+            if len(set(self._failed_contexts)) >= FAILED_CONTEXTS or len(self._failed_contexts) == len(self._jobs):
                 raise LongcodeError(f"Every request to the model fails. Fix this and rerun: {reply.detail}")
 
     async def schedule_sample(self, id: str | int, epoch: int) -> None:
@@ -137,7 +138,8 @@ def _is_answered(state: solver.TaskState) -> bool:
 @solver.solver
 def ask(run: _Run) -> solver.Solver:
     async def solve(state: solver.TaskState, generate: solver.Generate) -> solver.TaskState:
-        return await run.solve(state, generate)
+        await run.ask(state, generate)
+        return state
 
     return solve
 

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tqdm import tqdm
 
@@ -23,23 +23,30 @@ log = logging.getLogger("lm_eval.longcode")
 MakeLine = Callable[[Pending, bool], Mapping[str, Any]]  # from a sample, and whether others share its context
 
 
-class BatchFormat(NamedTuple):
-    max_requests: int  # in a file
-    max_bytes: int
-    open: Callable[[str | None, Setup], MakeLine]  # from the model's name; it refuses what the format cannot hold
+@dataclass
+class FileSize:
+    requests: int = 0
+    bytes: int = 0
+    tokens: float = 0  # of the prompts, roughly
+
+    def __add__(self, other: FileSize) -> FileSize:
+        return FileSize(self.requests + other.requests, self.bytes + other.bytes, self.tokens + other.tokens)
+
+    def is_within(self, limit: FileSize) -> bool:
+        return self.requests <= limit.requests and self.bytes <= limit.bytes and self.tokens <= limit.tokens
 
 
-def _open_plain(model: str | None, setup: Setup) -> MakeLine:
+def _open_plain(model: str, setup: Setup) -> MakeLine:
     if settings := sorted(setup.decoding):
         raise LongcodeError(f"The jsonl format has no place for `{settings[0]}`. Set it where you run the prompts.")
     return lambda pending, is_shared: pending.prompt()._asdict()
 
 
-def _open_openai(model: str | None, setup: Setup) -> MakeLine:
+def _open_openai(model: str, setup: Setup) -> MakeLine:
     from lm_eval_longcode.harness.offline import openai_bodies
 
-    body = openai_bodies(_needed(model), setup)
-    if limits_of(str(model), setup.decoding).refuses_temperature:
+    body = openai_bodies(model, setup)
+    if limits_of(model, setup.decoding).refuses_temperature:
         sent = body(Request([{"role": "user", "content": "?"}], 1, setup.decoding), False)
         if refused := [name for name in ("temperature", "top_p") if sent.get(name, 1) != 1]:
             raise LongcodeError(
@@ -55,12 +62,12 @@ def _open_openai(model: str | None, setup: Setup) -> MakeLine:
     }
 
 
-def _open_anthropic(model: str | None, setup: Setup) -> MakeLine:
+def _open_anthropic(model: str, setup: Setup) -> MakeLine:
     from lm_eval_longcode.harness.offline import anthropic_bodies
 
     # A live run leaves the temperature out once it is refused. A batch has no second try.
     decoding = {"temperature": None, **setup.decoding}
-    body = anthropic_bodies(_needed(model), replace(setup, decoding=decoding))
+    body = anthropic_bodies(model, replace(setup, decoding=decoding))
     if decoding["temperature"] is None:
         log.warning("Anthropic's current API refuses `temperature`, so it is left out. Replies will be sampled.")
     return lambda pending, is_shared: {
@@ -69,31 +76,13 @@ def _open_anthropic(model: str | None, setup: Setup) -> MakeLine:
     }
 
 
-def _needed(model: str | None) -> str:
-    if not model:
-        raise LongcodeError("Each request of a provider's batch names its model. Give it with --model.")
-    return model
-
-
-FORMATS = {
-    "jsonl": BatchFormat(50_000, 200_000_000, _open_plain),
-    "openai-batch": BatchFormat(50_000, 200_000_000, _open_openai),
+# The most that a file holds, and what makes its lines for a model. That refuses what the format cannot hold.
+FORMATS: dict[str, tuple[FileSize, Callable[[str, Setup], MakeLine]]] = {
+    "jsonl": (FileSize(50_000, 200_000_000), _open_plain),
+    "openai-batch": (FileSize(50_000, 200_000_000), _open_openai),
     # Its limit of 256 MB is of the request that holds the lines, so some room is left.
-    "anthropic-batch": BatchFormat(100_000, 250_000_000, _open_anthropic),
+    "anthropic-batch": (FileSize(100_000, 250_000_000), _open_anthropic),
 }
-
-
-@dataclass
-class FileSize:
-    requests: int = 0
-    bytes: int = 0
-    tokens: float = 0  # of the prompts, roughly
-
-    def __add__(self, other: FileSize) -> FileSize:
-        return FileSize(self.requests + other.requests, self.bytes + other.bytes, self.tokens + other.tokens)
-
-    def is_within(self, limit: FileSize) -> bool:
-        return self.requests <= limit.requests and self.bytes <= limit.bytes and self.tokens <= limit.tokens
 
 
 def write_prompts(

@@ -53,11 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cached-price", help="of a million tokens read from the cache (default: 0.1 times --price)")
     add("--cache-write-price", help="of a million tokens written to it (default: 1.25 times --price)")
     add("--output-price", help="of a million reply tokens (default: 5 times --price)")
-    add(
-        "--long-above",
-        metavar="TOKENS",
-        help="a request with a longer prompt pays the two prices below, such as 200000",
-    )
+    add("--long-above", metavar="TOKENS", help="such as 200000: a longer prompt pays the two prices below")
     add("--long-price", help="of a million prompt tokens of such a request (default: 2 times --price)")
     add("--long-output-price", help="of a million of its reply tokens (default: 1.5 times --output-price)")
     add("--include-path", "--include_path", metavar="DIR", help="a folder of your own task files, as for lm_eval")
@@ -72,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
     if args.budget is not None and options.price is None:
         options = replace(options, price=_USUAL_PRICE)
         print(f"A million prompt tokens are taken to cost {_USUAL_PRICE:.2f}. Give your provider's with --price.\n")
-    prices = Prices.of(options if options.price is not None else replace(options, output_price=None))
+    prices = Prices.of(options)
     sizes, method = _prompt_sizes(chosen, args.tokenizer)
     if args.budget is not None and prices:
         subsets = [options.subset] if options.subset == "quick" or "subset" in metadata else ["full", "quick"]
@@ -82,11 +78,7 @@ def run(args: argparse.Namespace) -> None:
         offers = [list(planning.offers(of_suite, subsets, args.limit, limits, prices)) for of_suite in suites.values()]
         _print_offers(args.budget, offers, functools.partial(_flags, args, metadata))
     else:
-        cells = planning.plan(sizes, limits)
-        _print_plan(chosen, cells, prices)
-        if prices is None and options.output_price:
-            replies = Prices(Lines(reply=options.output_price), Lines(), None)
-            print(f"The replies cost at most {sum(replies.cost(cell.high) for cell in cells.values()):.2f}.")
+        _print_plan(chosen, planning.plan(sizes, limits), prices)
     print(f"{method}, and {args.template_tokens} tokens a prompt for a chat template.")
     if options.price and not options.long_above and any((size.tokens or 0) > _LOWEST_TIER for size in sizes):
         print(f"Some prompts have over {_LOWEST_TIER:,} tokens. If they cost more, as is usual, give --long-above.")

@@ -12,16 +12,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
 from lm_eval_longcode.core.options import option_names
 from lm_eval_longcode.core.sample import parse_tokens
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.errors import LongcodeError
-
-if TYPE_CHECKING:
-    from lm_eval_longcode.runner.choosing import ChosenTask
+from lm_eval_longcode.runner.choosing import ChosenTask
 
 _FLAGS_OF_SCORE = ("model", "dataset", "lengths", "subset", "limit", "system_instruction")
 
@@ -46,26 +44,24 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.batch.formats import FORMATS, FileSize, write_prompts
+    from lm_eval_longcode.batch.formats import FORMATS, write_prompts
     from lm_eval_longcode.batch.prompts import pending_by_context
 
     if chosen_options(args).max_cost is not None:
-        raise LongcodeError(
-            "A batch cannot stop at `max_cost`. Leave it out, and choose with `longcode plan --budget`."
-        )
+        raise LongcodeError("A batch cannot stop at `max_cost`. Leave it out, and use `longcode plan --budget`.")
+    if args.format != "jsonl" and not args.model:
+        raise LongcodeError("Each request of a provider's batch names its model. Give it with --model.")
     chosen = with_settings(chosen_tasks(args), args)
     contexts = pending_by_context(chosen)
-    form = FORMATS[args.format]
-    limit = FileSize(
-        form.max_requests, form.max_bytes, parse_tokens(args.file_tokens) if args.file_tokens else math.inf
-    )
+    limit, line_maker = FORMATS[args.format]
+    limit = replace(limit, tokens=parse_tokens(args.file_tokens) if args.file_tokens else math.inf)
     if args.missing_from:
         done = _ended_ids(args.missing_from, {pending.id for questions in contexts for pending in questions})
         contexts = [[pending for pending in questions if pending.id not in done] for questions in contexts]
     if not any(contexts):
         print(f"No sample is missing from {args.missing_from}, so nothing is written.")
         return
-    files = write_prompts(args.out, contexts, form.open(args.model, chosen[0].setup), limit)
+    files = write_prompts(args.out, contexts, line_maker(args.model, chosen[0].setup), limit)
     rows = [
         [str(path), f"{size.requests:,}", f"{size.bytes / 1e6:.1f}", f"{size.tokens:,.0f}"]
         for path, size in files.items()

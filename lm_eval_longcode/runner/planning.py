@@ -39,8 +39,6 @@ _QUESTION_VARIANCE = 0.07
 _SAMPLE_VARIANCE = 0.07
 
 
-
-
 class PromptSize(NamedTuple):
     task: ChosenTask
     entry: Entry

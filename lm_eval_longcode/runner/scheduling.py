@@ -43,7 +43,8 @@ class Backend(Model, Protocol):
 
     def cache_advice(self) -> str | None: ...
 
-    def warn(self, message: str) -> None: ...
+    def warn(self, message: str) -> None:
+        """Log a warning, unless it has been logged."""
 
 
 class _NothingAnswered(LongcodeError):
@@ -110,8 +111,6 @@ class _Runner:
         self._failed_contexts: set[str] = set()
         self._has_answer = False  # in this run, or in the one that it resumes
         self._is_trying_shortest = False
-        self._is_past_trained_window = False
-        self._replies = 0
 
     def run(self) -> None:
         for wave in schedule(list(self._unfinished), self._backend.wave_size):
@@ -138,7 +137,6 @@ class _Runner:
             requests = [job.request(episode) for job, episode in live]
             for index, reply in self._generate(requests):
                 job, episode = live[index]
-                self._replies += 1
                 if reply.prompt_was_cut:
                     self._backend.warn(str(Finding("server_cuts")))
                 if not reply.failure:
@@ -158,14 +156,13 @@ class _Runner:
         self._stops.see(job, reply, is_last=not turns_left)
 
     def _passes_trained_window(self, request: Request, reply: Reply) -> bool:
-        """Tell whether a prompt and its reply have more tokens than the model has positions. Warn at the first."""
+        """Tell whether a prompt and its reply have more tokens than the model has positions. If so, warn."""
         positions = self._backend.extended_window or self._backend.trained_window
         prompt = reply.sent_tokens or reply.usage.get("prompt_tokens") or request.rough_tokens
         if positions is None or prompt + reply.usage.get("completion_tokens", 0) <= positions:
             return False
-        if not self._is_past_trained_window:
-            self._is_past_trained_window = True
-            self._backend.warn(str(Finding("past_trained_window", 1, self._replies)))
+        advice = Finding("past_trained_window").advice
+        self._backend.warn(f"This run goes past the model's trained window of {positions:,} tokens. {advice}")
         return True
 
     def _stop_if_nothing_is_answered(self, job: Job, reply: Reply) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -115,16 +116,16 @@ def test_of_two_commands_that_write_into_one_folder_at_once_the_later_is_refused
 
 def test_files_stay_within_the_limits_and_split_a_context_only_if_it_is_too_large(command, tmp_path, monkeypatch):
     def files(name, *arguments, **limits):
-        monkeypatch.setitem(formats.FORMATS, "jsonl", plain._replace(**limits))
+        monkeypatch.setitem(formats.FORMATS, "jsonl", (replace(limit, **limits), line_maker))
         assert command("longcode", "prompts", *LONGCODEU, "--out", tmp_path / name, *arguments)[0] == 0
         assert read_lines(tmp_path / name) == read_lines(tmp_path / "whole")
         return [path.read_bytes().splitlines(keepends=True) for path in sorted((tmp_path / name).iterdir())]
 
-    plain = formats.FORMATS["jsonl"]
+    limit, line_maker = formats.FORMATS["jsonl"]
     (whole,) = files("whole")
     assert list(json.loads(whole[0])) == ["id", "task", "messages", "max_tokens"]
-    assert list(map(len, files("bytes", max_bytes=sum(map(len, whole)) - 1))) == [7, 1]
-    assert list(map(len, files("requests", max_requests=5))) == [5, 3]
+    assert list(map(len, files("bytes", bytes=sum(map(len, whole)) - 1))) == [7, 1]
+    assert list(map(len, files("requests", requests=5))) == [5, 3]
     assert list(map(len, files("tokens", "--file-tokens", "5k"))) == [2, 2, 2, 2]
 
 
