@@ -199,8 +199,7 @@ def _answers(record: Record, text: str, beside_call: bool = False) -> bool:
 def final_reply(record: Record) -> str:
     """Return the reply of a finished episode that counts: the last that holds an answer, at whichever turn.
 
-    If none does, it is the very last, unless that is a call that could be taken for an answer.
-    A record without turns keeps its own.
+    If none does, it is the record's own, unless that came with a call and could be taken for an answer.
     """
     replies = [
         (message.get("raw", message["content"]) or "", "tool_calls" in message or "<tool_call>" in message["content"])

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import ClassVar
 
-from lm_eval_longcode.agent.tools import MAX_RESULT, PUBLISHED_TOOLS, Tool, Toolbox
+from lm_eval_longcode.agent.tools import PUBLISHED_TOOLS, Tool, Toolbox
 
 TURN_BUDGET = 1024  # tokens of each reply
 ANSWER_FORM = '<answer>["name", "name"]</answer>'
@@ -22,8 +21,6 @@ class AgentRules:
 
     max_calls: ClassVar[int] = 8  # in a turn
     text_result: ClassVar[str] = "<tool_result>\n{result}\n</tool_result>"  # for the text protocol
-
-    tree = SimpleNamespace(max_result=MAX_RESULT)
 
     def open_toolbox(self, files: Mapping[str, str]) -> Toolbox:
         return Toolbox(self.tools, files)

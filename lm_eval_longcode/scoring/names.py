@@ -64,7 +64,9 @@ def answer_mentions(text: str, given: Collection[str] = ()) -> list[Mention] | N
 
     `given` are the names that the question gives. A sentence that names no others is no answer.
     """
-    return _final_list(_plain(text), given)
+    text = _plain(text)
+    tagged = _tagged_answer(text, given)
+    return _untagged_answer(text, given, beside_call=False) if tagged is None else tagged
 
 
 def answer_names(text: str, given: Collection[str] = ()) -> list[str] | None:
@@ -84,7 +86,7 @@ def definition_names(text: str) -> list[str] | None:
             names = _bare_names(json_list(body) or plain_list(body))
             if names or _says_none(f"[{body}]"):
                 return names
-    mentions = _final_list(text, ())
+    mentions = answer_mentions(text)
     return None if mentions is None else _bare_names(mentions)
 
 
@@ -96,11 +98,6 @@ def _plain(text: str) -> str:
 
 def _bare_names(mentions: Sequence[Mention]) -> list[str]:
     return [mention.parts[-1] for mention in mentions]
-
-
-def _final_list(text: str, given: Collection[str]) -> list[Mention] | None:
-    tagged = _tagged_answer(text, given)
-    return _untagged_answer(text, given, beside_call=False) if tagged is None else tagged
 
 
 def _tagged_answer(text: str, given: Collection[str]) -> list[Mention] | None:

@@ -189,7 +189,7 @@ def _surely_ends_reasoning(before: str, after: str, in_string: bool) -> bool:
     return _ANSWER_START.match(after.lstrip("\n")) is not None
 
 
-_SYMPTOMS_LONGEST_TOKEN = 20  # characters
+_LONGEST_PERIOD = 20  # characters of a token that is repeated
 _MIN_REPEATS = 12
 _TOKEN = re.compile(r"<\|\w+\|>|\w+|\S")
 
@@ -202,7 +202,7 @@ def has_byte_marks(text: str) -> bool:
 def is_repeated(text: str) -> bool:
     """Return whether the second half of a text is one character or token, over and over."""
     half = text[len(text) // 2 :]
-    for period in range(1, min(_SYMPTOMS_LONGEST_TOKEN, len(half) // _MIN_REPEATS) + 1):
+    for period in range(1, min(_LONGEST_PERIOD, len(half) // _MIN_REPEATS) + 1):
         if half[0] == half[period] and half.startswith(half[period:]):
             return len(set(_TOKEN.findall(half[-4 * period :])[1:-1])) <= 1
     return False
