@@ -65,8 +65,9 @@ def test_an_exports_row_is_scored_against_that_export_or_not_at_all(task):
 def test_a_new_exports_row_names_its_dataset(command, tmp_path):
     assert command("longcode-builder", "export", V1, "--out", tmp_path / "export")[0] == 0
     row = pq.read_table(tmp_path / "export/longcodeu_dra_t2").to_pylist()[0]
-    assert score_reply(row["id"], row["reference"], dataset=tmp_path / "export")["score"] == 1
-    assert row["id"] == next(samples("longcodeu_dra_t2", dataset=V1)).id
+    for column in ("id", "full_id"):
+        assert score_reply(row[column], row["reference"], dataset=tmp_path / "export")["score"] == 1
+    assert row["full_id"] == next(samples("longcodeu_dra_t2", dataset=V1)).id
 
 
 def test_samples_takes_a_list_of_tasks_and_goes_on_after_a_source_that_cannot_be_had(monkeypatch, caplog):
