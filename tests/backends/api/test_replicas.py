@@ -48,7 +48,7 @@ def test_new_episodes_go_where_the_earlier_ones_were_short():
     replicas = Replicas(2)
     assert replicas.deal([turn("long", 0), turn("short", 0)]) == [0, 1]
     assert replicas.deal([turn("long", 5)]) == [0]
-    assert replicas.deal([turn(name, 0) for name in "abc"]) == [1, 1, 1]
+    assert replicas.deal([turn(name, 0) for name in "abcd"]) == [1, 1, 0, 1]
 
 
 def test_every_replica_has_work_at_once():
