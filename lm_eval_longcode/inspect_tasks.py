@@ -14,13 +14,13 @@ import inspect_ai
 from inspect_ai import dataset, model, scorer, solver, util
 
 from lm_eval_longcode import score_reply
+from lm_eval_longcode.backends.api.prompt_cache import is_new_gpt
 from lm_eval_longcode.backends.api.responses import read_stored
 from lm_eval_longcode.batch.prompts import pending_samples
 from lm_eval_longcode.batch.replies import read_plain
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.runner.prompt_cache import is_new_gpt
 from lm_eval_longcode.runner.sanity import FAILED_CONTEXTS, EarlyStops
 from lm_eval_longcode.suites.tasks import all_tasks
 

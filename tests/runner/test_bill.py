@@ -5,9 +5,9 @@ import json
 
 import pytest
 
+from lm_eval_longcode.backends.api.prompt_cache import style_for
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.prompt_cache import style_for
 from lm_eval_longcode.runner.scheduling import run_jobs
 from tests.runner.support import STORED_V1, Scripted, stored_jobs
 from tests.support.model_server import ModelServer, chat, refusal

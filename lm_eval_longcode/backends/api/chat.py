@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends.api import trials
+from lm_eval_longcode.backends.api import prompt_cache, trials
 from lm_eval_longcode.backends.api.server import BREAKPOINTS, STREAM_FIELDS, ApiBackend, Call, Refused
 from lm_eval_longcode.backends.api.streams import join_chunks
 from lm_eval_longcode.backends.api.transport import NEEDS_RESPONSES_API, Client, Response, public_url
@@ -22,11 +22,11 @@ from lm_eval_longcode.backends.prompts import Prompter, template_arguments
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner import prompt_cache
 from lm_eval_longcode.runner.decoding import temperature_of
 from lm_eval_longcode.scoring.replies import THOUGHT_START
 
-_OPENAI_MODEL = re.compile(r"(?:(?:openai|azure)/(?:responses/)?)?(?:gpt-(\d)(?:\.(\d+))?(?!\d)|o[134](?:-|$))")
+_OPENAI_MODEL = re.compile(r"((openai|azure)/(responses/)?)?(gpt-\d(?!\d)|o[134](-|$))")
+_HOSTED_MODEL = re.compile(rf"{_OPENAI_MODEL.pattern}|(.*[/.])?(claude|gemini-)")
 _RESPONSES_ONLY = re.compile(
     r"(gpt-\d|o\d).*-(pro|codex|deep-research|cyber|rosalind|law|healthcare)\b|codex-|computer-use|gpt-(daybreak|rosalind)"
 )
@@ -40,13 +40,14 @@ class Limits(NamedTuple):
 
 def limits_of(model: str, decoding: Mapping[str, Any], has_tools: bool = False) -> Limits:
     """Tell what one of OpenAI's models refuses. It takes no temperature while it reasons."""
-    name, effort = _OPENAI_MODEL.match(model.lower()), decoding.get("reasoning_effort")
-    version = (int(name[1] or 5), int(name[2] or 0)) if name else (0, 0)  # The o-series is as GPT-5 in this.
+    model, effort, version = model.lower(), decoding.get("reasoning_effort"), (0, 0)
+    if _OPENAI_MODEL.match(model):
+        version = prompt_cache.gpt_version(model) or (5, 0)  # The o-series is as GPT-5 in this.
     if version == (5, 0):
         reasons = "-chat" not in model
     else:
         reasons = version > (5, 0) and effort != "none" and (effort is not None or version >= (5, 5))
-    is_responses_only = _RESPONSES_ONLY.match(model.lower()) is not None
+    is_responses_only = _RESPONSES_ONLY.match(model) is not None
     return Limits(reasons, is_responses_only or (has_tools and reasons and version >= (5, 6)))
 
 
@@ -60,11 +61,7 @@ class ChatBackend(ApiBackend):
         super().__init__(lm, arguments, seed)
         self.url = lm.base_url or ""
         self.is_azure = derives_from(lm, "AzureOpenaiChatCompletionsLM")
-        name = str(lm.model).lower()
-        self.is_hosted = self.is_azure or bool(
-            _OPENAI_MODEL.match(name) or re.search(r"(^|[/.])(claude|gemini-)", name)
-        )
-        self._styles_used: set[prompt_cache.Style | None] = set()
+        self.is_hosted = self.is_azure or bool(_HOSTED_MODEL.match(str(lm.model).lower()))
         self._opens_reasoning: dict[str, bool] = {}  # by the settings of a task
         self._trying_reasoning = threading.Lock()
 
@@ -135,7 +132,6 @@ class ChatBackend(ApiBackend):
 
     def _with_breakpoints(self, payload: dict[str, Any], call: Call) -> dict[str, Any]:
         style = self.cache_style(call.request.options.prompt_cache)
-        self._styles_used.add(style)
         return prompt_cache.add_breakpoints(payload, style, call.request, call.is_shared) if style else payload
 
     def facts(self, setup: Setup, refused: Refused) -> BackendFacts:
@@ -148,12 +144,12 @@ class ChatBackend(ApiBackend):
     def cache_advice(self) -> str:
         if BREAKPOINTS in self._refused:
             return "The server refused the breakpoints that its cache may need."
-        if self._styles_used <= {None}:
-            return f"If the provider needs cache breakpoints, set the option prompt_cache=on. {super().cache_advice()}"
-        return (
-            "The provider's cache may expire between a context's requests (raise num_concurrent, or for Claude set "
-            "prompt_cache_ttl=1h), or a gateway may drop the breakpoints or spread the requests over several providers."
-        )
+        if self.is_hosted:
+            return (
+                "The provider's cache may expire between a context's requests (raise num_concurrent, or for Claude set "
+                "prompt_cache_ttl=1h). A gateway may need the option prompt_cache=on, or spread the requests."
+            )
+        return f"If the provider needs cache breakpoints, set the option prompt_cache=on. {super().cache_advice()}"
 
 
 class AnthropicBackend(ChatBackend):
@@ -179,7 +175,7 @@ class _LiteLlmClient:
         try:
             made = self._litellm.completion(**{**self._settings, **self._address, **added, **payload})
             body = join_chunks(chunk.model_dump() for chunk in made) if payload.get("stream") else made.model_dump()
-            return Response(200, json.loads(json.dumps(body, default=str)))
+            return Response(200, json.loads(json.dumps(body, default=str)))  # The cache can hold only plain values.
         except Exception as error:  # litellm has a class for each status, and lets providers' own errors through.
             if "Connection error" in str(error):
                 raise httpx2.ReadError(str(error)) from None

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends.api import trials
 from lm_eval_longcode.backends.api.dispatch import dispatch
+from lm_eval_longcode.backends.api.prompt_cache import CACHE_FIELDS
 from lm_eval_longcode.backends.api.responses import REPLAYED_FIELDS, Verdict, check_prompt, sort_reply, sort_response
 from lm_eval_longcode.backends.api.transport import Client, HttpClient, Transport
 from lm_eval_longcode.backends.base import Backend
@@ -26,7 +27,6 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.bill import SpendingCap
 from lm_eval_longcode.runner.decoding import draw_seed, temperature_of
-from lm_eval_longcode.runner.prompt_cache import CACHE_FIELDS
 from lm_eval_longcode.runner.scheduling import WaveSize
 
 HARNESS_MAX_LENGTH, HARNESS_TIMEOUT = 2048, 300  # its defaults
@@ -159,7 +159,7 @@ class ApiBackend(Backend):
         if given.pop("stream", self.arguments.get("stream", self.streams_by_default)) and "stream" not in refused:
             given = {**self.stream_fields, **given}
         eos = lm.eos_string if lm.tokenizer is not None else lm._eos_string  # The property warns without a tokenizer.
-        settings = {"until": []} | given | {"max_gen_toks": request.max_tokens}
+        settings: dict[str, Any] = {"until": []} | given | {"max_gen_toks": request.max_tokens}
         payload = lm._create_payload(prompt, generate=True, gen_kwargs=settings, seed=lm._seed, eos=eos)
         payload = self._completed(payload | {"temperature": temperature_of(decoding)}, request)
         left_out = {key for key, value in decoding.items() if value is None}
@@ -207,7 +207,8 @@ class ApiBackend(Backend):
         def prepare(request: Request) -> Callable[[], Reply]:
             call = self._prepare(request, stopped)
             if isinstance(call, Reply):
-                return lambda: call
+                failure = call
+                return lambda: failure
             if call.tokens is not None and not self.fits(request, call.tokens):
                 return functools.partial(too_long, request, call.tokens, self.window)
             call = call._replace(is_shared=request.group in shared, rank=rank_of.get(id(request)))

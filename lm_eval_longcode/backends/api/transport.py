@@ -10,7 +10,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
@@ -31,10 +31,8 @@ DOWN_SECONDS = 15  # of refused connections, before the run stops
 UNAVAILABLE_SECONDS = 40  # of nothing but faults that come at once, from a server that used to answer
 AT_ONCE_SECONDS = 5  # a slower fault may be of one long prompt, and not of the server
 # Firewalls and load balancers drop a connection that is silent while the model reads a long prompt.
-_TIMERS = [
-    getattr(socket, name) for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL") if hasattr(socket, name)
-]
-_KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *((socket.IPPROTO_TCP, timer, 30) for timer in _TIMERS)]
+_TIMERS = ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")  # Each system has some of these.
+_KEEP_ALIVE = [(socket.IPPROTO_TCP, getattr(socket, name), 30) for name in _TIMERS if hasattr(socket, name)]
 NEEDS_RESPONSES_API = (
     "OpenAI serves this model, or its native tools together with reasoning, only on the Responses API. Use `--model "
     "litellm` with model=openai/responses/NAME. For tools, tool_protocol=text or reasoning_effort=none does too."
@@ -57,7 +55,7 @@ class Response(NamedTuple):
 
 class Client(Protocol):
     url: str  # without its password and query. The keys of the reply cache hold it.
-    secrets: Sequence[str]
+    secrets: list[str]
 
     def post(self, payload: Mapping[str, Any], headers: Mapping[str, str]) -> Response:
         """Return the response, or raise one of the errors of `httpx2`."""
@@ -86,7 +84,7 @@ class HttpClient:
             raise LongcodeError("The API key, or a header, has a character that HTTP does not allow. Copy it again.")
         self._full_url, self.url, self._timeout = url, public_url(url), timeout
         given = [address.password, *address.params.values(), *(value.rpartition(" ")[2] for value in headers.values())]
-        self.secrets: Sequence[str] = [secret for secret in given if len(secret) > 7 and secret != "application/json"]
+        self.secrets = [secret for secret in given if len(secret) > 7 and secret != "application/json"]
         # Proxies and certificates are found as by `requests`, which the harness's own tasks use.
         bundle = verify if isinstance(verify, str) else verify and os.environ.get("REQUESTS_CA_BUNDLE")
         transport = httpx2.HTTPTransport(
@@ -94,7 +92,7 @@ class HttpClient:
             proxy=select_proxy(url, get_environ_proxies(url)),
             # No connection is used twice: llama.cpp closes one after a stream, just as the next request goes.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
-            socket_options=_KEEP_ALIVE,
+            socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *_KEEP_ALIVE],
         )
         timeouts = httpx2.Timeout(timeout, connect=min(CONNECT_SECONDS, timeout))
         self._client = httpx2.Client(headers=headers, timeout=timeouts, transport=transport, follow_redirects=True)

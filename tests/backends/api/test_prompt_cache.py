@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.billing import PROVIDERS
 from benchmarks.billing_server import BillingServer
+from lm_eval_longcode.backends.api.prompt_cache import style_for
 from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.runner.prompt_cache import style_for
 from tests.backends.api.support import ask, connect, question, statuses
 from tests.support.model_server import ModelServer, refusal, samples_of
 

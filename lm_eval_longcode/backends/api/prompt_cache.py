@@ -30,10 +30,13 @@ def is_openai_host(url: str) -> bool:
     return (urlsplit(url).hostname or "").endswith(_OPENAI_HOSTS)
 
 
-def is_new_gpt(model: str) -> bool | None:
-    """Return whether a name is that of GPT-5.6 or a later model. None if it holds no version of GPT."""
+def gpt_version(model: str) -> tuple[int, int] | None:
     version = re.search(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model.lower())
-    return (int(version[1]), int(version[2] or 0)) >= (5, 6) if version else None
+    return (int(version[1]), int(version[2] or 0)) if version else None
+
+
+def is_new_gpt(model: str) -> bool:
+    return (gpt_version(model) or (0, 0)) >= (5, 6)
 
 
 def style_for(
@@ -53,7 +56,7 @@ def style_for(
     if is_openai:
         return "openai-key"
     if option == "on":
-        return "openai" if is_new_gpt(model) is None else "openai-key"
+        return "openai" if gpt_version(model) is None else "openai-key"
     return None
 
 
@@ -72,8 +75,7 @@ def add_breakpoints(payload: dict[str, Any], style: Style, request: Request, is_
     points = breakpoints(request, is_shared)
     added: dict[str, Any] = {}
     if style != "anthropic" and points:
-        first_prompt = next(message["content"] for message in request.messages if message["role"] == "user")
-        added["prompt_cache_key"] = f"longcode-{text_hash(request.group or first_prompt or '')}"
+        added["prompt_cache_key"] = f"longcode-{text_hash(request.prefix or str(request.messages))}"
     if style == "openai":
         # Without this, every prompt is written to the cache whole, at a higher price, and never read.
         added["prompt_cache_options"] = {"mode": "explicit"}
