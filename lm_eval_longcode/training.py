@@ -8,6 +8,7 @@ import json
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy
@@ -23,9 +24,10 @@ from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.harness.requests import deal
 from lm_eval_longcode.harness.settings import read_decoding
 from lm_eval_longcode.results.aggregation import table_row
-from lm_eval_longcode.runner.choosing import by_context, choose
+from lm_eval_longcode.runner.choosing import choose
 from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.runner.scheduling import run_jobs
@@ -135,26 +137,25 @@ class _Evaluation:
             for task in choose(expand_tasks(tasks), options, limit)
         ]
         self._keys = {task.name: task.selection.result_keys() for task in self._tasks}
-        self._datasets = {task.name: _KeptSamples(task.selection.dataset) for task in self._tasks}
+        self._datasets: dict[str, Any] = {}
         for task in self._tasks:
-            task.selection.dataset.fetch(task.entries)
+            dataset = task.selection.dataset
+            dataset.fetch(task.entries)
+            self._datasets[task.name] = SimpleNamespace(info=dataset.info, load=functools.cache(dataset.load))
 
     def run(self, model: Any, options: Mapping[str, Any], rank: int = 0, ranks: int = 1) -> list[tuple[str, Record]]:
         """Return the task and the judged record of each sample of this rank's contexts."""
-        contexts = sorted(by_context(self._tasks), key=lambda context: context[0][1].prompt_tokens or 0)
-        jobs = {
-            Job(self._datasets[task.name], entry, task.setup): task.name
-            for context in contexts[rank::ranks]
-            for task, entry in context
-        }
+        names = {Job(self._datasets[t.name], entry, t.setup): t.name for t in self._tasks for entry in t.entries}
+        every_job = list(names)
+        jobs = [every_job[index] for index in deal(every_job, ranks)[rank]]
         with _generators_kept():
             lm = _LiveModel(extract_model_from_parallel(model, keep_torch_compile=False), self._tokenizer, options)
             with contextlib.closing(_KeptTokens(lm, self._tokens)) as backend:
                 for task in self._tasks:
                     is_likelihood = task.selection.task.kind.suite.is_likelihood
                     (backend.check_likelihood if is_likelihood else backend.check)(task.setup)
-                run_jobs(list(jobs), backend, progress=False)
-            return [(name, judge(job.record)) for job, name in jobs.items()]
+                run_jobs(jobs, backend, progress=False)
+            return [(names[job], judge(job.record)) for job in jobs]
 
     def results(self, judged: Sequence[tuple[str, Record]]) -> dict[str, float]:
         records = {task: [record for name, record in judged if name == task] for task in self._keys}
@@ -167,13 +168,6 @@ class _Evaluation:
             for key, value in table_row({task: records[task] for task in tasks}, self._keys[tasks[0]]).items()
             if not isinstance(value, str)
         }
-
-
-class _KeptSamples:
-    """A dataset that loads each sample once."""
-
-    def __init__(self, dataset: Any) -> None:
-        self.info, self.load = dataset.info, functools.cache(dataset.load)
 
 
 class _KeptTokens(HfBackend):

@@ -32,6 +32,8 @@ def derives_from(lm: Any, name: str) -> bool:
 class Backend(abc.ABC):
     wave_size = WaveSize()
     has_tools = False
+    trained_window: int | None = None  # the positions that the model's own configuration gives it
+    extended_window: int | None = None  # those that the user's RoPE scaling gives it, if they are more
     prompter: Prompter
 
     def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
@@ -63,16 +65,6 @@ class Backend(abc.ABC):
     def window(self) -> int | None:
         length = getattr(self.lm, "max_length", None)
         return int(length) if length else None
-
-    @property
-    def trained_window(self) -> int | None:
-        """The positions that the model's own configuration gives it, where that is known."""
-        return None
-
-    @property
-    def extended_window(self) -> int | None:
-        """The positions that the user's RoPE scaling gives it, if those are more."""
-        return None
 
     def cache_style(self, option: str) -> str | None:
         """Return whose way of marking shared text it uses, if any."""
@@ -121,8 +113,7 @@ class Backend(abc.ABC):
             )
         if setup.options.prompt_cache_ttl == "1h" and self.cache_style(setup.options.prompt_cache) != "anthropic":
             raise LongcodeError("Only Claude's prompt cache takes prompt_cache_ttl=1h. Leave the option out.")
-        if fault := self.prompter.whitespace_fault():
-            stop_or_warn(setup.options, fault, self.warn)
+        self._check_any(setup)
         if setup.options.chat_template == "auto":
             self.prompter.check_format()
             if not self.prompter.template:
@@ -136,6 +127,9 @@ class Backend(abc.ABC):
                 "CodeReach's texts are plain files and have no prompt to change. Leave out `description`, "
                 "`doc_to_text` and the option `layout`."
             )
+        self._check_any(setup)
+
+    def _check_any(self, setup: Setup) -> None:
         if fault := self.prompter.whitespace_fault():
             stop_or_warn(setup.options, fault, self.warn)
 

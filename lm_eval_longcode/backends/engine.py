@@ -15,6 +15,7 @@ from lm_eval.api.model import CacheHook
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import identity
 from lm_eval_longcode.backends.base import Backend
+from lm_eval_longcode.backends.likelihood import Reading
 from lm_eval_longcode.backends.prompts import PROMPT_END, LocalPrompter, Prompt, own_text, template_arguments
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
@@ -25,39 +26,16 @@ from lm_eval_longcode.scoring.replies import reasoning_of
 TEMPLATE_TOKENS = 48  # at most, that a chat template puts after the last message
 
 
-def _text_config(config: Any) -> Any:
-    return getattr(config, "text_config", None) or config
-
-
-def configured_positions(config: Any) -> int | None:
-    """Return the positions of a configuration as its authors published it, with any RoPE scaling that it has."""
+def _positions(config: Any, unscaled: int | None = None) -> tuple[int | None, int]:
+    """Return the positions that a `transformers` configuration names, and those that its RoPE scaling covers."""
+    config = getattr(config, "text_config", None) or config
     names = ("n_positions", "max_position_embeddings", "n_ctx")
-    positions = next(filter(None, (getattr(_text_config(config), name, None) for name in names)), None)
-    if not isinstance(positions, int):
-        return None
-    return max(positions, scaled_positions(config, None) or 0)
-
-
-def scaled_positions(config: Any, unscaled: int | None) -> int | None:
-    """Return the positions that a configuration's RoPE scaling covers. None if it has none."""
-    text_config = _text_config(config)
-    rope = getattr(text_config, "rope_parameters", None) or getattr(text_config, "rope_scaling", None)
-    if not isinstance(rope, Mapping):
-        return None
+    named = next(filter(None, (getattr(config, name, None) for name in names)), None)
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
     rope = rope.get("full_attention", rope)  # Some models have settings for each type of layer.
-    original = rope.get("original_max_position_embeddings") or unscaled
-    if rope.get("rope_type", rope.get("type")) not in ("yarn", "linear", "dynamic") or not original:
-        return None
-    return int(original * (rope.get("factor") or 1))
-
-
-def extended_positions(published: Any, loaded: Any) -> int | None:
-    """Return the positions that the user's own RoPE scaling gives a model, if those are more than it was given."""
-    trained = configured_positions(published)
-    if trained is None or scaled_positions(published, trained) == scaled_positions(loaded, trained):
-        return None
-    scaled = scaled_positions(loaded, trained)
-    return scaled if scaled and scaled > trained else None
+    if rope.get("rope_type", rope.get("type")) not in ("yarn", "linear", "dynamic"):
+        return named, 0
+    return named, int((rope.get("original_max_position_embeddings") or unscaled or 0) * (rope.get("factor") or 1))
 
 
 class Item(NamedTuple):
@@ -78,11 +56,18 @@ class Engine(Backend):
     model_seed = DEFAULT_SEED
     prompter: LocalPrompter
 
-    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
+    def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int, config: Any = None) -> None:
+        """`config` is the model's configuration with the user's overrides."""
         super().__init__(lm, arguments, seed)
         self.prompter = self._make_prompter()
-        self._published_config = getattr(lm, "_config", None)  # as the model's files have it
         self._has_run = False
+        published = getattr(lm, "_config", None)  # as the model's files have it
+        named, scaled = _positions(published)
+        if named:
+            self.trained_window = trained = max(named, scaled)
+            _, extended = _positions(config, trained)
+            if extended > trained and extended != _positions(published, trained)[1]:
+                self.extended_window = extended
 
     @abc.abstractmethod
     def _describe_model(self) -> object:
@@ -91,17 +76,8 @@ class Engine(Backend):
     @abc.abstractmethod
     def _run(self, batch: Sequence[Item]) -> list[Reply]: ...
 
-    def _loaded_config(self) -> Any:
-        """Return the model's `transformers` configuration, with the user's overrides."""
-        return None
-
-    @property
-    def trained_window(self) -> int | None:
-        return configured_positions(self._published_config)
-
-    @property
-    def extended_window(self) -> int | None:
-        return extended_positions(self._published_config, self._loaded_config())
+    def _score_readings(self, readings: Sequence[Reading], requests: Sequence[Request]) -> Iterator[Reply]:
+        raise NotImplementedError
 
     @functools.cached_property
     def model_fingerprint(self) -> str | None:
@@ -111,15 +87,10 @@ class Engine(Backend):
     def _model_identity(self) -> dict[str, Any]:
         return {"model": self.model_fingerprint, "seed": self.model_seed, "thinks": self.prompter.enable_thinking}
 
-    def check(self, setup: Setup) -> None:
-        _refuse_max_cost(setup)
-        if setup.decoding.get("stream"):
-            raise LongcodeError("`stream` is a setting of the API backends. Remove it from gen_kwargs.")
-        super().check(setup)
-
-    def check_likelihood(self, setup: Setup) -> None:
-        _refuse_max_cost(setup)
-        super().check_likelihood(setup)
+    def _check_any(self, setup: Setup) -> None:
+        if setup.options.max_cost is not None:
+            raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
+        super()._check_any(setup)
 
     @property
     def adds_special_tokens(self) -> bool:
@@ -138,10 +109,8 @@ class Engine(Backend):
 
     def _settings(self, decoding: Mapping[str, Any]) -> dict[str, Any]:
         """Return the harness's generation kwargs, with a temperature in every case: vLLM's own default is 1."""
-        given = {key: copy.deepcopy(value) for key, value in decoding.items() if value is not None}
+        given = {key: value for key, value in decoding.items() if value is not None and key not in ("seed", "stream")}
         temperature = temperature_of(given)
-        given.pop("seed", None)
-        given.pop("stream", None)
         return given | {"temperature": temperature, "do_sample": bool(temperature)}
 
     def _draw_seed(self, decoding: Mapping[str, Any], draw: int) -> int:
@@ -176,6 +145,17 @@ class Engine(Backend):
                     counted = replace(reply, usage=usage, sent_tokens=len(item.ids))
                     yield item.position, self._with_reasoning_counted(counted, item.text[-PROMPT_END:])
                 batch = []
+
+    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        readings = {}
+        for index, request in enumerate(requests):
+            reading = self._tokenize(request)
+            if self.fits(request, len(reading.ids)):
+                readings[index] = reading
+            else:
+                yield index, too_long(request, len(reading.ids), self.window)
+        replies = self._score_readings(list(readings.values()), [requests[index] for index in readings])
+        yield from zip(readings, replies, strict=False)
 
     def _shared_tokens(self, request: Request, tokens: int) -> int:
         if not (request.group or request.continues):
@@ -262,11 +242,6 @@ class PlainBackend(Engine):
             finish_reason = "length" if tokens >= item.request.max_tokens else "stop"
             replies.append(Reply(text, finish_reason, {"completion_tokens": tokens}))
         return replies
-
-
-def _refuse_max_cost(setup: Setup) -> None:
-    if setup.options.max_cost is not None:
-        raise LongcodeError("`max_cost` caps the bill of an API, and this model runs here. Leave the option out.")
 
 
 def _until(request: Request) -> list[str]:

@@ -17,7 +17,7 @@ from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.kv_cache import MIN_CHUNK_TOKENS, TRIAL_TEXT, Reader
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import PROBE, refuse_format
-from lm_eval_longcode.core.exchange import Reply, Request, too_long
+from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.decoding import mix
 from lm_eval_longcode.runner.scheduling import WaveSize
@@ -33,7 +33,7 @@ _SOFTMAX_ROWS = 256  # that are turned into float32 at once
 
 class HfBackend(Engine):
     def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
-        super().__init__(lm, arguments, seed)
+        super().__init__(lm, arguments, seed, lm.model.config)
         if isinstance(self.think_end, int):
             self.think_end = lm.tokenizer.decode([self.think_end])
         # `auto` would probe the memory anew at every call, and waits for the other ranks while it does.
@@ -68,9 +68,6 @@ class HfBackend(Engine):
 
     def close(self) -> None:
         self.reader.forget()
-
-    def _loaded_config(self) -> Any:
-        return self.lm.model.config
 
     def _describe_model(self) -> object:
         lm = self.lm
@@ -107,30 +104,26 @@ class HfBackend(Engine):
             raise likelihood.refusal("an encoder-decoder model does not predict its input")
         likelihood.check_tokenizer(self.lm.tokenizer, "Name another with `tokenizer` in --model_args.")
 
-    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+    def _score_readings(self, readings: Sequence[Reading], requests: Sequence[Request]) -> Iterator[Reply]:
         self.reader.forget()
-        for index, request in enumerate(requests):
-            reading = self._tokenize(request)
-            if self.fits(request, len(reading.ids)):
-                yield index, self._score_reading(reading)
-            else:
-                yield index, too_long(request, len(reading.ids), self.window)
+        return map(self._score_reading, readings)
 
     def _score_reading(self, reading: Reading) -> Reply:
-        positions = reading.positions
+        ids, positions = reading.ids, reading.positions
         rows = [position - 1 for position in positions]  # The logits at one position score the next token.
         scores: list[TokenScore] = []
         try:
             with self._evaluating():
                 if self._has_own_calls:
-                    chunks = iter([self.lm._model_call(torch.tensor([reading.ids], device=self.lm.device))[0, rows]])
+                    logits = self.lm._model_call(torch.tensor([ids], device=self.lm.device))[0, rows]
                 else:
-                    chunks = self.reader.logits(reading.ids, rows)
-                for logits in (part for chunk in chunks for part in chunk.split(_SOFTMAX_ROWS) if len(part)):
-                    tokens = [reading.ids[position] for position in positions[len(scores) :][: len(logits)]]
-                    scores += _token_scores(logits, torch.tensor(tokens, device=logits.device))
+                    logits = self.reader.logits(ids, rows)
+                targets = torch.tensor([ids[position] for position in positions], device=logits.device)
+                for part, tokens in zip(logits.split(_SOFTMAX_ROWS), targets.split(_SOFTMAX_ROWS), strict=True):
+                    chosen = part.float().log_softmax(dim=-1).gather(1, tokens[:, None])[:, 0]
+                    scores += map(TokenScore, chosen.tolist(), (part.argmax(dim=-1) == tokens).tolist())
         except RuntimeError as error:
-            return self._out_of_memory(error, len(reading.ids))
+            return self._out_of_memory(error, len(ids))
         return reading.reply(dict(zip(positions, scores, strict=True)), {})
 
     def _settings(self, decoding: Mapping[str, Any]) -> dict[str, Any]:
@@ -220,9 +213,3 @@ class HfBackend(Engine):
             detail=f"The model ran out of memory on a prompt of {tokens:,} tokens. Try --batch_size 1, parallelize=True"
             " in --model_args, prefill_chunk_size=2048 in --gen_kwargs, or --model vllm; or choose shorter `lengths`.",
         )
-
-
-def _token_scores(logits: torch.Tensor, tokens: torch.Tensor) -> Iterator[TokenScore]:
-    logprobs = logits.float().log_softmax(dim=-1)
-    chosen = logprobs.gather(1, tokens[:, None])[:, 0]
-    return map(TokenScore, chosen.tolist(), (logprobs.argmax(dim=-1) == tokens).tolist())

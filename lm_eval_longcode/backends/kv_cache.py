@@ -58,12 +58,11 @@ class Reader:
             cells //= getattr(self._config, "num_attention_heads", 1)
         return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
 
-    def logits(self, ids: list[int], rows: Sequence[int], chunk: int | None = None) -> Iterator[Tensor]:
-        """Yield the logits at `rows`, which ascend, a chunk's at a time."""
-        if chunk or (len(ids) > self.chunk_size(0) and self.reads_in_chunks):
-            yield from (logits for logits, _ in self._chunks(ids, 0, None, rows, chunk))
-        else:
-            yield self._pass(ids, rows, use_cache=False)[0]
+    def logits(self, ids: list[int], rows: Sequence[int]) -> Tensor:
+        """Return the logits at `rows`, which ascend."""
+        if len(ids) > self.chunk_size(0) and self.reads_in_chunks:
+            return torch.cat(self._read(ids, 0, None, rows=rows)[0])
+        return self._pass(ids, rows, use_cache=False)[0]
 
     def prefill(self, ids: list[int], shared: int, chunk: int | None = None) -> tuple[dict[str, Any], int]:
         """Read all of a prompt but its last token, and keep the cache at `shared` tokens for the next prompt.
@@ -74,9 +73,9 @@ class Reader:
         start = reused
         if shared > reused + 1:  # The questions of a context may differ by a token in where they begin.
             self.forget()
-            cache, start = self._read(ids[:shared], start, cache, chunk), shared
+            cache, start = self._read(ids[:shared], start, cache, chunk)[1], shared
             self._kept, self._kept_ids = _branch(cache, shared), ids[:shared]
-        return {self._cache_name: self._read(ids[:-1], start, cache, chunk)}, reused
+        return {self._cache_name: self._read(ids[:-1], start, cache, chunk)[1]}, reused
 
     def _resume(self, ids: list[int]) -> tuple[Any, int]:
         common = min(common_length(self._kept_ids, ids), len(ids) - 1)
@@ -87,21 +86,18 @@ class Reader:
         self._kept_ids = self._kept_ids[:common]
         return _branch(self._kept, common), len(self._kept_ids)
 
-    def _read(self, ids: list[int], start: int, cache: Any, chunk: int | None) -> Any:
-        for _, cache in self._chunks(ids, start, cache, [], chunk):  # noqa: B007, B020
-            pass
-        return cache
-
-    def _chunks(
-        self, ids: list[int], start: int, cache: Any, rows: Sequence[int], chunk: int | None
-    ) -> Iterator[tuple[Tensor, Any]]:
+    def _read(
+        self, ids: list[int], start: int, cache: Any, chunk: int | None = None, rows: Sequence[int] = ()
+    ) -> tuple[list[Tensor], Any]:
+        """Go on from a cache of `start` tokens. Return each chunk's logits at `rows`, and the cache."""
+        found = []
         while start < len(ids):
             end = min(len(ids), start + (chunk or self.chunk_size(start)))
-            given = {} if cache is None else {self._cache_name: cache}
             own_rows = [row - start for row in rows if start <= row < end]
-            logits, output = self._pass(ids[start:end], own_rows, use_cache=True, **given)
+            logits, output = self._pass(ids[start:end], own_rows, use_cache=True, **{self._cache_name: cache})
+            found.append(logits)
             cache, start = output[self._cache_name], end
-            yield logits, cache
+        return found, cache
 
     def _pass(self, ids: list[int], rows: Sequence[int], **arguments: Any) -> tuple[Tensor, Any]:
         """Return the logits at `rows`, and the whole output. The model applies its own head, which may scale or cap."""
@@ -123,7 +119,7 @@ class Reader:
         ids = self._trial_ids
         rows = range(len(ids) - _TRIAL_CHUNK, len(ids))
         with self._trying():
-            chunked = torch.cat(list(self.logits(ids, rows, _TRIAL_CHUNK)))
+            chunked = torch.cat(self._read(ids, 0, None, _TRIAL_CHUNK, rows)[0])
             plain, _ = self._pass(ids, rows, use_cache=False)
             forgetful, _ = self._pass(ids[-_TRIAL_CHUNK:], range(_TRIAL_CHUNK), use_cache=False)
             tolerance = max(_EXACT, 16 * torch.finfo(self._precision or self._body.dtype).eps)

@@ -22,7 +22,7 @@ from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import INDENTED_CODE, LocalPrompter, refuse_format
 from lm_eval_longcode.backends.replicas import Replicas
-from lm_eval_longcode.core.exchange import Reply, Request, too_long
+from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.scheduling import WaveSize
 
@@ -37,7 +37,9 @@ class Call(NamedTuple):
 
 class VllmBackend(Engine):
     def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
-        super().__init__(lm, arguments, seed)
+        overrides = lm.model_args.get("hf_overrides")
+        changed = SimpleNamespace(**overrides.get("text_config", overrides)) if isinstance(overrides, dict) else None
+        super().__init__(lm, arguments, seed, changed)
         # 1 is the default of the harness's command. vLLM makes its own batches.
         self.batch_size = math.inf if lm.batch_size in ("auto", 1) else lm.batch_size
         self.model_seed = lm.model_args["seed"]
@@ -55,11 +57,6 @@ class VllmBackend(Engine):
         if self.lm.data_parallel_size > 1:
             raise LongcodeError("With data_parallel_size, max_model_len=-1 leaves the window unknown. Give a number.")
         return int(self._engine_setting("model_config", "max_model_len"))
-
-    def _loaded_config(self) -> Any:
-        overrides = self.lm.model_args.get("hf_overrides")
-        given = SimpleNamespace(**overrides.get("text_config", overrides)) if isinstance(overrides, dict) else None
-        return self._engine_setting("model_config", "hf_text_config") or given
 
     def _engine_setting(self, section: str, name: str) -> Any:
         """Read vLLM's own configuration. With data parallelism this process has no engine, but only its arguments."""
@@ -178,22 +175,13 @@ class VllmBackend(Engine):
                 "adapter into the model, or use --model hf."
             )
 
-    def _score(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        readings = {}
-        for index, request in enumerate(requests):
-            reading = self._tokenize(request)
-            if self.fits(request, len(reading.ids)):
-                readings[index] = reading
-            else:
-                yield index, too_long(request, len(reading.ids), self.window)
-        for uses_cache in (self._caches_prefixes, False):  # The cache may hold targets too, from an earlier text.
-            calls = [_scoring_call(reading, uses_cache) for reading in readings.values()]
-            answers = self._ask(calls, self._replicas.deal([requests[index] for index in readings])) if calls else []
-            for index, (_, output) in zip(list(readings), answers, strict=True):
-                if scores := _read_scores(readings[index], output):
-                    yield index, readings.pop(index).reply(scores, {})
-        for index in readings:
-            yield index, Reply(failure="error", detail="vLLM gave no log-probabilities of the prompt.")
+    def _score_readings(self, readings: Sequence[Reading], requests: Sequence[Request]) -> Iterator[Reply]:
+        ranks = self._replicas.deal(requests)
+        answers = self._ask([_scoring_call(reading, self._caches_prefixes) for reading in readings], ranks)
+        for reading, rank, (_, output) in zip(readings, ranks, answers, strict=True):
+            if (output.num_cached_tokens or 0) >= reading.positions[0]:  # An earlier text left targets in the cache.
+                ((_, output),) = self._ask([_scoring_call(reading, uses_cache=False)], [rank])
+            yield _read_scores(reading, output)
 
 
 class _Replica:
@@ -238,16 +226,12 @@ def _scoring_call(reading: Reading, uses_cache: bool) -> Call:
     return Call(reading.ids, vllm.SamplingParams(**settings))
 
 
-def _read_scores(reading: Reading, output: Any) -> dict[int, TokenScore] | None:
-    """Return None unless vLLM has computed every target. The rows of cached tokens are missing, or hold anything."""
-    positions = reading.positions
-    if (output.num_cached_tokens or 0) >= positions[0]:
-        return None
+def _read_scores(reading: Reading, output: Any) -> Reply:
     scores = {}
     try:
-        for position in positions:
+        for position in reading.positions:  # Counted from the end, since the context's rows may be missing.
             row = {token: entry.logprob for token, entry in output.prompt_logprobs[position - len(reading.ids)].items()}
             scores[position] = TokenScore.among(row.pop(reading.ids[position]), row.values())
     except (LookupError, TypeError, AttributeError):
-        return None
-    return scores
+        return Reply(failure="error", detail="vLLM gave no log-probabilities of the prompt's tokens.")
+    return reading.reply(scores, {})
