@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         raise LongcodeError("--dataset says where --include-code finds the code. Add that, or leave --dataset out.")
     with needs_extra("report"):
         from lm_eval_longcode.report.document import ReportOptions, write_report
-        from lm_eval_longcode.report.figures.style import Widths
+        from lm_eval_longcode.report.figures import Widths
 
     options = ReportOptions(
         tasks=expand_tasks(args.tasks),

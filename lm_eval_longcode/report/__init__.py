@@ -1,1 +1,1 @@
-"""From run folders to statistics, tables, figures and the sample viewer."""
+"""From run folders to one frame of samples, and from that to the tables, the figures and the page."""

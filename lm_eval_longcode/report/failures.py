@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple, get_args
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.results.diagnosis import is_repeated_output
+from lm_eval_longcode.results.diagnosis import symptoms_of
 from lm_eval_longcode.scoring.grades import Grade, Mark
 from lm_eval_longcode.suites import KINDS
 
-# `unclassified` is an item that is wrong, in a log that does not tell whether it is real.
-Cause = Literal["not_found", "miscopied", "wrong_but_real", "invented", "unclassified", "format", "budget", "repeated"]
-CAUSES: tuple[Cause, ...] = get_args(Cause)
-CAUSE_TITLES: dict[Cause, str] = {
+# Each cause with its title. `unclassified` is an item that is wrong, in a log that does not tell whether it is real.
+CAUSES = {
     "not_found": "not found",
     "miscopied": "found but miscopied",
     "wrong_but_real": "wrong but real",
@@ -34,44 +31,36 @@ _MAX_COMPARED = 2000  # characters of a function
 _MAX_PAIRS = 20_000  # of extra and missed items that are compared; more come only from a runaway reply
 
 
-class Diagnosis(NamedTuple):
-    losses: dict[Cause, float]  # they add up to 1 - score
-    causes: list[Cause | None]  # for each mark, why it lost, if it did
+Losses = dict[str, float]  # by cause
 
 
-def diagnose(record: Record, grade: Grade | None, score: float) -> Diagnosis:
-    """Attribute the loss of one reply, whose logged score is `score`. A shared result has no reply to grade."""
-    cause: Cause
-    if is_repeated_output(record):
+def attribute_loss(record: Record, grade: Grade | None, score: float) -> tuple[Losses, list[str | None]]:
+    """Split 1 - `score` among the causes, and say for each mark why it lost. A shared file has no reply to grade."""
+    if "repeated" in symptoms_of(record):
         cause = "repeated"
-    elif _answer_was_cut_off(record):
+    # An agent may be cut off in an early turn, and still answer in full.
+    elif record.finish_reason == "length" or (record.cut_off and record.turns is None):
         cause = "budget"  # An unfinished reply does not show what the finished one would have got wrong.
     elif grade is None:
         cause = "format" if record.status == "unparsed" else "unclassified"
     elif not grade.readable:
         cause = "format"
     else:
-        found = _diagnose_items(record, grade)
-        return Diagnosis(_fit_to_score(found.losses, score), found.causes)
-    return Diagnosis({cause: 1 - score}, [None] * len(grade.marks if grade else ()))
+        causes = _causes(record, grade.marks)
+        return _fit_to_score(_losses(grade, causes), score), causes
+    return {cause: 1 - score}, [None] * len(grade.marks if grade else ())
 
 
-def _answer_was_cut_off(record: Record) -> bool:
-    """An agent may be cut off in an early turn, and still answer in full."""
-    return record.finish_reason == "length" or (record.cut_off > 0 and record.turns is None)
-
-
-def _diagnose_items(record: Record, grade: Grade) -> Diagnosis:
-    """Give each lost item a cause.
+def _losses(grade: Grade, causes: Sequence[str | None]) -> Losses:
+    """Return the share of the score that each cause took.
 
     With P predicted and G gold items, 1 - F1 is (missed + extra + 2 * credit that matched items lost) / (P + G).
     An extra item that stands in for a missed one takes its share too, so `not_found` is what nothing was given for.
     """
-    causes = _causes(record, grade.marks)
     verdicts = Counter(mark.verdict for mark in grade.marks)
     size = 2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"]
-    shares: dict[Cause, float] = dict.fromkeys(CAUSES, 0.0)
-    wrong: list[Cause] = []
+    shares = dict.fromkeys(CAUSES, 0.0)
+    wrong = []
     for mark, cause in zip(grade.marks, causes, strict=True):
         if cause is None:
             continue
@@ -82,10 +71,10 @@ def _diagnose_items(record: Record, grade: Grade) -> Diagnosis:
     shares["not_found"] -= replaced
     for cause in wrong:
         shares[cause] += replaced / len(wrong)
-    return Diagnosis({cause: share / size for cause, share in shares.items() if share}, causes)
+    return {cause: share / size for cause, share in shares.items() if share}
 
 
-def _fit_to_score(losses: dict[Cause, float], score: float) -> dict[Cause, float]:
+def _fit_to_score(losses: Losses, score: float) -> Losses:
     """Make the losses add up to 1 - `score`, which an older scorer may have given.
 
     What only the older scorer took was lost in reading the reply, so it counts as `format`.
@@ -103,11 +92,11 @@ def names_only_f1(grade: Grade) -> float:
     return 2 * verdicts["matched"] / (2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"])
 
 
-def _causes(record: Record, marks: Sequence[Mark]) -> list[Cause | None]:
+def _causes(record: Record, marks: Sequence[Mark]) -> list[str | None]:
     form = KINDS[record.kind].answer
     real = None if record.real_items is None else set(record.real_items)
     gold = {mark.item for mark in marks if mark.verdict in ("matched", "missed")}
-    causes: list[Cause | None] = []
+    causes: list[str | None] = []
     for mark in marks:
         if mark.verdict == "missed":
             causes.append("not_found")
@@ -129,7 +118,7 @@ def _causes(record: Record, marks: Sequence[Mark]) -> list[Cause | None]:
     return causes
 
 
-def _wrong_item(mark: Mark, real: set[str] | None) -> Cause:
+def _wrong_item(mark: Mark, real: set[str] | None) -> str:
     if real is None:
         return "unclassified"
     return "wrong_but_real" if mark.item in real else "invented"
@@ -148,15 +137,11 @@ def _is_near_copy(extra: Mark, missed: Mark, form: str) -> bool:
     return fuzz.ratio(given[:_MAX_COMPARED], wanted[:_MAX_COMPARED], score_cutoff=_MIN_SIMILARITY) > 0
 
 
-def _page_cause(mark: Mark, real: set[str] | None) -> Cause:
+def _page_cause(mark: Mark, real: set[str] | None) -> str:
     """Any page earns some BLEU, so the words tell whether it is the right one."""
-    given, wanted = _word_pairs(mark.predicted), _word_pairs(mark.gold)
+    given, wanted = (set(pairwise(text.split())) for text in (mark.predicted, mark.gold))
     overlap = len(given & wanted) / max(1, min(len(given), len(wanted)))
     cause = _wrong_item(mark, real)
     # Entries of one project share much wording, so another real entry can overlap the right one widely.
     needed = 0.95 if cause == "wrong_but_real" else 0.5
     return "miscopied" if overlap >= needed else cause
-
-
-def _word_pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(text.split()))

@@ -1,97 +1,120 @@
-"""Which runs are ranked together, on which samples, and how each pair of them differs there."""
+"""Which runs are ranked together, on which samples, and what can be said of who is ahead."""
 
 from __future__ import annotations
 
 import itertools
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from lm_eval_longcode.report.estimates import differences
-from lm_eval_longcode.report.runs import AVERAGE, Run, SampleKey, Section
-from lm_eval_longcode.results.means import average, sorted_lengths
-from lm_eval_longcode.results.statistics import Estimate, holm_apart
-from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.report.frame import AVERAGE, Estimates, Key, corrected, differences, estimate, only
+from lm_eval_longcode.report.lengths import slopes
+from lm_eval_longcode.report.runs import Run, Section, in_usual_order
+from lm_eval_longcode.results.diagnosis import counted, tasks_and_lengths
+from lm_eval_longcode.results.means import sorted_lengths
+from lm_eval_longcode.results.statistics import ALPHA, Estimate
+from lm_eval_longcode.suites.kind import ScoreUnit
 
 _MAX_ERRORS = 0.1  # of a ranking's samples at a length, in a run that joins it
+Outcome = Literal["ahead", "behind", "unsure", "untested"]
 
 
-class Comparison(NamedTuple):
-    first: Run
-    second: Run
-    column: str
-    difference: Estimate
-    adjusted_p: float  # by Holm's method, over the ranking's main tests or over those of its tasks
+def outcome_of(difference: Estimate) -> Outcome:
+    if math.isnan(difference.p):
+        return "untested"
+    if difference.p >= ALPHA:
+        return "unsure"
+    return "ahead" if difference.mean > 0 else "behind"
 
 
-@dataclass(eq=False)
+def is_blunted(difference: Estimate) -> bool:
+    """Whether the interval leaves out 0 although the corrected test finds nothing."""
+    return abs(difference.mean) > difference.margin and difference.p >= ALPHA
+
+
+def difference_interval(difference: Estimate, unit: ScoreUnit, sign: str = "") -> list[str]:
+    return [
+        unit.write(end, sign) for end in difference.interval(unit.lowest - unit.highest, unit.highest - unit.lowest)
+    ]
+
+
+def p_value(p: float) -> str:
+    shown = min(p, ALPHA - 0.001) if p < ALPHA else p  # Rounding must not carry it to the level.
+    return "<0.001" if p < 0.001 else f"{shown:.3f}"
+
+
+class Verdict(NamedTuple):
+    run: Run
+    rival: Run
+    outcome: Outcome
+    text: str
+
+
 class Ranking:
     """Runs on one set of samples. Its sentence, its order, its bold and its paired tests all rest on those."""
 
-    samples: list[SampleKey]
-    members: list[Run]
-    newcomers: list[Run]  # the members that no wider ranking holds
-    baselines: list[Run]  # those that are no members, and scored all the samples too
+    def __init__(self, section: Section, samples: frozenset[str], members: list[Run], newcomers: list[Run]) -> None:
+        """`newcomers` are the members that no wider ranking holds, and whose pairs it therefore tests."""
+        self.section, self.samples, self.newcomers = section, samples, newcomers
+        self.pairs = [pair for pair in itertools.combinations(members, 2) if set(pair) & set(newcomers)]
+        self.kinds = in_usual_order(section.records[key].kind for key in samples)
+        self.lengths = sorted_lengths(section.records[key].length for key in samples)
+        self.columns = {kind: [kind] for kind in self.kinds}  # The last is the one that ranks.
+        if len(self.kinds) > 1:
+            self.columns[AVERAGE] = self.kinds
+        # The ceilings, baselines and floors that scored its samples get a score on them too.
+        others = [run for run in section.runs if run.role != "model" and samples <= run.scored]
+        self._frame = only(section.samples_of(*members, *others), samples)
+        self.scores = estimate(self._frame, self.columns | {AVERAGE: self.kinds})
+        self.score = {run: self.scores[Key(run.label)] for run in (*members, *others)}
+        self.runs = sorted(members, key=lambda run: -self.score[run].mean)
+        questions = self.score[members[0]].n
+        self.scope = counted(len(samples), "sample")  # such as `750 samples (150 questions) of callers at 8k to 128k`
+        self.scope += f" ({counted(questions, 'question')})" if questions != len(samples) else ""
+        self.scope += tasks_and_lengths(section.suite, self.kinds, self.lengths)
 
-    @cached_property
-    def kinds(self) -> list[str]:
-        present = {kind for kind, _ in self.samples}
-        return [kind for kind in KINDS.names() if kind in present]
+    def place(self, run: Run) -> int:
+        """Return the place that a run has among the models, or would have. Equal scores share one."""
+        rivals = [other for other in self.runs if other.role == "model"] or self.runs
+        return 1 + sum(self.score[other].mean > self.score[run].mean + 1e-12 for other in rivals)
 
-    @cached_property
-    def lengths(self) -> list[str]:
-        return sorted_lengths(point.record.length for point in self.members[0].points_on(self.samples))
-
-    @property
-    def columns(self) -> dict[str, list[str]]:
-        """The tasks of each column. The last column is the one that ranks."""
-        columns = {kind: [kind] for kind in self.kinds}
-        return columns | {AVERAGE: self.kinds} if len(self.kinds) > 1 else columns
-
-    @cached_property
-    def scores(self) -> dict[Run, Estimate]:
-        return {run: average(run.points_on(self.samples), self.kinds) for run in [*self.members, *self.baselines]}
-
-    @cached_property
-    def runs(self) -> list[Run]:
-        """The members, best first."""
-        return sorted(self.members, key=lambda run: -self.scores[run].mean)
-
-    @property
-    def best_baseline(self) -> Run | None:
-        return max(self.baselines, key=lambda run: self.scores[run].mean, default=None)
-
-    def rank(self, run: Run) -> int:
-        """Return the place that a run has, or would have. Equal scores share one."""
-        return 1 + sum(self.scores[other].mean > self.scores[run].mean + 1e-12 for other in self.members)
-
-    @property
-    def pairs(self) -> list[tuple[Run, Run]]:
-        """The pairs that no wider ranking compares."""
-        return [pair for pair in itertools.combinations(self.members, 2) if set(pair) & set(self.newcomers)]
-
-    @cached_property
-    def comparisons(self) -> list[Comparison]:
-        found = []
+    def tests(self) -> tuple[Estimates, Estimates]:
+        """Return the pairs' differences in score, and in slope."""
+        asked = {run: frozenset(run.asked) for run in self.runs}
+        batches = defaultdict(list)
         for first, second in self.pairs:
-            points = differences(first, second, self.samples)
-            found += [(first, second, column, average(points, kinds)) for column, kinds in self.columns.items()]
-        adjusted = holm_apart([(column == AVERAGE, difference.p) for _, _, column, difference in found])
-        return [Comparison(*row, p) for row, p in zip(found, adjusted, strict=True)]
+            batches[first.label, asked[second]].append(second.label)
+        of_scores, of_slopes = {}, {}
+        for (label, _), others in batches.items():
+            frame = differences(self._frame, label, others)
+            of_scores |= estimate(frame, self.columns)
+            of_slopes |= slopes(frame, self.columns, by_question=self.section.pairs_questions)
+        return corrected(of_scores), corrected(of_slopes)
 
-    def main_test(self, first: Run, second: Run) -> Comparison:
-        """Return the comparison of two runs in the column that ranks, as the first less the second."""
-        *_, row = (row for row in self.comparisons if {row.first, row.second} == {first, second})
-        if row.first is first:
-            return row
-        return row._replace(first=first, second=second, difference=row.difference._replace(mean=-row.difference.mean))
+    def verdict(self, run: Run, paired: Estimates) -> Verdict:
+        """Set a run against the best of the others. A ceiling is that only if there is no other."""
+        rival = min((other for other in self.runs if other is not run), key=lambda other: other.role == "ceiling")
+        key = Key(run.label, list(self.columns)[-1], against=rival.label)
+        found = paired.get(key) or paired[key._replace(run=rival.label, against=run.label)]
+        if key not in paired:
+            found = found._replace(mean=-found.mean)
+        unit, outcome, is_tie = self.section.suite.unit, outcome_of(found), abs(found.mean) < 1e-12
+        size = found._replace(mean=abs(found.mean))
+        text = f"{run.label} {'ties with' if is_tie else 'leads' if found.mean > 0 else 'trails'} {rival.label}"
+        text += "" if is_tie else f" by {unit.write(size.mean)} {unit.difference_name}"
+        if outcome == "untested":
+            return Verdict(run, rival, outcome, f"{text}, but the samples are too few for a test.")
+        text += "" if is_tie else f", which is {'not ' if outcome == 'unsure' else ''}significant"
+        test = f"95% interval {' to '.join(difference_interval(size, unit))}" if found.has_interval else "sign test"
+        p = f"p = {p_value(found.p)}".replace("= <", "< ") + (" once corrected" if is_blunted(found) else "")
+        return Verdict(run, rival, outcome, f"{text} ({test}, {p}).")
 
 
 def compared_runs(section: Section) -> list[Run]:
     """Return the models that had to find their answers in the code; with fewer than two of them, the baselines too."""
     runs = [run for run in section.runs if run.settings.is_ranked and run.scored]
-    models = [run for run in runs if run.is_contender]
+    models = [run for run in runs if run.role == "model"]
     return models if len(models) > 1 else runs
 
 
@@ -102,15 +125,17 @@ def rank_runs(section: Section) -> list[Ranking]:
     have those samples. So a run that lacks some of them changes nothing in it.
     """
     candidates = compared_runs(section)
-    baselines = [run for run in section.runs if run.settings.is_baseline and run.settings.is_ranked]
-    pairs = [pair for pair in itertools.combinations(candidates, 2) if pair[0].scored.keys() & pair[1].scored]
+    pairs = [pair for pair in itertools.combinations(candidates, 2) if not pair[0].scored.isdisjoint(pair[1].scored)]
     rankings = []
     waiting = set(candidates)
     for first, second in sorted(pairs, key=lambda pair: _breadth(section, *pair), reverse=True):
         if first in waiting or second in waiting:
-            samples, members = _widen(first, second, candidates)
-            able = [run for run in baselines if run not in candidates and all(key in run.scored for key in samples)]
-            rankings.append(Ranking(samples, members, [run for run in members if run in waiting], able))
+            shared = first.scored & second.scored
+            members = [run for run in candidates if _has_samples(section, run, shared)]
+            samples = shared.intersection(*(run.scored for run in members))  # less any member's errors
+            if not samples:
+                samples, members = shared, [first, second]
+            rankings.append(Ranking(section, samples, members, [run for run in members if run in waiting]))
             waiting -= set(members)
     return rankings
 
@@ -120,23 +145,32 @@ def _breadth(section: Section, first: Run, second: Run) -> tuple[bool, bool, int
 
     Two baselines are often run on everything, and a trial on a little of everything. Neither may set a model apart.
     """
-    shared = first.scored.keys() & second.scored
-    cells = {(kind, first.scored[kind, name].record.length) for kind, name in shared}
+    shared = [section.records[key] for key in first.scored & second.scored]
     has_trial = first in section.trials or second in section.trials
-    return first.is_contender or second.is_contender, not has_trial, len(cells), len(shared)
+    cells = {(record.kind, record.length) for record in shared}
+    return "model" in (first.role, second.role), not has_trial, len(cells), len(shared)
 
 
-def _widen(first: Run, second: Run, candidates: list[Run]) -> tuple[list[SampleKey], list[Run]]:
-    """Return all the runs that have the samples which two runs share, and those samples less any run's errors."""
-    shared = [key for key in first.scored if key in second.scored]
-    lengths = Counter(first.scored[key].record.length for key in shared)
-    members = [run for run in candidates if _has_samples(run, shared, lengths)]
-    samples = [key for key in shared if all(key in run.scored for run in members)]
-    return (samples, members) if samples else (shared, [first, second])
-
-
-def _has_samples(run: Run, samples: list[SampleKey], lengths: Counter[str | None]) -> bool:
+def _has_samples(section: Section, run: Run, samples: frozenset[str]) -> bool:
     """Return whether a run scored all the samples, but for a few errors."""
-    missing = [run.outcomes.get(key) for key in samples if key not in run.scored]
-    errors = Counter(outcome.record.length for outcome in missing if outcome and outcome.record.status == "error")
-    return errors.total() == len(missing) and all(errors[length] <= _MAX_ERRORS * lengths[length] for length in errors)
+    missing = samples - run.scored
+    if any(key not in run.asked or run.asked[key].status != "error" for key in missing):
+        return False
+    lengths = Counter(section.records[key].length for key in samples)
+    errors = Counter(section.records[key].length for key in missing)
+    return all(count <= _MAX_ERRORS * lengths[length] for length, count in errors.items())
+
+
+def standing_apart(section: Section, rankings: Sequence[Ranking], paired: Estimates) -> dict[Run, str]:
+    """For each run outside the main ranking, say why, and how it does on the samples that it has."""
+    compared = compared_runs(section)
+    unranked = [run for run in compared if len(compared) > 1 and not (rankings and run in rankings[0].runs)]
+    texts = dict.fromkeys(unranked, "It is not ranked, since it shares no scored sample with another run.")
+    for ranking in rankings[1:]:
+        for run in ranking.newcomers:
+            lacking = [section.records[key] for key in rankings[0].samples - run.scored]
+            kinds = in_usual_order(record.kind for record in lacking)
+            where = tasks_and_lengths(section.suite, kinds, sorted_lengths(record.length for record in lacking))
+            why = f"It is not ranked, since it has no score for {counted(len(lacking), 'ranked sample')}{where}."
+            texts[run] = f"{why} On {ranking.scope}, {ranking.verdict(run, paired).text}"
+    return texts

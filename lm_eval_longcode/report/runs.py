@@ -1,29 +1,29 @@
-"""The runs of a report, and the sections in which they may be compared."""
+"""Sorts what run folders hold into runs, and the runs into the sections in which they may be compared."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal
 
-from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.report.outcomes import Outcome, merge_seeds
-from lm_eval_longcode.report.settings import RunSettings
-from lm_eval_longcode.results.diagnosis import FEW, Counts, count
-from lm_eval_longcode.results.headline import Headline, ScoreUnit, headline, unit_of
-from lm_eval_longcode.results.means import Point, average, distance_of, sorted_lengths
-from lm_eval_longcode.results.statistics import Estimate
-from lm_eval_longcode.suites import KINDS, Suite
+import pandas as pd
 
-AVERAGE = "average"  # stands where a kind's name does, for the plain mean of the tasks
-SampleKey = tuple[str, str]  # kind and id
+from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.report import frame
+from lm_eval_longcode.report.frame import AVERAGE, Draw, sample_key
+from lm_eval_longcode.report.labels import Given, Naming, given_names, name_runs
+from lm_eval_longcode.results.diagnosis import FEW, listed
+from lm_eval_longcode.results.folders import read_together
+from lm_eval_longcode.results.headline import headline_of, rebuild_sentence
+from lm_eval_longcode.results.means import sorted_lengths
+from lm_eval_longcode.results.settings import RunSettings
+from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.suites.tasks import Task, all_groups
 
-
-def sample_key(record: Record) -> SampleKey:
-    return record.kind, record.id
+Role = Literal["model", "ceiling", "baseline", "floor"]
 
 
 @dataclass(eq=False)
@@ -31,201 +31,171 @@ class Replicate:
     """A run under one seed. It may have been made by several commands that wrote to one folder."""
 
     folder: Path
-    stamp: str
+    settings: RunSettings  # of its first task
+    options: Mapping[str, Any]  # as they were logged. They tell where its data lay, and are never published.
     parts: list[RunSettings] = field(default_factory=list)  # one for each task of each command
-    outcomes: dict[SampleKey, Outcome] = field(default_factory=dict)
-
-    @property
-    def settings(self) -> RunSettings:
-        return self.parts[0]
+    records: dict[str, Record] = field(default_factory=dict)  # by `sample_key`
+    files: dict[str, Path | None] = field(default_factory=dict)  # likewise, the file that each came from
+    draws: dict[str, list[Draw]] = field(default_factory=dict)  # likewise
 
 
-@dataclass(eq=False)
 class Run:
-    """One row of the tables: one model under one setting, on one benchmark, with all its seeds."""
+    """One row of the tables: one model under one setting, on one suite, with all its seeds."""
 
-    replicates: list[Replicate]
-    name: str = ""  # for its headline; it does not depend on the other runs
-    label: str = ""  # tells it from the other runs
-    step: int | None = None  # of training, if the model is a checkpoint
-    family: str = ""  # what the checkpoints of one training share in their names
-    _points: dict[str, list[Point]] = field(default_factory=dict)
-    _means: dict[tuple[str, ...], Estimate] = field(default_factory=dict)
-
-    @property
-    def settings(self) -> RunSettings:
-        return self.replicates[0].settings
-
-    @property
-    def parts(self) -> list[RunSettings]:
-        return [part for replicate in self.replicates for part in replicate.parts]
-
-    @property
-    def model_key(self) -> tuple[object, ...]:
-        """Equal for the runs of one model, whatever their conditions."""
-        return self.settings.model, self.settings.revision, self.step, self.settings.is_baseline
-
-    @property
-    def is_contender(self) -> bool:
-        """Whether it is a model, and no baseline, memorisation check or ceiling."""
-        return self.settings.is_ranked and not self.settings.is_baseline
-
-    @cached_property
-    def outcomes(self) -> dict[SampleKey, Outcome]:
-        first = self.replicates[0].outcomes
-        if len(self.replicates) == 1:
-            return first
-        return {key: merge_seeds([replicate.outcomes[key] for replicate in self.replicates]) for key in first}
-
-    @cached_property
-    def scored(self) -> dict[SampleKey, Outcome]:
-        return {key: outcome for key, outcome in self.outcomes.items() if outcome.values}
-
-    @cached_property
-    def records(self) -> list[Record]:
-        """The record of every draw under every seed."""
-        return [draw.record for outcome in self.outcomes.values() for draw in outcome.draws]
-
-    @cached_property
-    def logged(self) -> list[Record]:
-        """The record of every sample under every seed, each with its draws in it."""
-        return [outcome.record for replicate in self.replicates for outcome in replicate.outcomes.values()]
-
-    @cached_property
-    def asked(self) -> list[Record]:
-        """One record for each sample, scored or not."""
-        return [outcome.record for outcome in self.outcomes.values()]
-
-    @cached_property
-    def errors(self) -> list[Record]:
-        return [record for record in self.asked if record.status == "error"]
-
-    @cached_property
-    def counts(self) -> Counts:
-        return count(self.logged)
-
-    @cached_property
-    def headline(self) -> Headline:
-        return headline(self.logged, self.settings.facts)
-
-    def points(self, metric: str = "score") -> list[Point]:
-        if metric not in self._points:
-            outcomes = (outcome for outcome in self.scored.values() if metric in outcome.values)
-            self._points[metric] = [Point(outcome.record, outcome.values[metric]) for outcome in outcomes]
-        return self._points[metric]
-
-    def mean(self, kinds: Sequence[str], metric: str = "score") -> Estimate:
-        """Return the plain mean of some tasks, on all the samples that it scored."""
-        key = (metric, *kinds)
-        if key not in self._means:
-            self._means[key] = average(self.points(metric), kinds, self.errors)
-        return self._means[key]
-
-    def points_on(self, samples: Iterable[SampleKey]) -> list[Point]:
-        outcomes = (self.scored[key] for key in samples)
-        return [Point(outcome.record, outcome.values["score"]) for outcome in outcomes]
-
-    @cached_property
-    def samples_a_task(self) -> float:
-        return len(self.scored) / len(kinds_in([self]))
+    def __init__(self, replicates: list[Replicate], naming: Naming) -> None:
+        self.replicates = replicates
+        self.name, self.label, self.step, self.training = naming
+        self.settings = settings = replicates[0].settings
+        self.parts = [part for replicate in replicates for part in replicate.parts]
+        self.role = _role(settings)
+        # Equal for the runs of one model, whatever their conditions.
+        self.model_key = (settings.model, settings.revision, self.step, settings.is_baseline)
+        self.asked = replicates[0].records
+        self.logged = [record for replicate in replicates for record in replicate.records.values()]
+        self.scored = frozenset(sample_key(record) for record in self.logged if record.status in SCORED)
+        self.kinds = in_usual_order(record.kind for record in self.logged)
+        self.headline = headline_of(self.logged, self.parts)
+        self.seeds = [replicate.settings.seed for replicate in replicates]
+        if len(set(self.seeds)) < len(replicates):  # The harness has several seeds, and these differ in a later one.
+            self.seeds = [f"{seed} #{number}" for number, seed in enumerate(self.seeds, 1)]
 
 
-@dataclass(eq=False)
+def _role(settings: RunSettings) -> Role:
+    """A ceiling was handed the answer or its places, and a floor saw no code or gave no reply."""
+    baseline = settings.model if settings.is_baseline else None
+    if settings.context == "evidence" or baseline == "oracle":
+        return "ceiling"
+    if settings.context == "none" or baseline == "empty":
+        return "floor"
+    return "baseline" if baseline else "model"
+
+
 class Section:
     """The runs of one suite on one dataset."""
 
-    suite: Suite
-    official: bool
-    dataset: str
-    hash: str
-    prompt_version: str
-    name: str  # begins the names of its files
-    runs: list[Run]
+    def __init__(self, name: str, runs: list[Run]) -> None:
+        self.name, self.runs = name, runs  # The name begins those of its files.
+        self.settings = settings = runs[0].settings  # for what all runs share: the suite and the dataset
+        self.suite, self.is_official = settings.task.kind.suite, settings.task.official
+        self.title = f"{self.suite.title}{' (official data)' if self.is_official else ''} on {settings.dataset_name}"
+        self.score_title = self.suite.main_key.capitalize()
+        self.caveat = "" if self.is_official else rebuild_sentence(self.suite)
 
-    @property
-    def title(self) -> str:
-        if self.official:
-            return f"{self.suite.title} (official data) on {self.dataset}"
-        return f"{self.suite.title} on {self.dataset}"
+        self.records: dict[str, Record] = {}  # one of each sample; if any run logged its texts, one that has them
+        for key, record in (item for run in runs for item in run.asked.items()):
+            if not self.records.setdefault(key, record).gold:
+                self.records[key] = record
+        records = self.records.values()
+        self.kinds = in_usual_order(record.kind for record in records)
+        self.lengths = sorted_lengths([*self.suite.lengths, *(record.length for record in records)])
+        self.repos = len({record.repo for record in records})
+        self.pairs_questions = self.suite.has_lengths and all(record.question_id for record in records)
 
-    @property
-    def unit(self) -> ScoreUnit:
-        return unit_of(self.suite)
+        # A trial, such as a leftover `--limit 1`, scored a few samples a task beside a much larger run. A baseline
+        # costs nothing and is often run on everything, so neither it nor a trial decides what the average is of.
+        models = [run for run in runs if run.role == "model"] or runs
+        sizes = {run: len(run.scored) / len(run.kinds) for run in runs}
+        self.trials = [
+            run for run in runs if sizes[run] < FEW and 4 * sizes[run] <= max(map(sizes.__getitem__, models))
+        ]
+        widest = max(models, key=lambda run: (run not in self.trials, len(run.kinds), len(run.scored)))
+        self.main_task = AVERAGE if len(widest.kinds) > 1 else widest.kinds[0]  # the column that stands for the whole
+        self.columns = {kind: [kind] for kind in self.kinds}
+        if len(self.kinds) > 1:
+            self.columns[AVERAGE] = widest.kinds if len(widest.kinds) > 1 else self.kinds
 
-    @cached_property
-    def families(self) -> dict[str, list[Run]]:
-        """The checkpoints of each training that has two or more, in the order of their steps."""
-        families = defaultdict(list)
-        for run in sorted(self.runs, key=lambda run: run.step or 0):
-            if run.step is not None:
-                families[run.family].append(run)
-        return {name: runs for name, runs in families.items() if runs[0].step != runs[-1].step}
+        trainings = defaultdict(list)  # the checkpoints of each, in the order of their steps
+        for run in sorted((run for run in runs if run.step is not None), key=lambda run: run.step or 0):
+            trainings[run.training].append(run)
+        self.trainings = {name: steps for name, steps in trainings.items() if steps[0].step != steps[-1].step}
 
-    @cached_property
-    def kinds(self) -> list[str]:
-        return kinds_in(self.runs)
+        self.logged = frame.frame_of(self._rows())  # a row for each run, seed and sample
+        self.samples = frame.mean_over_seeds(self.logged)  # a row for each run and sample
 
-    @cached_property
-    def trials(self) -> list[Run]:
-        """The runs that scored only a few samples a task, beside a much larger one: a leftover `--limit 1`."""
-        # A baseline costs nothing and is often run on everything, which does not make a model's run a small one.
-        largest = max(run.samples_a_task for run in self._contenders)
-        return [run for run in self.runs if run.samples_a_task < FEW and 4 * run.samples_a_task <= largest]
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        replicates = [replicate for run in self.runs for replicate in run.replicates]
+        for key in self.records:  # Sample by sample, so that the scorer's caches hold the gold.
+            for replicate in replicates:
+                if key in replicate.records:
+                    replicate.draws[key] = frame.draws_of(replicate.records[key])
+        for run in self.runs:
+            for seed, replicate in zip(run.seeds, run.replicates, strict=True):
+                for key in replicate.records:
+                    yield frame.row_of(replicate.draws[key]) | {"run": run.label, "seed": seed}
 
-    @cached_property
-    def _model_kinds(self) -> list[str]:
-        """The tasks of the model that ran the most. A task that only a baseline or a trial ran is not among them."""
-        runs = [run for run in self._contenders if run not in self.trials] or self._contenders
-        return kinds_in([max(runs, key=lambda run: (len(kinds_in([run])), len(run.scored)))])
+    def names_of(self, some: Collection[Run]) -> str:
+        """Name some of its runs, as the subject of a sentence in the singular."""
+        others = [run.label for run in self.runs if run not in some]
+        if len(some) == 1 or len(others) >= len(some):
+            return ("Each of " if len(some) > 1 else "") + listed([run.label for run in some])
+        return f"Every run but {listed(others)}" if others else "Every run"
 
-    @property
-    def averaged_kinds(self) -> list[str]:
-        return self._model_kinds if len(self._model_kinds) > 1 else self.kinds
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.kinds, AVERAGE] if len(self.kinds) > 1 else self.kinds
-
-    @property
-    def headline(self) -> str:
-        """The column that stands for the whole: the average, or the only task that the models ran."""
-        return AVERAGE if len(self._model_kinds) > 1 else self._model_kinds[0]
-
-    def kinds_of(self, column: str) -> list[str]:
-        return self.averaged_kinds if column == AVERAGE else [column]
-
-    @cached_property
-    def lengths(self) -> list[str]:
-        return sorted_lengths([*self.suite.lengths, *(record.length for record in self._records)])
-
-    @cached_property
-    def distances(self) -> list[str]:
-        return sorted_lengths(map(distance_of, self._records))
-
-    @cached_property
-    def languages(self) -> list[str]:
-        present = {LANGUAGES[record.language].result_name for record in self._records}
-        return [name for name in LANGUAGES.names() if name in present or name in self.suite.languages]
-
-    @cached_property
-    def repos(self) -> list[str]:
-        return sorted({record.repo for record in self._records})
-
-    @cached_property
-    def pairs_questions(self) -> bool:
-        """Whether its lengths ask the same questions."""
-        return self.suite.has_lengths and all(record.question_id for record in self._records)
-
-    @property
-    def _contenders(self) -> list[Run]:
-        return [run for run in self.runs if run.is_contender] or self.runs
-
-    @cached_property
-    def _records(self) -> list[Record]:
-        return [record for run in self.runs for record in run.asked]
+    def samples_of(self, *runs: Run) -> pd.DataFrame:
+        return self.samples[self.samples["run"].isin([run.label for run in runs])]
 
 
-def kinds_in(runs: Iterable[Run]) -> list[str]:
-    """Return the kinds of task that any of the runs has, in their usual order."""
-    present = {kind for run in runs for kind, _ in run.outcomes}
+def in_usual_order(kinds: Iterable[str]) -> list[str]:
+    present = set(kinds)
     return [kind for kind in KINDS.names() if kind in present]
+
+
+def load_sections(
+    paths: Sequence[Path], tasks: Collection[Task] = (), labels: Mapping[str, str] = {}, steps: Mapping[str, int] = {}
+) -> list[Section]:
+    """Read the runs. `tasks` keeps only those. `labels` and `steps` go by a run's path or its model's name."""
+    by_data = _read_replicates(paths, tasks)
+    if not by_data and tasks:
+        raise LongcodeError(f"No run has any of the tasks {', '.join(task.name for task in tasks)}. Change --tasks.")
+    if not by_data:
+        raise LongcodeError("These runs hold no samples, or only a baseline that their tasks do not have.")
+    places = {(replicate.folder, replicate.settings.model) for found in by_data.values() for replicate in found}
+    given = given_names(places, labels, steps)
+    datasets = Counter(group for group, _ in by_data)
+    sections = []
+    for number, (group, data) in enumerate(sorted(by_data, key=lambda key: all_groups().index(key[0])), 1):
+        rows: list[tuple[Given, list[Replicate]]] = []
+        for replicate in sorted(by_data[group, data], key=lambda replicate: replicate.settings.is_baseline):
+            _add_replicate(rows, given[replicate.folder, replicate.settings.model], replicate)
+        namings = name_runs([(names, seeds[0].parts, len(seeds)) for names, seeds in rows])
+        runs = [Run(seeds, naming) for (_, seeds), naming in zip(rows, namings, strict=True)]
+        sections.append(Section(group if datasets[group] == 1 else f"{group}_{number}", runs))
+    return sections
+
+
+def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[tuple[str, str], list[Replicate]]:
+    """Return the replicates of each group of tasks and dataset's hash."""
+    by_data: dict[tuple[str, str], list[Replicate]] = defaultdict(list)
+    for folder, file in read_together(paths):
+        for name, logged in file.records.items():
+            settings = file.settings(name)
+            if not logged or (tasks and settings.task not in tasks):
+                continue
+            records = {sample_key(record): record for record in logged}
+            found = by_data[settings.task.group, settings.dataset_hash]
+            replicate = next((other for other in reversed(found) if _continues(other, folder, settings, records)), None)
+            if replicate is None:
+                found.append(replicate := Replicate(folder, settings, file.facts(name)["options"]))
+            replicate.parts.append(settings)
+            replicate.records |= records
+            replicate.files |= dict.fromkeys(records, file.path)
+    return by_data
+
+
+def _continues(earlier: Replicate, folder: Path, settings: RunSettings, samples: Collection[str]) -> bool:
+    """Whether a task's samples are a further part of a run: of its folder, identity and seeds, and new to it."""
+    is_alike = (earlier.settings.identity, earlier.settings.all_seeds) == (settings.identity, settings.all_seeds)
+    return is_alike and earlier.folder == folder and earlier.records.keys().isdisjoint(samples)
+
+
+def _add_replicate(rows: list[tuple[Given, list[Replicate]]], given: Given, replicate: Replicate) -> None:
+    """Add it to the row that differs from it only in its seed, or else as a row of its own."""
+    for names, seeds in rows:
+        if (
+            seeds[0].settings.identity == replicate.settings.identity
+            and seeds[0].records.keys() == replicate.records.keys()
+            and (names.label, names.step) == (given.label, given.step)
+            and all(other.settings.all_seeds != replicate.settings.all_seeds for other in seeds)
+        ):
+            seeds.append(replicate)
+            return
+    rows.append((given, [replicate]))

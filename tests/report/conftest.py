@@ -2,13 +2,16 @@ import itertools
 
 import pytest
 
-from lm_eval_longcode.report.loading import load_sections
+from lm_eval_longcode.report import document
+from lm_eval_longcode.report.estimates import analyse
+from lm_eval_longcode.report.figures import charts_of
+from lm_eval_longcode.report.runs import load_sections
 from tests.support.runs import write_model_run
 
 
 @pytest.fixture
-def section_of(tmp_path):
-    """Writes runs, each given as its model's name, its records and its facts, and loads them as one section."""
+def analysed(tmp_path):
+    """Writes runs, each given as its model's name, its records and its facts, and analyses them as one section."""
     numbers = itertools.count()
 
     def load(*runs):
@@ -17,6 +20,12 @@ def section_of(tmp_path):
             for model, records, *facts in runs
         ]
         (section,) = load_sections(folders)
-        return section
+        return analyse(section)
 
     return load
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Spares a test of a whole report the drawing of its figures, which takes most of the time."""
+    monkeypatch.setattr(document, "charts_of", lambda analysis: [charts_of(analysis)[0]._replace(panels={})])

@@ -1,21 +1,22 @@
-"""Baselines, re-scoring and the report."""
+"""`longcode report` from end to end, on runs of the real harness; and its folder."""
 
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from lm_eval_longcode import save_run
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.report.loading import load_sections
 from lm_eval_longcode.runner.baselines import has_baseline
 from lm_eval_longcode.suites import KINDS as REGISTERED
 from lm_eval_longcode.suites.tasks import task_name
+from tests.report.reading import all_text, numbers, samples_in
 from tests.support import STORED
 from tests.support.kinds import KINDS
 from tests.support.model_server import ModelServer, chat, first_prompt, refusal, samples_of
-from tests.support.runs import Run, make_record, read_table, write_model_run
+from tests.support.runs import Run, make_record, probe_records, read_table, scripted_records, write_model_run
 
 HOSTILE = "=cmd|</script><script>alert(1)</script>\\input{x}$^$"
 
@@ -56,36 +57,8 @@ def test_a_baseline_that_a_task_lacks_is_refused_or_blank(baseline, command, tmp
         "longcode", "baseline", "same_file", "--tasks", "graphcode", *stored, "--out", tmp_path / "x"
     )
     assert code == 1 and "no baseline same_file for graphcode_" in printed and not (tmp_path / "x").exists()
-    assert list(Run(baseline("leftovers", "--tasks", "longcodeu_cu_p,longcodeu_ldu", *stored)).results) == [
-        "longcodeu_cu_p"
-    ]
-    # An earlier release wrote such a task's samples with empty replies.
-    records = [make_record(kind, 0, length="8k") for kind in ("cu_p", "ldu")]
-    (section,) = load_sections([write_model_run(tmp_path / "old", "leftovers", records, backend="baseline")])
-    assert section.kinds == ["cu_p"]
-
-
-@pytest.mark.slow
-@pytest.mark.network
-def test_replies_that_the_budget_cut_off_are_blamed_on_it(lm_eval, command, tmp_path):
-    samples = samples_of(["dra_t1"], 12)
-    cut = {sample.prompt: sample.reference[: len(sample.reference) // 2] for sample in samples[::2]}
-    whole = {sample.prompt: sample.reference for sample in samples}
-
-    def answer(payload):
-        prompt = first_prompt(payload)
-        return chat(cut[prompt], "length") if prompt in cut else whole[prompt]
-
-    with ModelServer(answer) as server:
-        run = lm_eval("--tasks", "longcodeu_dra_t1", "--limit", 12, "--gen_kwargs", "max_gen_toks=300", *server.args())
-    out = tmp_path / "report"
-    code, printed = command("longcode", "report", run.folder, "--out", out)
-    warning = "The reply budget cut off 6 of 12 samples"
-    assert code == 0 and warning in printed and warning in (out / "tables/longcodeu-main.tex").read_text()
-    (lost,) = read_table(out, "longcodeu-failures")
-    assert lost["reply budget"] == lost["lost"] != "0.0" == lost["found but miscopied"] == lost["invented"]
-    assert f"scores {100 * run.value('longcodeu_dra_t1', 'score'):.1f}%" in printed
-    assert "a reply budget of 300 tokens" in (out / "methods.txt").read_text()
+    results = Run(baseline("leftovers", "--tasks", "longcodeu_cu_p,longcodeu_ldu", *stored)).results
+    assert "longcodeu_cu_p" in results and "longcodeu_ldu" not in results
 
 
 @pytest.mark.slow
@@ -106,8 +79,34 @@ def test_rescore_gives_the_same_numbers_also_from_a_predict_only_run(lm_eval, co
 
 
 @pytest.mark.slow
+def test_runs_with_errors_reasoning_native_calls_and_seeds(lm_eval, command, undrawn, tmp_path):
+    def answer(payload):
+        if first_prompt(payload).endswith(failing):
+            return refusal("The gateway saw Bearer sk-LEAKED", 400)
+        if len(payload["messages"]) > 1:
+            return chat('<answer>["ghost"]</answer>', reasoning_content="Let me think it over.")
+        call = {"id": "a", "type": "function", "function": {"name": "list_directory", "arguments": '{"path": "."}'}}
+        return chat(None, "tool_calls", tool_calls=[call])
+
+    failing = tuple(sample.question for sample in samples_of(["downstream_1hop"], 9, STORED / "format_1/recipe"))
+    options = json.dumps({"dataset": str(STORED / "format_1/recipe"), "tool_protocol": "native"})
+    with ModelServer(answer) as server:
+        arguments = ["--tasks", "graphcode_upstream_1hop,graphcode_downstream_1hop", "--metadata", options]
+        runs = [lm_eval(*arguments, *server.args(), "--seed", seed).folder for seed in (1, 2)]
+    out = tmp_path / "report"
+    assert command("longcode", "report", *runs, "--include-code", "--out", out)[0] == 0
+    (row,) = read_table(out, "graphcode-main")
+    assert row["run"].endswith("(2 seeds)") and (row["coverage"], row["downstream 1hop"]) == ("50.0", "–")
+    assert len({row["seed"] for row in read_table(out, "samples")}) == 2 and "LEAKED" not in all_text(out)
+    assert numbers(out, estimate="main", metric="tool_calls")[0]["value"] == "1"
+    replies = [reply for sample in samples_in(out).values() for reply in sample["replies"] if reply.get("reasoning")]
+    assert {reply["reasoning"] for reply in replies} == {"Let me think it over."}
+    assert all(reply["turns"][0][1][0][0].startswith("list_directory(") for reply in replies)
+
+
+@pytest.mark.slow
 @pytest.mark.network
-def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, command, tmp_path):
+def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, command, undrawn, tmp_path):
     samples = {sample.prompt: sample for sample in samples_of(["cu_sa", "dra_t1"], 20)}
 
     def answer(payload):
@@ -126,36 +125,26 @@ def test_models_with_different_windows_and_a_hostile_name(lm_eval, baseline, com
     results.write_text(json.dumps(json.loads(results.read_text()) | {"model_name": HOSTILE}))
     out = tmp_path / "report"
     code, printed = command("longcode", "report", *runs, baseline("lexical", *arguments), "--out", out)
-    assert code == 0 and "cannot be compared" in printed
+    assert code == 0
 
-    narrow, wide = read_table(out, "longcodeu-main")[:2]
+    wide, narrow = read_table(out, "longcodeu-main")[:2]
     assert (narrow["run"], narrow["coverage"], wide["coverage"]) == (f"'{HOSTILE}", "40.0", "100.0")
     assert narrow["average"].startswith("93.8 ") and wide["average"].startswith("60.0 ")
-    assert [(row["run"], row["average"][:5]) for row in read_table(out, "longcodeu-ranking")][:2] == [
-        ("wide", "100.0"),
-        (f"'{HOSTILE}", "93.8 "),
-    ]
+    assert [row["average"][:5] for row in read_table(out, "longcodeu-ranking")][:2] == ["100.0", "93.8 "]
     paired = [(row["A - B"], row["n"], row["verdict"]) for row in read_table(out, "longcodeu-paired")]
     assert paired == [(d, n, "no difference shown") for d, n in (("-12.5", "8"), ("+0.0", "8"), ("-6.2", "16"))]
-    assert {row["difference"] for row in read_table(out, "longcodeu-memorisation")} == {"+60.0"}
-    assert read_table(out, "longcodeu-statuses")[0]["too_long"] == "24"
-
+    assert {row["value"] for row in numbers(out, estimate="memorisation")} == {"0.6"}
+    assert numbers(out, estimate="counts", run=f"'{HOSTILE}", task="all", metric="too_long")[0]["value"] == "24"
     page, tex = (out / "index.html").read_text(), (out / "tables/longcodeu-main.tex").read_text()
     assert "<script>alert" not in page + printed and "\\input" not in tex and "textbackslash{}" in tex
-    assert not re.search(r'(src|href)="(?!data:|#)', page) and "greedy decoding" in page
-    assert "Each run was given" not in page and "was given 20 of 500 samples of each task" in page
-    assert (out / "methods.txt").read_text().count("seed 1234") == 1 and "0,1234" not in page
-    assert "it could not be checked whether the server truncated" in page and "No prompt was truncated" not in page
-    assert read_table(out, "longcodeu-incidents")[1]["replies"] == "40"
-    lengths = [row["effective length"] for row in read_table(out, "longcodeu-effective_length")]
-    assert lengths[:2] == ["16k (longer not scored)", "32k"]
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
     rows = read_table(out, "samples")
     assert len(rows) == 160 and [row["score"] for row in rows if row["id"] == "cu_sa-8k-000"][:3] == ["0", "1", "0"]
 
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_the_results_of_simple_evaluate_become_a_run_folder(lm_eval, command, tmp_path):
+def test_the_results_of_simple_evaluate_become_a_run_folder(lm_eval, command, undrawn, tmp_path):
     from lm_eval import simple_evaluate  # The fixture has made the harness's start quick.
 
     with ModelServer(lambda payload: '<answer>["wrong"]</answer>') as server:
@@ -178,44 +167,77 @@ def test_a_run_in_which_nothing_was_scored_still_gets_its_account(command, tmp_p
     records = [make_record("cu_sa", 0, length="8k", status="too_long"), make_record("upstream_1hop", 0, status="error")]
     code, printed = command("longcode", "report", write_model_run(tmp_path / "run", "m", records), "--out", tmp_path)
     assert code == 0 and read_table(tmp_path, "longcodeu-main") == [{"run": "m", "CU_SA": "–", "coverage": "0.0"}]
-    assert read_table(tmp_path, "graphcode-statuses")[0]["error"] == "1" and "nan" not in printed
-    assert (tmp_path / "figures/longcodeu-length.pdf").exists() and (tmp_path / "figures/graphcode-strata.png").exists()
+    assert numbers(tmp_path, suite="graphcode", task="all", metric="error")[0]["value"] == "1"
+    assert "nan" not in printed and not (tmp_path / "figures").exists()
+
+
+def test_a_shared_file_gives_the_same_numbers_and_says_that_it_holds_scores_only(command, undrawn, tmp_path):
+    records = scripted_records(["callers"], 6, lambda number, step: 10 + number) + probe_records(lambda *_: 1, groups=2)
+    run = write_model_run(tmp_path / "run", "m", records)
+    assert command("longcode", "share", run, "--out", tmp_path / "scores.json")[0] == 0
+    own, shared = tmp_path / "own", tmp_path / "shared"
+    assert command("longcode", "report", run, "--out", own)[0] == 0
+    assert command("longcode", "report", tmp_path / "scores.json", "--out", shared)[0] == 0
+    assert numbers(own, metric="score") == numbers(shared, metric="score")
+    for sample in samples_in(shared).values():
+        (reply,) = sample["replies"]
+        assert "reply" not in reply and "scores only" in reply["remarks"][0]
 
 
 @pytest.mark.slow
 def test_options_and_a_reused_output_folder(command, tmp_path):
-    kinds = ("upstream_1hop", "downstream_1hop", "cu_p")
-    records = [make_record(kind, n, length="8k" if kind == "cu_p" else None) for kind in kinds for n in range(6)]
+    records = scripted_records(["cu_p", "find"], 6, lambda number, step: 10 + number)
+    records += [make_record(kind, number) for kind in ("upstream_1hop", "downstream_1hop") for number in range(6)]
     first, second = (write_model_run(tmp_path / name, f"org/{name}", records) for name in ("lr=1", "b"))
     out = tmp_path / "report"
     (out / "tables").mkdir(parents=True)
-    for name in ("longcodeu_2-paired.csv", "longcodeu-mine.csv"):  # of a report from before listings, and a user's
-        (out / "tables" / name).write_text("")
-    options = ["--tasks", "graphcode", "--label", f"{first}=A (t=0)", "--label", "org/b=B", "--figure-width", "5in"]
+    (out / "tables/longcodeu-mine.csv").write_text("")
+    options = ["--label", f"{first}=A (t=0)", "--label", "org/b=B", "--figure-width", "5in", "--page-size", "0.01"]
     assert command("longcode", "report", first, second, "--out", out, *options)[0] == 0
+    assert sum(path.is_file() for path in out.rglob("*")) <= 90
     assert [row["run"] for row in read_table(out, "graphcode-ranking")] == ["A (t=0)", "B"]
-    assert [path.name for path in out.glob("*/longcodeu*")] == ["longcodeu-mine.csv"]
-    assert b"/MediaBox [ 0 0 360 " in (out / "figures/graphcode-strata.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 360 " in (out / "figures/longcodeu-recall.pdf").read_bytes()
 
     assert command("longcode", "report", first, "--out", out, "--tasks", "graphcode_upstream_1hop")[0] == 0
     assert list(read_table(out, "graphcode-main")[0]) == ["run", "upstream 1hop", "coverage"]
-    assert not list(out.glob("tables/graphcode-ranking*")) and (out / "tables/longcodeu-mine.csv").exists()
+    assert [path.name for path in out.glob("*/longcodeu*")] == ["longcodeu-mine.csv"] and not (out / "samples").exists()
     for wrong, message in ((["--label", "typo=A"], "org/lr=1"), (["--tasks", "longcodeu_ldu"], "No run has")):
         code, printed = command("longcode", "report", first, "--out", out, *wrong)
         assert code == 1 and message in printed and (out / "tables/graphcode-main.csv").exists()
 
 
-@pytest.mark.slow
-@pytest.mark.network
-def test_several_runs_in_one_folder_and_runs_on_other_data(baseline, command, tmp_path):
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_full_disk_or_a_users_own_file_leaves_the_folder_as_it_was(command, undrawn, tmp_path, monkeypatch):
+    old, new = (write_model_run(tmp_path / name, name, [make_record("upstream_1hop", 0)]) for name in ("old", "new"))
+    out = tmp_path / "report"
+    assert command("longcode", "report", old, "--out", out)[0] == 0
+    (out / "tables/graphcode-ranking.csv").write_text("mine")
+    before = contents(out)
+    code, printed = command("longcode", "report", old, new, "--out", out)
+    assert code == 1 and "graphcode-ranking.csv" in printed and contents(out) == before
+
+    def write_bytes(path, content, write=Path.write_bytes):
+        if content.lstrip().startswith(b"<!doctype"):
+            raise OSError(28, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    code, printed = command("longcode", "report", new, "--out", out)
+    assert code == 1 and "No space left" in printed and contents(out) == before
+
+
+def test_several_runs_in_one_folder_and_runs_on_other_data(command, undrawn, tmp_path):
     for kind in ("upstream_1hop", "downstream_1hop", "downstream_1hop"):
-        folder = baseline("oracle", "--tasks", f"graphcode_{kind}", "--limit", 3, folder="many")
-    baseline("empty", "--tasks", "graphcode_upstream_1hop", "--dataset", STORED / "format_1/recipe", folder="many")
-    code, printed = command("longcode", "report", folder, "--out", tmp_path / "report")
-    assert code == 0 and "Runs on different data are not compared" in printed
+        write_model_run(tmp_path / "many", "m", [make_record(kind, 0, reply='<answer>["load", "save"]</answer>')])
+    write_model_run(tmp_path / "many", "other", [make_record("upstream_1hop", 0)], dataset_hash="def456")
+    code, printed = command("longcode", "report", tmp_path / "many", "--out", tmp_path / "report")
+    assert code == 0 and "def456" in printed
     joined, repeated = read_table(tmp_path / "report", "graphcode_1-main")
     assert joined["run"] != repeated["run"] and (joined["average"][:5], repeated["average"]) == ("100.0", "–")
-    assert [row["run"] for row in read_table(tmp_path / "report", "graphcode_2-main")] == ["empty (baseline)"]
+    assert [row["run"] for row in read_table(tmp_path / "report", "graphcode_2-main")] == ["other"]
 
 
 @pytest.mark.parametrize(

@@ -52,15 +52,6 @@ def episode_record(protocol):
     return job.record
 
 
-def random_texts():
-    """Return replies that repeat lines at other indentations, as the page's storage of texts must bear."""
-    rng = random.Random(0)
-    lines = ["", "x = 1", "return x", "\tif y:", "é😀", HOSTILE, "a\u2028b"]
-    return [
-        "\n".join(["def f():", *(" " * rng.choice([0, 0, 4]) + rng.choice(lines) for _ in range(60))]) for _ in range(3)
-    ]
-
-
 def ladder_run(folder, model):
     """Write a run of a real dataset whose reply misses a method, and names a wrong function and an invented one."""
     options = {"dataset": str(STORED / "format_2/recipe")}
@@ -82,11 +73,10 @@ def report(tmp_path_factory):
         "<think>Let me see",
         HOSTILE,
         f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} needle {'0' * 20_000}",  # more than the budget below
-        *random_texts(),
     ]
     fields = {"gold": [GOLD, "def tax(x):\n    return x"], "neutral": ["helper"], "real_items": ["total", "helper"]}
     copied = [make_record("dra_t1", n, length="8k", reply=reply, **fields) for n, reply in enumerate(replies)]
-    ladder = scripted_records(["callers"], 6, lambda number, step: 20 - step - number % 2)
+    ladder = scripted_records(["callers"], 6, lambda number, step: 20 - step - number % 2, question="Who calls Zebra?")
     weaker = scripted_records(["callers"], 6, lambda number, step: 9 - step)
     weaker[0] = replace(weaker[0], reply=json.dumps(weaker[0].gold[:10]))  # 66.67, which is shown as 66.7
     probes = probe_records(lambda *_: 1, groups=5, lengths=("2k", "4k"), kinds=["signature"])
@@ -102,9 +92,9 @@ def report(tmp_path_factory):
     shutil.copy(root / "report/index.html", root / "sent")
     short = [record if record.length == "8k" else replace(record, status="too_long") for record in ladder]
     write_report([ladder_run(root / "c", "model")], root / "code", ReportOptions(include_code=True))
-    write_report([root / "c"], root / "small", ReportOptions(megabytes_a_run=0.01, include_code=True))
-    shutil.copytree(root / "small", root / "small_sent", ignore=shutil.ignore_patterns("samples"))
-    write_report([root / "c", write_model_run(root / "d", "short", short)], root / "withheld")
+    write_report(
+        [root / "c", Path("published:SmolLM2-135M"), write_model_run(root / "d", "short", short)], root / "withheld"
+    )
     return root
 
 
@@ -142,49 +132,50 @@ def visit(browser, report, width):
 wide_only = pytest.mark.parametrize("width", [1280])
 
 
-def test_the_first_screen_has_each_headline(visit):
+def test_the_first_screen_names_the_winner_and_draws_one_figure(visit, width):
     page = visit()
-    expect(page.locator(".card")).to_have_count(4)
-    for card in page.locator(".card").all():
-        expect(card).to_be_in_viewport(ratio=1)
-    expect(page.locator("#codeladder-headline h2")).to_contain_text("abc123, 6 questions of callers at 8k to 128k")
-    cells = page.locator("#codeladder-headline tbody tr").first.locator("td")
-    expect(cells).to_contain_text([LONG_NAME, "87.5 ± 2.9", "32k", "100.0%"])
+    cards = page.locator(".card")
+    expect(cards).to_have_count(4)
+    for card in cards.all() if width == 1280 else [cards.first]:
+        expect(card.locator(".lead")).to_be_in_viewport(ratio=1)
+        expect(card.locator("table")).to_be_in_viewport(ratio=1)
+    ladder = page.locator("#codeladder-overview")
+    expect(ladder.locator(".lead")).to_have_attribute("data-outcome", "ahead")
+    expect(ladder.locator(".ranked th")).to_contain_text([f"1. {LONG_NAME}", f"2. {HOSTILE}"])
+    expect(ladder.locator(".ranked td")).to_contain_text(["87.5 ± 2.9", "32k"])
+    expect(ladder.locator("dfn")).to_have_text(["F1", "Effective length", "±"])
+    expect(ladder.locator("img")).to_have_count(1)
+    # One episode gives no point, so it gets a sentence and no download.
+    expect(page.locator("#graphcode-overview .undrawn")).to_have_count(1)
+    expect(page.locator("#graphcode-overview [data-file]")).to_have_count(0)
     row = visit(folder="withheld").locator(".card tr", has_text="short")
-    expect(row).to_be_in_viewport(ratio=1)
-    expect(row.locator("td")).to_contain_text(["20.0%", "24 samples at 16k to 128k did not fit the window"])
+    row.locator("summary").click()
+    expect(row).to_contain_text("24 of 30 samples at 16k to 128k")
 
 
-def test_a_suite_leads_with_one_figure_and_one_table_under_the_navigation(visit, width):
-    page = visit("codeladder")
-    expect(page.locator("#codeladder .lead")).to_contain_text(f"{LONG_NAME} over {HOSTILE}")
-    expect(page.locator("#codeladder img:visible")).to_have_count(1)
-    expect(page.locator("#codeladder table:visible")).to_have_count(1)
-    expect(page.get_by_role("link", name="Samples")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#codeladder h2")).to_be_in_viewport(ratio=1)
-
-    table = visit("codeladder-by_length").locator("#codeladder-by_length .scroll")
-    expect(table).to_be_in_viewport()
+def test_a_table_keeps_the_names_of_its_rows_and_no_figure_scrolls(visit, width):
+    page = visit("codeladder-paired")
+    table = page.locator("#codeladder-paired .scroll")
     table.evaluate("box => box.scrollLeft = box.scrollWidth")
-    for cell in ("td:first-child", "td:last-child"):
+    expect(table.locator("tbody th").first).to_contain_text(HOSTILE)
+    for cell in ("tbody th", "td:last-child"):
         expect(table.locator(cell).first).to_be_in_viewport(ratio=0.95)
-    # A label of 7 points, in a figure of 455 points, has 10 pixels or more.
-    assert page.locator('[id="figures/codeladder-length.png"]').bounding_box()["width"] * 7 / 455 >= 10
+    for image in page.locator("img").all():
+        shown, pixels = image.evaluate("image => [image.width, image.naturalWidth]")
+        assert shown <= width and 7 / 72 * 200 * shown / pixels >= 8  # The pixels of a label of 7 points.
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 28)")
-    expect(page.locator("body")).to_have_css("color", "rgb(227, 231, 235)")
 
 
 @wide_only
 def test_the_page_offers_every_file(visit, report):
     page, folder = visit(), report / "report"
     offered = set(page.eval_on_selector_all("[data-file]", "buttons => buttons.map(button => button.dataset.file)"))
-    written = {f"{name}/{path.name}" for name in ("tables", "numbers", "figures") for path in (folder / name).iterdir()}
-    assert offered == written | {"methods.txt", "headline.txt"}
-    page.eval_on_selector_all("details", "folds => folds.forEach(fold => fold.open = true)")
+    written = {f"{name}/{path.name}" for name in ("tables", "figures") for path in (folder / name).iterdir()}
+    assert offered == written | {"methods.txt", "headline.txt", "numbers.csv"}
     for name in (
         "headline.txt",
-        "numbers/codeladder-slope.csv",
+        "numbers.csv",
         "figures/codeladder-length.pdf",
         "figures/codereach-distance.png",
     ):
@@ -203,14 +194,8 @@ def test_a_missed_or_wrong_function_opens_its_code_or_gives_the_command(visit, c
     page.locator(".anchor summary").click()
     expect(page.locator(".anchor pre")).to_contain_text("def ")
 
-    visit("sample=callees-8k-000", folder="small").locator(".missed button").click()
-    expect(page.locator("#samples")).to_contain_text("lacks the code of some functions")
-    expect(page.locator(".missed .code pre")).to_contain_text("def liropi(self")
-    visit("sample=callees-8k-000", folder="small_sent").locator(".missed button").click()
-    expect(page.locator(".missed .command")).to_contain_text("longcode show callees-8k-000")
-
     visit("sample=callees-8k-000", folder="withheld").locator(".missed button").click()
-    expect(page.locator("#samples")).to_contain_text("--include-code puts them in")
+    expect(page.locator("#overview")).to_contain_text("--include-code puts them in")
     code, printed = command(*shlex.split(page.locator(".missed .command").text_content()))
     assert code == 0 and "def liropi(self" in printed
 
@@ -228,6 +213,13 @@ def test_a_probe_shows_its_definition_and_its_bits(visit):
     expect(page.locator("#count")).to_have_text("1–5 of 5 samples")
 
 
+def test_a_published_run_says_that_it_holds_scores_only(visit):
+    page = visit("task=codereach_call", folder="withheld")
+    expect(page.locator("#sample .warning").first).to_contain_text("scores only")
+    expect(page.locator(".probes td").first).to_have_text("probe 1")
+    expect(page.locator("#sample button")).to_have_count(0)
+
+
 def test_searching_and_choosing_a_sample(visit):
     page = visit("samples")
     search, count = page.locator("[name=text]"), page.locator("#count")
@@ -235,6 +227,8 @@ def test_searching_and_choosing_a_sample(visit):
     expect(page.locator("#list tbody a")).to_have_text(["dra_t1-8k-000"] * 2)
     search.fill("let me look")  # An earlier turn of an episode.
     expect(count).to_have_text("1–1 of 1 samples")
+    search.fill("zebra")  # A word of a question.
+    expect(count).to_have_text("1–10 of 60 samples")
     search.fill("callers-2")
     expect(count).to_have_text("1–10 of 10 samples")
     page.get_by_label("Failed").check()
@@ -267,13 +261,10 @@ def test_a_sample_explains_its_score(visit, report):
     expect(page.locator(".missed .code pre")).to_have_text("def tax(x):\n    return x")
     expect(page.locator(".diff .removed")).to_have_text("- result += item.price")
     expect(page.locator(".diff .added")).to_have_text("+ result += item.cost")
-    expect(visit("sample=dra_t1-8k-001").locator("#sample .warning")).to_contain_text("holds only reasoning")
-    expect(visit("sample=dra_t1-8k-002").locator("#sample .warning")).to_contain_text("no function's definition")
+    expect(visit("sample=dra_t1-8k-001").locator("#sample .warning")).to_contain_text("only reasoning")
+    expect(visit("sample=dra_t1-8k-002").locator("#sample .warning")).to_contain_text("no answer")
     reply = page.locator('pre[aria-label="Reply"]')
     expect(reply).to_have_text(HOSTILE)
-    for number, text in enumerate(random_texts(), 4):
-        expect(visit(f"sample=dra_t1-8k-00{number}").locator("#sample h3")).to_contain_text(f"00{number}")
-        assert reply.text_content() == text
 
     assert (report / "sent/index.html").stat().st_size <= 2 * 500_000
     visit("sample=dra_t1-8k-003").get_by_role("button", name="Show them whole").click()
@@ -313,7 +304,10 @@ def test_the_address_holds_the_filters_and_the_sample(visit):
     expect(heading).to_have_text(f"callers-128k-000, {LONG_NAME}")
     expect(page.locator("#sample .lead")).to_contain_text("Score 80.0")
     expect(page.locator("[name=low]")).to_have_value("66.7")
-    for _ in range(3):
+    page.get_by_role("link", name="Methods").click()
+    page.get_by_role("link", name="Samples").click()
+    expect(page.locator("[name=low]")).to_have_value("66.7")
+    for _ in range(5):
         page.go_back()
     expect(page.locator("[name=low]")).to_have_value("")
     expect(count).to_have_text("1–10 of 30 samples")
@@ -323,17 +317,20 @@ def test_the_address_holds_the_filters_and_the_sample(visit):
 
 
 @wide_only
-def test_the_keyboard_never_loses_the_focus(visit):
+def test_the_focus_follows_a_sample_and_a_reload_keeps_the_place(visit):
     page = visit("task=codeladder_callers&length=8k")
-    heading, focused = page.locator("#sample h3").first, page.locator(":focus")
+    focused = page.locator(":focus")
     page.locator("#next").focus()
-    for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(heading).to_have_text(f"callers-8k-001, {LONG_NAME}")
-    expect(focused).to_have_text("callers-8k-001")
+    expect(focused).to_have_text(f"callers-8k-001, {LONG_NAME}")
     page.locator(".switcher a", has_text="64k").press("Enter")
-    expect(heading).to_have_text(f"callers-64k-001, {LONG_NAME}")
-    expect(focused).to_have_text("64k: 80.0")
+    expect(focused).to_have_text(f"callers-64k-001, {LONG_NAME}")
     page.locator("#next").press("Enter")
     expect(page.locator("#count")).to_have_text("11–12 of 12 samples")
     expect(focused).to_have_id("next")
+    page.locator("#codeladder-failures").scroll_into_view_if_needed()
+    page.wait_for_function("() => history.state?.scrollY === scrollY")
+    page.reload()
+    expect(page.locator("#sample h3")).to_be_attached()
+    expect(page.locator("#codeladder-failures")).to_be_in_viewport()

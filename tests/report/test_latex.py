@@ -1,4 +1,4 @@
-"""What goes into a paper: the LaTeX tables."""
+"""What goes into a paper: the LaTeX tables and their captions."""
 
 import re
 import shutil
@@ -7,34 +7,26 @@ from dataclasses import replace
 
 import pytest
 
-from lm_eval_longcode.report import contents
-from lm_eval_longcode.report.loading import load_sections
-from lm_eval_longcode.report.tables.latex import latex
+from lm_eval_longcode.report.estimates import analyse
+from lm_eval_longcode.report.runs import load_sections
+from lm_eval_longcode.report.tables import caption, tables_of
+from tests.report.reading import NAMES
 from tests.support.kinds import GRAPHCODE_KINDS, LONGCODEU_KINDS
 from tests.support.runs import LENGTHS, make_record, probe_records, scripted_records, within_window, write_model_run
-
-NAMES = [
-    "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8",
-    "Qwen/Qwen3-Coder-480B-A35B-Instruct",
-    "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
-    "/mnt/checkpoints/WMWMWMWMWMWMWMWMWMWMWMWMWMWMWMWMWMWM_global_step_120000/hf",
-    "_[é模型] 50% \\input{x} $^$ #1 & ~<b>--",
-]
 
 
 def all_tasks_records(strength):
     """Return records of every LongCodeU and GraphCode task, with scores that differ by sample and reach the bound."""
-    golds = {"cu_p": "load", "cu_dfa": "x = 1", "ldu": "Loads a file."}
     records = []
     for position, kind in enumerate(LONGCODEU_KINDS + GRAPHCODE_KINDS):
         for number in range(30):
             if kind in LONGCODEU_KINDS:
                 fields = {"length": LENGTHS[number % 5], "depth": None if kind == "cu_p" else number // 6 / 5 + 0.1}
-                fields["gold"] = [golds.get(kind, "def load():\n    pass")]
             else:
                 fields = {"turns": 3, "tool_calls": 2, "gold_files": ["a.py"], "files_opened": ["a.py"][: number % 2]}
             score = 1.0 if (number * 7 + position) % 31 < strength else 0.1
             scores = dict.fromkeys(("score", "recall", "precision", "exact_match"), score)
+            fields["gold"] = []  # As in a shared file, which spares the grading.
             usage = {"prompt_tokens": 1_234_567, "cached_tokens": 1_000_000, "completion_tokens": 900}
             records.append(make_record(kind, number, scores=scores, usage=usage, **fields))
     return records
@@ -67,13 +59,16 @@ def test_every_table_compiles_within_the_text_width(tmp_path):
     for step in (1, 2):
         probes = probe_records(lambda kind, group, distance, step=step: step * group % 7 - 1)
         folders.append(write_model_run(tmp_path / f"step{step}", NAMES[1], probes, revision=f"step{step}"))
-    tables = {
-        f"{section.name}-{table.name}": latex(table, f"{section.title}.", f"tab:{section.name}-{table.name}")
-        for section in load_sections(folders)
-        for table in contents.contents_of(section).tables
-    }
-    assert {"longcodeu-seeds", "longcodeu-memorisation", "codeladder-length_loss", "graphcode-agents"} <= tables.keys()
-    assert {"codeladder-ranking_apart", "codeladder-ways", "codereach-reach", "codereach-checkpoints"} <= tables.keys()
+    failing = [replace(r, status="error", scores={}) if r.id.endswith("7") else r for r in all_tasks_records(20)]
+    folders.append(write_model_run(tmp_path / "failing", "failing", failing))
+    tables = {}
+    for section in load_sections(folders):
+        for table in tables_of(analyse(section)):
+            name = f"{section.name}-{table.name}"
+            tables[name] = table.files(caption(section, table), f"tab:{name}")["tex"]
+            assert len(caption(section, table).split()) <= 70, name
+            assert ("rebuild" in tables[name]) == name.startswith(("longcodeu", "graphcode"))
+    assert {"longcodeu-paper", "graphcode-paper", "codeladder-ways", "codereach-checkpoints"} <= tables.keys()
     preamble = r"\documentclass[11pt]{article}\usepackage{booktabs}\textwidth455pt\textheight650pt\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([preamble, "\\clearpage\n".join(tables.values()), r"\end{document}"]))
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
@@ -81,8 +76,7 @@ def test_every_table_compiles_within_the_text_width(tmp_path):
     assert re.findall(r"^(?:!|Overfull|.*Float too large|.*multiply).*", done.stdout, re.MULTILINE) == []
     assert done.returncode == 0
 
-    main = tables["longcodeu-main"]
-    assert main.count(r"\begin{table*}") == 1 and r"\label{tab:longcodeu-main}" in main and r"\toprule" in main
-    assert "n = 30 questions a task" in main and "(n=" not in main
+    main = tables["longcodeu-ranking"]
+    assert main.count(r"\begin{table*}") == 1 and r"\label{tab:longcodeu-ranking}" in main and r"\toprule" in main
     bold = [line for line in main.splitlines() if r"\textbf" in line]
     assert len(bold) == 1 and "Maverick" in bold[0] and bold[0].count(r"\textbf") == 9

@@ -1,1 +1,0 @@
-"""The report's figures: what they show, and how they look."""

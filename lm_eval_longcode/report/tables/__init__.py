@@ -1,1 +1,0 @@
-"""The report's tables: what they hold, and how they are written."""
