@@ -57,6 +57,7 @@ def test_a_stock_start_loads_almost_nothing_of_ours_and_a_users_metric_may_have_
 import sys, lm_eval.tasks
 from lm_eval.api.registry import get_metric, is_higher_better, register_metric
 print(*sorted(name for name in sys.modules if name.startswith("lm_eval_longcode.")))
+assert sys.excepthook.func.__name__ == "_print_error"
 register_metric(metric="set_f1", aggregation="median", higher_is_better=False)(len)
 assert get_metric("set_f1") is len and is_higher_better("set_f1") is False
 """

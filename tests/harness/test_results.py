@@ -14,6 +14,7 @@ import pytest
 from lm_eval.__main__ import cli_evaluate
 
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
+from lm_eval_longcode.harness.registration import _print_error
 from lm_eval_longcode.results.folders import read_runs
 from lm_eval_longcode.results.means import Point, average
 from lm_eval_longcode.results.settings import condition
@@ -134,7 +135,7 @@ def test_a_file_that_cannot_be_used_is_refused_at_once_without_a_traceback(flag,
         monkeypatch.setattr(sys, "argv", ["lm_eval", *ONE, *server.args(), flag, str(tmp_path / path)])
         cli_evaluate()
     capsys.readouterr()
-    sys.excepthook(stop.type, stop.value, stop.tb)
+    _print_error(sys.__excepthook__, stop.type, stop.value, stop.tb)
     (line,) = capsys.readouterr().err.splitlines()
     assert flag in line and not server.payloads
 
