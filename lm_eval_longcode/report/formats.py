@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lm_eval_longcode.core.tables import as_csv, inert, markdown, one_line
 from lm_eval_longcode.report.frame import AVERAGE
@@ -22,7 +23,6 @@ MISSING = "–"
 FEW_REPOS = 5
 MARKS = {"†": "lacks samples that ended in an error.", "‡": f"rests on fewer than {FEW_REPOS} repositories."}
 _MANY_ROWS = 24  # beyond which the page and LaTeX leave out the rows of single tasks
-_ROWS_A_FLOAT = 18  # so that it fits a page, also if each has three lines
 
 _TEXT_WIDTH, _GAP, _CHARACTER = 455, 6, 4.3  # points; the last is of a digit of 8 points
 _ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"}
@@ -128,23 +128,32 @@ def frame_csv(frame: pd.DataFrame) -> str:
 def _latex(table: Table, caption: str, label: str) -> str:
     """Return a float that fits a paper's text width, or several if it is long. It needs booktabs and nothing else."""
     columns = list(zip(*table.rows, strict=True))
-    headings = [textwrap.wrap(heading, 9, break_long_words=False) for heading in table.header]
-    widths = np.array([max(map(_width, (*lines, *cells))) for lines, cells in zip(headings, columns, strict=True)])
+    headings = [textwrap.wrap(name.replace("CodeBLEU", "CB"), 9, break_long_words=False) for name in table.header]
+    natural = np.array([max(map(_width, (*lines, *cells))) for lines, cells in zip(headings, columns, strict=True)])
     is_text = [any(isinstance(cell, str) and re.search("[A-Za-z]{3}", cell) for cell in cells) for cells in columns]
-    for most in range(_TEXT_WIDTH, 30, -1):  # The widest columns of text wrap, as far as it takes.
-        widths = np.where(is_text, widths.clip(max=most), widths)
-        if sum(widths + _GAP) <= _TEXT_WIDTH:
-            break
-    formats = "".join(f"p{{{width:.0f}pt}}" if text else "r" for width, text in zip(widths, is_text, strict=True))
+    rows = [list(map(_cell, row, is_text)) for row in table.rows]
     header = [r"\shortstack[r]{" + r"\\".join(map(_escaped, lines)) + r"\strut}" for lines in headings]
-    frame = pd.DataFrame([list(map(_cell, row, is_text)) for row in table.rows], columns=header)
-    floats = []
-    for number, start in enumerate(range(0, len(frame), _ROWS_A_FLOAT), 1):
-        tabular = frame[start : start + _ROWS_A_FLOAT].to_latex(index=False, column_format=f"@{{}}{formats}@{{}}")
+    widths, first = _fitted(natural, is_text), 0
+    if any(widths < natural.clip(max=np.maximum(80, natural / 2))):  # Names then get a line above their numbers.
+        first = table.labels
+        header, widths = ["", *header[first:]], _fitted(natural[first:], is_text[first:])
+        line = rf"\multicolumn{{{len(header)}}}{{@{{}}p{{{max(250, 0.85 * sum(widths + _GAP)):.0f}pt}}@{{}}}}"
+        rows = [[line + "{" + r" $\cdot$ ".join(row[:first]) + r"} \\", *row[first:]] for row in rows]
+    formats = [f"p{{{width:.0f}pt}}" if text else "r" for width, text in zip(widths, is_text[first:], strict=True)]
+    frame, size, floats = pd.DataFrame(rows, columns=header), 13 if first else 24, []  # That many rows fit a page.
+    for number, start in enumerate(range(0, len(frame), size), 1):
+        columns_format = f"@{{}}{'l' if first else ''}{''.join(formats)}@{{}}"
+        tabular = frame[start : start + size].to_latex(index=False, column_format=columns_format)
         text, name = (caption, label) if number == 1 else (f"{table.title}, continued.", f"{label}-{number}")
         floats.append(_FLOAT % (_escaped(text), name, tabular))
     # LaTeX can hold back only so many floats.
     return "% Needs \\usepackage{booktabs}.\n" + ("\\clearpage\n" if len(floats) > 2 else "\n").join(floats)
+
+
+def _fitted(widths: NDArray[np.float64], is_text: Sequence[bool]) -> NDArray[np.float64]:
+    """Narrow the widest columns of text until the table fits."""
+    tries = (np.where(is_text, widths.clip(max=most), widths) for most in range(_TEXT_WIDTH, 0, -1))
+    return next((tried for tried in tries if sum(tried + _GAP) <= _TEXT_WIDTH), np.where(is_text, 0, widths))
 
 
 def _width(cell: Cell) -> float:

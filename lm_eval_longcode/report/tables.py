@@ -145,7 +145,7 @@ def _paired(analysis: Analysis) -> Table:
                 cells = _tested(found, unit, ahead="A is better", behind="B is better")
                 rows.append([first.label, second.label, heading(task), *span, *cells])
     header = ["A", "B", "task", *(["lengths"] if section.suite.has_lengths else []), "A - B", *_TEST_HEADER]
-    note = f"In {unit.difference_name}, sample by sample, on the samples of the ranking. {_HOLM}"
+    note = f"In {unit.difference_name}, on the samples of the ranking; A is named first. {_HOLM}"
     return Table("paired", "Paired differences", note, header, rows, labels=3)
 
 
@@ -246,7 +246,7 @@ def _longcodeu_paper(analysis: Analysis) -> Table:
         recalls = [main.get(Key(run.label, kind, "recall"), Estimate()).mean for kind in _LONGCODEU_METRICS]
         rows[run.label] = [unit.write(recall) for recall in (*recalls, statistics.fmean(recalls))]
     header = [*(f"{heading(kind)} {metric}" for kind, metric in _LONGCODEU_METRICS.items()), "Average"]
-    note = "In percent. R is recall, by common subsequence (LCS), exact match (EM) or CodeBLEU."
+    note = "In percent. R is recall, by common subsequence (LCS), exact match (EM) or CodeBLEU (CB)."
     return _paper_table(analysis.section, note, header, rows, _LONGCODEU_ROWS)
 
 
