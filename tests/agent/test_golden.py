@@ -14,6 +14,7 @@ from tests.support.runs import Run
 def test_whole_episodes_are_worded_as_released(lm_eval, tmp_path, protocol):
     stored = json.loads((GOLDEN / f"transcripts_{protocol}.json").read_text())
     with ModelServer(None) as server:
+        stored["one turn"]["tools"] = None  # The last turn no longer offers them.
         for name in EPISODES:
             assert play_episode(lm_eval, server, tmp_path, name, protocol) == stored[name], name
 
@@ -32,7 +33,8 @@ def test_the_reply_cache_of_an_api_run_answers_every_turn(lm_eval, tmp_path, pro
 @pytest.mark.parametrize("name", ["everything", "leftovers", "lexical"])
 def test_the_baselines_score_as_released(command, tmp_path, name):
     stored = json.loads((GOLDEN / "baselines.json").read_text())[name]
-    assert command("longcode", "baseline", name, "--limit", 15, "--out", tmp_path)[0] == 0
+    options = ["--tasks", "longcodeu,graphcode", "--metadata", '{"dataset": "v1"}']
+    assert command("longcode", "baseline", name, *options, "--limit", 15, "--out", tmp_path)[0] == 0
     scores = {key: doc["scores"]["score"] for key, doc in Run(tmp_path).docs.items()}
     lacking = ("cu_dfa-", "ldu-") if name == "leftovers" else ()  # These tasks got empty replies, and now get none.
     released = {key: score for key, score in stored["first 15 of each task"].items() if not key.startswith(lacking)}

@@ -105,7 +105,7 @@ def play_episode(lm_eval, server, root, name, protocol):
     return {
         "budgets": [payload["max_tokens"] for payload in server.payloads],
         "messages": server.payloads[-1]["messages"],
-        "tools": server.payloads[-1].get("tools"),
+        "tools": next((payload["tools"] for payload in server.payloads if "tools" in payload), None),
         "logged": {key: doc[key] for key in ("status", "turns", "transcript", "files_opened", "reply", "scores")},
     }
 
