@@ -7,6 +7,7 @@ import copy
 import functools
 import re
 import threading
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -104,7 +105,7 @@ class ApiBackend(Backend):
     def window(self) -> int | None:
         return min(filter(None, (self._given_window, self._card.window)), default=None)
 
-    @property
+    @functools.cached_property
     def trained_window(self) -> int | None:
         return self._card.trained_window
 
@@ -124,11 +125,14 @@ class ApiBackend(Backend):
 
     @functools.cached_property
     def _first_token(self) -> dict[str, Any]:
-        request = Request([{"role": "user", "content": f"{trials.TRIAL} Write any word."}], 1, {"stream": False})
+        """No cache may serve the trial: on llama.cpp, how much of it was cached moves the result by up to 0.5 nats."""
+        uncached = {"cache_prompt": False} if self._card.engine == "llamacpp" else {"cache_salt": uuid.uuid4().hex}
+        settings = {"stream": False, **uncached, **self.top_logprobs_fields}
+        request = Request([{"role": "user", "content": f"{trials.TRIAL} Write any word."}], 1, settings)
         call = self._prepare(request, threading.Event())
         if isinstance(call, Reply):
             raise LongcodeError(f"{self.transport.address} cannot tokenize a prompt. {call.detail}")
-        verdict = self._post(call, self._payload(call.prompt, request, {}) | dict(self.top_logprobs_fields))
+        verdict = self._post(call, self._payload(call.prompt, request, {}))
         return {"weights": self._card.weights, "logprobs": trials.likeliest_first_tokens(verdict.body)}
 
     def recheck(self, request: Request, saved: Reply) -> Reply | None:

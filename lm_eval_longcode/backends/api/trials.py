@@ -22,7 +22,7 @@ _PADDING_DIGITS, _MOST_PADDING_TOKENS = 32, 128
 _USUAL_TOKEN_RATIO = 0.7  # today's tokenizers need more than this share of the dataset's count
 # Nats by which log-probabilities may differ between batches and kernels. A bfloat16 logit moves in steps of 0.125.
 FIRST_TOKEN_NOISE, ECHO_NOISE = 0.15, 0.05
-_ENGINES = ("vllm", "sglang", "llamacpp", "library")  # as `owned_by` names them; the last is Ollama
+_ENGINES = ("vllm", "sglang", "llamacpp")  # as `owned_by` names them
 
 
 class Card(NamedTuple):

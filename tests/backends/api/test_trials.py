@@ -161,6 +161,7 @@ def test_the_next_checkpoint_behind_an_address_does_not_get_the_last_ones_replie
         assert connect(server).recheck(request, saved) is None
         shift[0], server.card["root"] = 0.0, "/models/b"
         assert connect(server).recheck(request, saved) is None
+    assert len({trial["cache_salt"] for trial in server.trials}) == len(server.trials)
 
 
 def test_a_providers_old_replies_hold_and_its_old_faults_do_not():
