@@ -278,39 +278,3 @@ def tasks_and_lengths(suite: Suite, kinds: Sequence[str], lengths: Sequence[str]
     """Return what follows a count of samples, such as ` of callers at 8k to 32k`. All of a suite's tasks go unnamed."""
     text = f" of {_titles(kinds)}" if 0 < len(kinds) < len(kinds_of(suite)) else ""
     return f"{text} at {length_span(lengths)}" if lengths else text
-
-
-# TRANSITION
-class Counts(NamedTuple):
-    samples: int
-    cut_off: int
-    repeated: int
-    oversized: int
-    past_trained_window: int
-    window_full: int
-    filtered: int
-    reasoning_only: int
-    usage: dict[str, int]
-    served_models: list[str]
-
-
-def count(records: Iterable[Record]) -> Counts:
-    draws = all_draws(records)
-    usage: Counter[str] = Counter()
-    for draw in draws:
-        usage.update(draw.usage)
-    codes = Counter(code for draw in draws for code in _codes_of(draw))
-    return Counts(
-        *(len(draws), sum(map(was_cut_off, draws)), codes["repeated"], codes["oversized"]),
-        *(codes["past_trained_window"], codes["window_full"], codes["filtered"]),
-        *(codes["reasoning_only"] + codes["reasoning_cut_off"], dict(usage)),
-        sorted({name for draw in draws for name in draw.served_models}),
-    )
-
-
-def is_repeated_output(record: Record) -> bool:
-    return "repeated" in symptoms_of(record)
-
-
-def was_cut_off(record: Record) -> bool:
-    return record.status in SCORED and record.cut_off > 0 and not is_repeated_output(record)

@@ -236,8 +236,3 @@ def summary(table: Table) -> str:
     wanted = ("score", "recall", "precision", "f1", "gain", "coverage")
     keys = [key for key in wanted if any(f"{key},none" in row for row in table.values())]
     return markdown(["task", *keys], [[name, *cells(row, keys)] for name, row in table.items()])
-
-
-# TRANSITION
-def model_arguments(logged: Any) -> dict[str, Any]:
-    return settings.model_arguments({"config": {"model_args": logged}})

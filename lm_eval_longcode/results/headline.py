@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.results import trends
@@ -20,7 +19,7 @@ from lm_eval_longcode.results.statistics import Estimate
 from lm_eval_longcode.results.trends import Extent
 from lm_eval_longcode.suites import Suite, kinds_of
 from lm_eval_longcode.suites.judging import judge
-from lm_eval_longcode.suites.kind import BITS, PERCENT, ScoreUnit
+from lm_eval_longcode.suites.kind import PERCENT
 
 _IN_SENTENCE = ("too_long", "errors", "unparsed")  # the findings that a score must never be quoted without
 
@@ -144,7 +143,8 @@ def _extent(settings: RunSettings, asked: Sequence[Record], points: Sequence[Poi
     if points[0].record.probes:
         return trends.reach(points, kinds)
     base = lengths[0]
-    usable = trends.usable_lengths(asked, kinds, points)
+    scored = Counter((record.kind, record.length) for record, _ in points)
+    usable = trends.reliable_lengths(Counter((record.kind, record.length) for record in asked), scored, kinds)
     if base not in usable:
         return Extent(remark=f"too few samples at {base}")
     at_base = [Point(record, value - chance(record.kind, base)) for record, value in points if record.length == base]
@@ -219,34 +219,3 @@ def _tokens_line(run: RunFile) -> str:
         f"{cached} of {replies} replies came from the cache file, and cost nothing now." if cached else "",
         f"At the given prices this run spent {cost:.2f}." if cost else "",
     )
-
-
-# TRANSITION
-MISSING = "–"
-BITS_PER_BYTE = ScoreUnit("bits per byte", "bits per byte", "", scale=1, digits=3, lowest=0, highest=float("inf"))
-COUNT = ScoreUnit("", "", "", scale=1, digits=1, lowest=0, highest=float("inf"))
-
-
-def unit_of(suite: Suite) -> ScoreUnit:
-    return BITS if suite.is_likelihood else PERCENT
-
-
-class _OldHeadline(Headline):
-    coverage_cause = ""
-
-    @property
-    def warnings(self) -> Any:
-        return [finding.text for finding in super().warnings]
-
-
-def headline(records: Iterable[Record], facts: Any) -> Headline:
-    records = list(records)
-    run = RunFile({"configs": {"t": {"metadata": {"longcode": facts}}}}, {"t": records})
-    return _OldHeadline(**vars(headline_of(records, [run.settings("t")])))
-
-
-def headlines(tasks: Iterable[tuple[Any, Iterable[Record]]]) -> list[Headline]:
-    pairs = {str(number): pair for number, pair in enumerate(tasks)}
-    configs = {name: {"metadata": {"longcode": facts}} for name, (facts, _) in pairs.items()}
-    run = RunFile({"configs": configs}, {name: list(records) for name, (_, records) in pairs.items()})
-    return [_OldHeadline(**vars(found)) for found in headlines_of(run)]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -41,25 +39,6 @@ def average(points: Iterable[Point], kinds: Sequence[str], errors: Iterable[Reco
     """
     observations = [observe(point, point.record.kind) for point in points if point.record.kind in kinds]
     return estimate(observations, {kind: 1 / len(kinds) for kind in kinds}, [record.kind for record in errors])
-
-
-def plain_average(points: Iterable[Point], kinds: Sequence[str]) -> float:
-    """Return the mean of `average` alone, which is much quicker."""
-    values = defaultdict(list)
-    for record, value in points:
-        values[record.kind].append(value)
-    return fmean(fmean(values[kind] or [math.nan]) for kind in kinds)
-
-
-def group_by(points: Iterable[Point], key: Callable[[Record], str | None]) -> defaultdict[str | None, list[Point]]:
-    groups = defaultdict(list)
-    for point in points:
-        groups[key(point.record)].append(point)
-    return groups
-
-
-def length_of(record: Record) -> str | None:
-    return record.length
 
 
 def depth_of(record: Record) -> str | None:

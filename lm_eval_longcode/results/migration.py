@@ -78,7 +78,3 @@ def _lacks_baseline(run: RunFile, task: str) -> bool:
     name, kind = run.results.get("model_name"), parse_task(run.facts(task)["task"]).kind
     is_ours = run.results.get("model_source") == "baseline" and any(name in other.baselines for other in KINDS)
     return is_ours and name not in kind.baselines
-
-
-# TRANSITION
-SAMPLED_BY_MISTAKE = "This run was sampled at temperature 1.0, although its results said greedy."

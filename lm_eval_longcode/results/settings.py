@@ -25,7 +25,7 @@ TASK_VERSION = 1.0
 UNNAMED = "unnamed"  # the model of imported replies that do not name theirs
 _LOCATION_OPTIONS = ("dataset", "official_dataset", "repos_dir")  # They say where the data lay. Its hash says what.
 # These change neither what a sample asks nor how it is answered, so runs that differ only in them are parts of one.
-NEUTRAL_OPTIONS = (
+_NEUTRAL_OPTIONS = (
     *("lengths", "repos", "languages", "subset", "dataset_revision", "prompt_cache", "prompt_cache_ttl"),
     *("sanity_checks", "replicas", *PRICE_OPTIONS, "long_above", "max_cost"),
 )
@@ -47,17 +47,6 @@ _LISTED = {
     *("chat_template_args", "extra_body", "service_tier"),
 }
 _HARNESS_SEEDS = ("torch_seed", "numpy_seed", "random_seed")
-
-
-class TaskSettings(TypedDict, total=False):
-    """What a user's own YAML changed, as a template or a function's source. None of this text is published."""
-
-    description: str
-    doc_to_text: str
-    process_docs: str
-    filter_list: str
-    process_results: str  # only where it gives `score`
-    repeats: int
 
 
 class _Asked(TypedDict):
@@ -265,14 +254,12 @@ class RunSettings:
     dataset_name: str
     dataset_hash: str
     prompt_version: str
-    scorer_version: int
     loop_version: int | None
     plugin_versions: tuple[str, ...]  # the one that ran it, and any that scored it again
     harness_version: str | None
 
     model: str
     backend: str
-    arguments: Mapping[str, Any]
     revision: str  # of the model's weights; empty if none was given
     is_baseline: bool
     is_imported: bool  # its replies were made elsewhere, under settings that the run does not know
@@ -283,17 +270,12 @@ class RunSettings:
     condition: str
 
     subset: str
-    limit: float | None
     given: int  # samples
     available: int | None  # samples before --limit; None if the results do not say
 
     seed: str  # the one that the backend was given, or else the harness's; empty for a baseline
     all_seeds: tuple[object, ...]  # the harness has several
     identity: str  # equal only for runs that differ at most in their seeds and their choice of tasks and samples
-
-    @property
-    def has_context(self) -> bool:
-        return self.context != "none"
 
     @property
     def is_ranked(self) -> bool:
@@ -314,7 +296,7 @@ def read_settings(
     identity = [
         *(public["model_name"], config.get("model"), config.get("model_sha"), _without(arguments, "seed")),
         *(sorted(served), stamp if public["model_name"] == UNNAMED else None, public["system_instruction"]),
-        *(condition(facts), _without(options, *NEUTRAL_OPTIONS), _without(facts["sent"], "seed")),
+        *(condition(facts), _without(options, *_NEUTRAL_OPTIONS), _without(facts["sent"], "seed")),
         *map(facts.get, ("model_fingerprint", "unlisted", "max_gen_toks", "sampled", "enable_thinking")),
         *map(facts.get, ("dataset_hash", "prompt_version", "scorer_version", "loop_version")),
     ]
@@ -328,13 +310,11 @@ def read_settings(
         dataset_name=facts["dataset_name"],
         dataset_hash=facts["dataset_hash"],
         prompt_version=facts["prompt_version"],
-        scorer_version=facts["scorer_version"],
         loop_version=facts.get("loop_version"),
         plugin_versions=tuple(facts[key] for key in ("plugin_version", "rescored_by") if facts.get(key)),
         harness_version=public["lm_eval_version"],
         model=public["model_name"],
         backend=config.get("model") or public["model_source"] or UNNAMED,
-        arguments=arguments,
         revision=str(arguments.get("revision") or ""),
         is_baseline=public["model_source"] == "baseline",
         is_imported=public["model_source"] == "imported",
@@ -344,20 +324,9 @@ def read_settings(
         context=options["context"],
         condition=condition(facts),
         subset=subset(facts),
-        limit=config.get("limit"),
         given=given,
         available=public["n-samples"][task].get("original") or (None if config.get("limit") else given),
         seed=next((str(seed) for seed in seeds if seed is not None), ""),
         all_seeds=seeds,
         identity=text_hash(json.dumps(identity, sort_keys=True)),
     )
-
-
-# TRANSITION
-def backend_facts(results: Mapping[str, Any], task: str) -> BackendFacts:
-    return public_results(results, [task])["configs"][task]["metadata"]["longcode"]  # type: ignore[no-any-return]
-
-
-def truncation_check(results: Mapping[str, Any], records: Sequence[Record]) -> TruncationCheck:
-    checks = {draw.truncation_check or "none" for draw in all_draws(records) if draw.status in SCORED}
-    return "none" if "none" in checks else "usage" if "usage" in checks else "tokens"

@@ -71,6 +71,8 @@ def _public_fields(record: Record) -> dict[str, Any]:
     """Return the fields that differ from their defaults. One that a record needs has none."""
     values = {name: getattr(record, name) for name in _RECORD_FIELDS}
     fields = {name: value for name, value in values.items() if value != getattr(_EMPTY_RECORD, name) or value == ""}
+    if record.scores:  # JSON has no form for the NaN that a user's own metric may give.
+        fields["scores"] = {key: value for key, value in record.scores.items() if math.isfinite(value)}
     if symptoms := symptoms_of(record):
         fields["symptoms"] = symptoms
     if record.probes:

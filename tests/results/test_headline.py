@@ -33,7 +33,9 @@ def test_the_sentence_for_a_model_card():
 
 
 def test_the_closing_lines_name_the_model_the_share_of_the_suite_and_the_rebuild():
-    run = model_run("org/name", [make_record("upstream_1hop", n, reply="I cannot say.") for n in range(5)], questions=125)
+    run = model_run(
+        "org/name", [make_record("upstream_1hop", n, reply="I cannot say.") for n in range(5)], questions=125
+    )
     del run.results["model_name"]  # as without --output_path
     sentence = closing_lines(run).splitlines()[0]
     assert all(words in sentence for words in ("org/name", "5 of 125", "rebuild", Finding("unparsed", 5, 5).text))

@@ -36,6 +36,18 @@ def runs(tmp_path):
     return [write_model_run(tmp_path / name, name, records) for name, records in [("a", first), ("b", second)]]
 
 
+@pytest.mark.slow
+def test_a_report_of_shared_scores_has_the_numbers_of_the_run(command, runs, tmp_path):
+    assert command("longcode", "share", runs[0], "--out", tmp_path / "a.json")[0] == 0
+    assert command("longcode", "report", *runs, "--out", tmp_path / "own")[0] == 0
+    assert command("longcode", "report", tmp_path / "a.json", runs[1], "--out", tmp_path / "shared")[0] == 0
+    own, shared = (
+        {path.name: path.read_text() for path in (tmp_path / out).rglob("*.csv")} for out in ("own", "shared")
+    )
+    names = [name for name in own if any(word in name for word in ("main", "length", "rank", "paired"))]
+    assert len(names) > 3 and all(own[name] == shared[name] for name in names)
+
+
 def test_files_merge_and_hold_each_run_once(command, runs, tmp_path):
     merged = tmp_path / "all.json.xz"
     assert command("longcode", "share", runs[0], "--out", merged)[0] == 0

@@ -5,9 +5,11 @@ import pytest
 from scipy import stats
 
 from lm_eval_longcode.core.sample import WINDOWS
+from lm_eval_longcode.report import frame
+from lm_eval_longcode.report.lengths import slopes
 from lm_eval_longcode.results.means import Point
 from lm_eval_longcode.results.statistics import Observation, estimate, holm
-from lm_eval_longcode.results.trends import effective_length, middle_against_ends, reach, slope
+from lm_eval_longcode.results.trends import effective_length, reach
 from tests.support.runs import LENGTHS, make_record
 
 
@@ -74,6 +76,17 @@ class Design:
     def points(self, values):
         return list(map(Point, self.records, values.astype(float).tolist()))
 
+    def slopes(self, trials, by_question):
+        """Return the report's slope for each row of scores. NaN stands for a sample that was not scored."""
+        rows = frame.frame_of(
+            frame.row_of([frame.Draw(record, None, [], {})]) | {"run": "m"} for record in self.records
+        )
+        rows = rows[["run", "kind", "length", "is_error", *(name for name in rows if name.endswith("_code"))]]
+        samples = rows.iloc[np.tile(np.arange(len(rows)), len(trials))].reset_index(drop=True)
+        samples["against"] = np.repeat(list(map(str, range(len(trials)))), len(rows))
+        samples["score"] = np.concatenate(trials)
+        return list(slopes(samples, {frame.AVERAGE: self.kinds}, by_question=by_question).values())
+
 
 def other_questions_at_each_length():
     """As in v1: 35 repositories, of which some lack the shortest or the longest length."""
@@ -112,22 +125,19 @@ def draw_scores(rng, design, true_slope, *, context_spread=0.0):
 def test_the_intervals_of_a_slope_and_of_a_difference_of_slopes_cover_the_truth(layout, context_spread):
     rng, design, trials = np.random.default_rng(0), layout(), 500
     by_question = design.records[0].question_id is not None
-    covered = np.zeros(2)
-    for _ in range(trials):
-        first, second = (1.0 * draw_scores(rng, design, true, context_spread=context_spread) for true in (-0.03, -0.01))
-        for position, (values, truth) in enumerate([(first, -0.03), (first - second, -0.02)]):
-            found = slope(design.points(values), design.kinds, LENGTHS, by_question=by_question)
-            covered[position] += abs(found.mean - truth) <= found.margin
-    assert all(0.92 <= share <= 0.98 for share in covered / trials)
+    draws = [1.0 * draw_scores(rng, design, true, context_spread=context_spread) for true in [-0.03, -0.01] * trials]
+    first, second = np.array(draws[::2]), np.array(draws[1::2])
+    for values, truth in [(first, -0.03), (first - second, -0.02)]:
+        covered = sum(abs(found.mean - truth) <= found.margin for found in design.slopes(values, by_question))
+        assert 0.92 <= covered / trials <= 0.98
 
 
 def test_a_question_that_is_missing_at_a_length_does_not_tilt_a_paired_slope():
     design = same_questions_at_each_length()
     is_hard = np.array([int(record.question_id[1:]) % 2 for record in design.records])
-    points = design.points(0.9 - 0.5 * is_hard - 0.05 * design.doublings)
-    kept = [point for point, hard in zip(points, is_hard, strict=True) if point.record.length != "128k" or not hard]
-    assert slope(kept, design.kinds, LENGTHS, by_question=True).mean == pytest.approx(-0.05)
-    assert slope(kept, design.kinds, LENGTHS, by_question=False).mean == pytest.approx(0)
+    scores = np.where(is_hard & (design.doublings == 4), math.nan, 0.9 - 0.5 * is_hard - 0.05 * design.doublings)
+    assert design.slopes([scores], by_question=True)[0].mean == pytest.approx(-0.05)
+    assert design.slopes([scores], by_question=False)[0].mean == pytest.approx(0)
 
 
 @pytest.mark.parametrize(
@@ -148,13 +158,6 @@ def test_a_planted_effective_length_lies_in_its_interval(planted, shares):
     assert covered >= 0.9 * trials
     if planted == "32k":  # An interval that held every length would cover the truth too.
         assert bounded >= 0.9 * trials
-
-
-def test_the_middle_is_set_against_the_two_ends():
-    records = [make_record("cu_sa", number, length="8k", depth=number % 5 / 5 + 0.1) for number in range(120)]
-    points = [Point(record, [0.9, 0.0, 0.4, 0.0, 0.7][number % 5]) for number, record in enumerate(records)]
-    found = middle_against_ends(points, ["cu_sa"])
-    assert (found.mean, found.n) == (pytest.approx(-0.4), 72)
 
 
 def test_holm():
