@@ -28,6 +28,16 @@ class GraphQuestion:
     def gold(self) -> list[str]:
         return [name for hop in self.names for name in hop]
 
+    @property
+    def followed(self) -> list[Function]:
+        """The functions whose calls, or callers, make the answer."""
+        return [self.anchor, *(function for hop in self.hops[:-1] for function in hop)]
+
+    @property
+    def written_neutral(self) -> list[str]:
+        """The neutral names without the calls that the language makes, which are much the same for every question."""
+        return self._other_names(self.graph.within(self.anchor, self.direction, len(self.hops)))
+
     @functools.cached_property
     def reached(self) -> set[Function]:
         """All that may be an answer, also through the calls that the language makes."""
@@ -35,9 +45,9 @@ class GraphQuestion:
 
     @property
     def neutral(self) -> list[str]:
-        return self.other_names(self.reached)
+        return self._other_names(self.reached)
 
-    def other_names(self, functions: Collection[Function]) -> list[str]:
+    def _other_names(self, functions: Collection[Function]) -> list[str]:
         """Return the names that are not gold. A model may name a constructor by its class."""
         classes = {f.owner.name for f in functions if f.role == "constructor" and f.owner}
         return sorted(({f.name for f in functions} | classes) - set(self.gold))
@@ -62,15 +72,16 @@ _GENERIC = {"main", "run", "get", "call", "inner", "wrapper", "wrapped", "decora
 _GENERIC |= {"handler", "helper", "init", "default", "execute", "process", "handle"}
 
 
-def _has_dynamic_dispatch(question: GraphQuestion) -> bool:
-    followed = [question.anchor, *(function for hop in question.hops[:-1] for function in hop)]
-    return question.graph.hides_calls(followed, question.direction)
+def _forgives_a_mistake(question: GraphQuestion) -> bool:
+    """Whether a call that goes elsewhere, such as `table.get(key)`, has the name of a function that is implied.
 
-
-def _has_more_neutral(question: GraphQuestion) -> bool:
-    """Only written calls count here, since the implied ones are much the same for every question."""
-    written = question.graph.within(question.anchor, question.direction, len(question.hops))
-    return len(question.other_names(written)) > len(question.gold)
+    An answer holds bare names, so it could not be told whether that name is a mistake.
+    """
+    if question.direction == "upstream":
+        return False
+    sites = (site for f in question.followed for site in question.graph.outlines[f.path].sites if site.holder is f)
+    implied = {function.name for function in question.reached}.difference(question.gold, question.written_neutral)
+    return any(site.is_call and site.name in implied for site in sites)
 
 
 def _has_ambiguous_anchor(question: GraphQuestion) -> bool:
@@ -97,9 +108,9 @@ FILTERS: dict[str, Callable[[GraphQuestion], bool]] = {
     "result too small": lambda q: len(q.gold) < MIN_GOLD,
     "result too large": lambda q: len(q.gold) > MAX_GOLD,
     "empty second hop": lambda q: not q.names[-1],
-    "dynamic dispatch": _has_dynamic_dispatch,
-    "more neutral than gold": _has_more_neutral,
-    "calls that the language makes": lambda q: q.graph.is_too_much(q.reached),
+    "dynamic dispatch": lambda q: q.graph.hides_calls(q.followed, q.direction),
+    "more neutral than gold": lambda q: len(q.written_neutral) > len(q.gold),
+    "calls that the language makes": lambda q: q.graph.is_too_much(q.reached) or _forgives_a_mistake(q),
 }
 DUPLICATE = "duplicate"  # the same gold as an earlier question of the tree and stratum
 
