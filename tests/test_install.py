@@ -25,8 +25,11 @@ assert lm_eval_longcode.__file__.startswith(sys.prefix), lm_eval_longcode.__file
 manager = lm_eval.tasks.TaskManager()
 print(*manager.all_tasks)
 assert not os.path.exists(os.environ["LONGCODE_CACHE"]) and "lm_eval_longcode.datasets" not in sys.modules
-run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], ["longcodeu_dra_t2"], limit=1,
+tasks = ["longcodeu_dra_t2", "tasks/own_data.yaml", "tasks/own_metric.yaml"]
+run = lm_eval.simple_evaluate("local-chat-completions", sys.argv[1], tasks, limit=1, apply_chat_template=True,
                               task_manager=manager, torch_random_seed=None)
+assert run["results"]["own_data"]["codebleu_recall,none"] == 0
+assert run["results"]["own_metric"]["length_ratio,without_notes"] > 0
 print("score", round(run["results"]["longcodeu_dra_t2"]["score,none"], 6))
 """
 FIND_A_TASK = """
@@ -47,14 +50,15 @@ def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs
     (wheel,) = tmp_path.glob("*.whl")
     packaged = zipfile.ZipFile(wheel).namelist()
     assert {"index.html", "viewer.js"} <= {Path(name).name for name in packaged}
-    assert all(f"lm_eval_longcode/suites/recipes/{name}/rows.json.xz" in packaged for name in RELEASES.names())
+    assert {Path(name).parent.name for name in packaged if name.endswith("/rows.json.xz")} == set(RELEASES.names())
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     python = tmp_path / "env/bin/python"
     install = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", wheel]
     subprocess.run(install, check=True, capture_output=True)
 
     def run(*command, cwd=tmp_path):
-        env = os.environ | {"LONGCODE_CACHE": str(tmp_path / "cache")}
+        env = os.environ | {"LONGCODE_CACHE": str(tmp_path / "cache"), "HF_DATASETS_CACHE": str(tmp_path / "rows")}
+        env["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
         done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-3000:]
         return done.stdout
@@ -62,7 +66,7 @@ def test_a_base_install_of_the_wheel_with_the_newest_dependencies_plans_and_runs
     (sample,) = samples_of(["dra_t2"], 1)
     reply = sample.reference[: len(sample.reference) * 2 // 3]  # so that CodeBLEU has work to do
     with ModelServer(lambda payload: reply) as server:
-        printed = run(python, "-c", LIST_THEN_RUN, server.args()[-1])
+        printed = run(python, "-c", LIST_THEN_RUN, server.args()[-1], cwd=source / "docs/examples")
     wanted = score("longcodeu_dra_t2", reply, sample.gold, sample.neutral)["score"]
     assert {*all_tasks(), *all_groups()} <= set(printed.split()) and f"score {round(wanted, 6)}" in printed
     (tmp_path / "tokenizer.json").write_bytes(Path(hf_hub_download(SMALL_MODEL, "tokenizer.json")).read_bytes())
