@@ -13,9 +13,9 @@ COMMANDS = ("build", "audit", "export", "push")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    modules = {name: f"dataset_builder.commands.{name}" for name in COMMANDS}
+    about = "Make, check and publish long-code datasets."
     with _exiting_cleanly():
-        return dispatch("longcode-builder", "Make, check and publish long-code datasets.", modules, argv)
+        return dispatch("longcode-builder", about, "dataset_builder.commands", COMMANDS, argv)
 
 
 @contextmanager

@@ -10,5 +10,6 @@ COMMANDS = ("fetch", "plan", "path", "prompts", "score", "baseline", "rescore", 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    modules = {name: f"lm_eval_longcode.commands.{name}" for name in COMMANDS}
-    return dispatch("longcode", "Tools around the long-code tasks of lm_eval.", modules, argv)
+    return dispatch(
+        "longcode", "Tools around the long-code tasks of lm_eval.", "lm_eval_longcode.commands", COMMANDS, argv
+    )

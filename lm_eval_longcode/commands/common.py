@@ -7,9 +7,11 @@ import importlib
 import json
 import logging
 import os
+import pydoc
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.core.options import Options, misspelt_options, option_names
@@ -21,17 +23,20 @@ if TYPE_CHECKING:
     from lm_eval_longcode.runner.choosing import ChosenTask
 
 
-def dispatch(prog: str, about: str, modules: Mapping[str, str], argv: Sequence[str] | None) -> int:
-    """Run one of the subcommands in `modules`; a module's docstring is its help."""
+def dispatch(prog: str, about: str, package: str, names: Sequence[str], argv: Sequence[str] | None) -> int:
+    """Run one of these modules of a package as a subcommand; a module's docstring is its help."""
     parser = argparse.ArgumentParser(prog=prog, description=about)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, path in modules.items():
-        module = importlib.import_module(path)
-        summary = (module.__doc__ or "").partition("\n")[0]
-        command = commands.add_parser(name, help=summary, description=module.__doc__)
-        module.add_arguments(command)
-        command.set_defaults(command=module.run)
+    words = sys.argv[1:] if argv is None else argv
+    for name in names:
+        path = Path(str(importlib.import_module(package).__file__)).with_name(f"{name}.py")
+        command = commands.add_parser(name, help=pydoc.synopsis(str(path)))
+        if name in words[:1]:  # No other command is imported, so `--help` is quick.
+            module = importlib.import_module(f"{package}.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(command=module.run)
     args = parser.parse_args(argv)
     try:
         with _printing_warnings():

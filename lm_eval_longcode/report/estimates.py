@@ -15,9 +15,8 @@ from lm_eval_longcode.report import frame, lengths
 from lm_eval_longcode.report.frame import AVERAGE, METRICS, POOLED, Estimates, Key, corrected, differences, estimate
 from lm_eval_longcode.report.ranking import Ranking, rank_runs
 from lm_eval_longcode.report.runs import Role, Run, Section
-from lm_eval_longcode.results import trends
 from lm_eval_longcode.results.diagnosis import length_span, symptoms_of
-from lm_eval_longcode.results.means import DEPTHS, Point, sorted_lengths
+from lm_eval_longcode.results.estimates import DEPTHS, Extent, Point, reach, sorted_lengths
 from lm_eval_longcode.results.statistics import Estimate
 from lm_eval_longcode.suites import KINDS, kinds_of
 
@@ -114,14 +113,14 @@ def _add_lengths(section: Section, numbers: dict[str, Estimates], metrics: Seque
             }
 
 
-def _extents(run: Run, own: pd.DataFrame) -> dict[str, trends.Extent]:
+def _extents(run: Run, own: pd.DataFrame) -> dict[str, Extent]:
     """Return a run's effective length; or its reach, as a whole and on each task."""
     extents = {AVERAGE: run.headline.effective_length}
     if run.role == "model" and own["distance"].ne("").any():
         scores = own.set_index("sample")["score"].dropna().to_dict()
         records = {frame.sample_key(record): record for record in run.logged if record.probes}
         points = [Point(record, scores[key]) for key, record in records.items()]
-        extents |= {kind: trends.reach(points, [kind]) for kind in run.headline.kinds}
+        extents |= {kind: reach(points, [kind]) for kind in run.headline.kinds}
     return extents
 
 

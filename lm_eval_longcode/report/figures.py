@@ -23,7 +23,7 @@ from lm_eval_longcode.report.frame import AVERAGE, Estimates, Key, estimate
 from lm_eval_longcode.report.runs import Run
 from lm_eval_longcode.report.tables import heading
 from lm_eval_longcode.results.diagnosis import listed, sentences
-from lm_eval_longcode.results.means import DEPTHS, sorted_lengths
+from lm_eval_longcode.results.estimates import DEPTHS, sorted_lengths
 from lm_eval_longcode.results.statistics import MIN_SAMPLES, Estimate
 from lm_eval_longcode.suites.kind import ScoreUnit
 

@@ -16,7 +16,7 @@ import pandas as pd
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.failures import CAUSES, attribute_loss, names_only_f1
-from lm_eval_longcode.results.means import depth_of, distance_of, question_of
+from lm_eval_longcode.results.estimates import depth_of, distance_of, question_of
 from lm_eval_longcode.results.statistics import Design, Estimate, holm_apart
 from lm_eval_longcode.scoring.grades import Grade
 from lm_eval_longcode.suites import KINDS

@@ -10,8 +10,8 @@ import pandas as pd
 
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.report.frame import Columns, Estimates, estimate
+from lm_eval_longcode.results.estimates import Cell, reliable_lengths
 from lm_eval_longcode.results.statistics import slope_weights
-from lm_eval_longcode.results.trends import Cell, reliable_lengths
 
 
 def _counts(samples: pd.DataFrame) -> Counter[Cell]:

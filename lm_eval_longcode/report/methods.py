@@ -12,9 +12,9 @@ from lm_eval_longcode.report.frame import AVERAGE
 from lm_eval_longcode.report.ranking import outcome_of
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.results.diagnosis import length_span, listed, sentences
+from lm_eval_longcode.results.estimates import KEPT_SHARE, REACH_BASE, REACH_SHARE
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.results.statistics import ALPHA
-from lm_eval_longcode.results.trends import KEPT_SHARE, REACH_BASE, REACH_SHARE
 from lm_eval_longcode.suites import KINDS
 
 _SAID_ELSEWHERE = ("temperature", "seed", "do_sample")  # decoding settings that the text names in its own words

@@ -10,7 +10,7 @@ from lm_eval_longcode.report.formats import MARKS, Score
 from lm_eval_longcode.report.ranking import Verdict, standing_apart
 from lm_eval_longcode.report.runs import Run
 from lm_eval_longcode.report.tables import score_cell
-from lm_eval_longcode.results.trends import KEPT_SHARE, REACH_BASE, REACH_SHARE
+from lm_eval_longcode.results.estimates import KEPT_SHARE, REACH_BASE, REACH_SHARE
 
 GROUPS = {
     "ranked": "",

@@ -12,7 +12,7 @@ from lm_eval_longcode.report.frame import AVERAGE, Estimates, Key, corrected, di
 from lm_eval_longcode.report.lengths import slopes
 from lm_eval_longcode.report.runs import Run, Section, in_usual_order
 from lm_eval_longcode.results.diagnosis import counted, tasks_and_lengths
-from lm_eval_longcode.results.means import sorted_lengths
+from lm_eval_longcode.results.estimates import sorted_lengths
 from lm_eval_longcode.results.statistics import ALPHA, Estimate
 from lm_eval_longcode.suites.kind import ScoreUnit
 

@@ -16,9 +16,9 @@ from lm_eval_longcode.report import frame
 from lm_eval_longcode.report.frame import AVERAGE, Draw, sample_key
 from lm_eval_longcode.report.labels import Given, Naming, given_names, name_runs
 from lm_eval_longcode.results.diagnosis import FEW, listed
+from lm_eval_longcode.results.estimates import sorted_lengths
 from lm_eval_longcode.results.folders import read_together
 from lm_eval_longcode.results.headline import headline_of, rebuild_sentence
-from lm_eval_longcode.results.means import sorted_lengths
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.tasks import Task, all_groups

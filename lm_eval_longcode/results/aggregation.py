@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.results.means import Point, observe
+from lm_eval_longcode.results.estimates import Point, observe
 from lm_eval_longcode.results.statistics import estimate
 from lm_eval_longcode.suites.judging import result_values
 

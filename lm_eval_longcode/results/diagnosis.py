@@ -12,7 +12,7 @@ from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.results.means import question_of, sorted_lengths
+from lm_eval_longcode.results.estimates import question_of, sorted_lengths
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.scoring.replies import MAX_REPLY_CHARACTERS, has_byte_marks, holds_no_answer, is_repeated

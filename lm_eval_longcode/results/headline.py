@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
-from lm_eval_longcode.results import trends
+from lm_eval_longcode.results import estimates
 from lm_eval_longcode.results.diagnosis import Finding, counted, diagnose, sentences, symptoms_of, tasks_and_lengths
-from lm_eval_longcode.results.means import Point, average, sorted_lengths
+from lm_eval_longcode.results.estimates import Extent, Point, average, sorted_lengths
 from lm_eval_longcode.results.run import RunFile
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.results.sharing import published_path, read_shared
 from lm_eval_longcode.results.statistics import Estimate
-from lm_eval_longcode.results.trends import Extent
 from lm_eval_longcode.suites import Suite, kinds_of
 from lm_eval_longcode.suites.judging import judge
 from lm_eval_longcode.suites.kind import PERCENT
@@ -141,16 +140,16 @@ def _extent(settings: RunSettings, asked: Sequence[Record], points: Sequence[Poi
     if len(lengths) == 1:
         return Extent(remark=f"only {lengths[0]} was run")
     if points[0].record.probes:
-        return trends.reach(points, kinds)
+        return estimates.reach(points, kinds)
     base = lengths[0]
     scored = Counter((record.kind, record.length) for record, _ in points)
-    usable = trends.reliable_lengths(Counter((record.kind, record.length) for record in asked), scored, kinds)
+    usable = estimates.reliable_lengths(Counter((record.kind, record.length) for record in asked), scored, kinds)
     if base not in usable:
         return Extent(remark=f"too few samples at {base}")
     at_base = [Point(record, value - chance(record.kind, base)) for record, value in points if record.length == base]
-    if doubt := trends.doubt_about(average(at_base, kinds), base, "score", "chance"):
+    if doubt := estimates.doubt_about(average(at_base, kinds), base, "score", "chance"):
         return Extent(remark=doubt)
-    found = trends.effective_length(points, kinds, usable)
+    found = estimates.effective_length(points, kinds, usable)
     failing = [record for record, _ in points if record.length == found.first_failing]
     if 2 * sum("repeated" in symptoms_of(record) for record in failing) > len(failing):
         return Extent(remark=f"most replies at {found.first_failing} are repeated output")

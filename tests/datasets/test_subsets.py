@@ -15,8 +15,8 @@ from lm_eval_longcode.core.sample import DEFAULT_LENGTHS, WINDOWS
 from lm_eval_longcode.datasets import open_dataset, select
 from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.estimates import Point, average
 from lm_eval_longcode.results.folders import read_runs
-from lm_eval_longcode.results.means import Point, average
 from lm_eval_longcode.suites.tasks import expand_tasks, parse_task
 
 

@@ -15,8 +15,8 @@ from lm_eval.__main__ import cli_evaluate
 
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness.registration import _print_error
+from lm_eval_longcode.results.estimates import Point, average
 from lm_eval_longcode.results.folders import read_runs
-from lm_eval_longcode.results.means import Point, average
 from lm_eval_longcode.results.settings import condition
 from lm_eval_longcode.suites.tasks import SUBTOTALS
 from tests.harness.support import BASE, DATA, LADDER, REACH, TASK, evaluate, facts

@@ -16,8 +16,8 @@ from lm_eval_longcode.report.frame import AVERAGE, Key
 from lm_eval_longcode.report.methods import methods
 from lm_eval_longcode.report.runs import load_sections
 from lm_eval_longcode.report.tables import caption
+from lm_eval_longcode.results.estimates import Point, average
 from lm_eval_longcode.results.folders import write_run
-from lm_eval_longcode.results.means import Point, average
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.scoring.functions import find_functions
 from lm_eval_longcode.suites import KINDS

@@ -7,9 +7,8 @@ from scipy import stats
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.report import frame
 from lm_eval_longcode.report.lengths import slopes
-from lm_eval_longcode.results.means import Point
+from lm_eval_longcode.results.estimates import Point, effective_length, reach
 from lm_eval_longcode.results.statistics import Observation, estimate, holm
-from lm_eval_longcode.results.trends import effective_length, reach
 from tests.support.runs import LENGTHS, make_record
 
 
