@@ -26,7 +26,7 @@ class Replicas:
         # A first turn does not show how long its episode will grow, so each is expected to be as the earlier ones.
         usual_episode = fmean(self._episodes.values() or [1])
         work = {key: sum(self._unread(requests[index]) for index in indices) for key, indices in parts.items()}
-        expected = work | {key: usual_episode for key in self._episodes.keys() - self._ranks.keys()}
+        expected = work | dict.fromkeys(self._episodes.keys() - self._ranks.keys(), usual_episode)
         ranks, loads = [0] * len(requests), list(self._loads)
         # Those that have a replica go first, and then the largest, so that the small ones even out the loads.
         for key in sorted(parts, key=lambda key: (key not in self._ranks, -expected[key])):

@@ -106,7 +106,7 @@ class ApiBackend(Backend):
         return min(filter(None, (self._given_window, self._card.window)), default=None)
 
     @functools.cached_property
-    def trained_window(self) -> int | None:
+    def trained_window(self) -> int | None:  # type: ignore[override]
         return self._card.trained_window
 
     def _model_identity(self) -> dict[str, Any]:

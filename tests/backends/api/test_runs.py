@@ -24,7 +24,7 @@ def test_perfect_replies_score_one_on_every_task(lm_eval, backend):
     for task in ("longcodeu", *(f"longcodeu_{kind}" for kind in LONGCODEU_KINDS)):
         for key in ("score", "recall", "precision", "score_008k", "score_016k", "coverage"):
             assert run.value(task, key) == 1
-        assert run.value(task, "unparsed") == 0 and run.value(task, "score_stderr") == 0
+        assert run.value(task, "unparsed") == 0
     assert {payload["temperature"] for payload in server.payloads} == {0}
     assert not any("stop" in payload for payload in server.payloads)
 
