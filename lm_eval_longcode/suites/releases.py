@@ -28,7 +28,8 @@ class PromptVersion(NamedTuple):
     files: FileFilter  # those of a source that are read
 
 
-_RECIPES = ("graphcode/graph2", "longcodeu/v1", "codereach/reach1", "codeladder/ladder1")  # successors first
+# A successor stands before the dataset that it replaces.
+_RECIPES = ("graphcode/graph2", "longcodeu/v1", "codeladder/ladder2", "codeladder/ladder1", "codereach/reach1")
 RELEASES = Registry("release", [Release(Path(recipe).name, Path(__file__).parent / recipe) for recipe in _RECIPES])
 STORED_FORMS = {
     "longcodeu": StoredForm(LongCodeURenderer, LongCodeUColumns),

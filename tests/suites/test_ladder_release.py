@@ -1,15 +1,16 @@
-"""Release ladder1: what it promises, and that it never changes."""
+"""Release ladder2: what it promises; and that it and ladder1 never change."""
 
 import hashlib
 from collections import Counter, defaultdict
 
 import pytest
 
+from dataset_builder.audit import audit
 from lm_eval_longcode.core.sample import DEFAULT_LENGTHS
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites.releases import RELEASES
 
-LADDER = open_dataset("ladder1")
+LADDER, LADDER1 = open_dataset("ladder2"), open_dataset("ladder1")
 KINDS = ("find", "callers", "callees", "flow")
 
 
@@ -22,8 +23,8 @@ def language_of(entry):
 
 
 def test_it_is_the_released_data_and_is_small():
-    assert LADDER.info.hash == "a6cd8673ccc221c2"
-    assert sum(path.stat().st_size for path in RELEASES["ladder1"].folder.glob("*.*")) < 8_000_000
+    assert (LADDER.info.hash, LADDER1.info.hash) == ("8a30e5abceb7900f", "a6cd8673ccc221c2")
+    assert sum(path.stat().st_size for path in RELEASES["ladder2"].folder.glob("*.*")) < 8_000_000
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -61,7 +62,7 @@ def test_the_projects_are_many_and_permissive():
 
 def test_contexts_are_shared_by_many_questions_and_by_the_tasks():
     at_128k = [[entry.context_id for entry in LADDER.entries(kind) if entry.length == "128k"] for kind in KINDS]
-    assert min(Counter(context for contexts in at_128k for context in contexts).values()) >= 24
+    assert len({context for contexts in at_128k for context in contexts}) == 21  # for 600 questions
     assert len({tuple(contexts[:50]) for contexts in at_128k}) == 1
 
 
@@ -73,11 +74,19 @@ def test_the_depth_bins_are_equally_filled(length):
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_every_sample_renders_as_it_was_released():
+def test_every_sample_of_ladder1_renders_as_it_was_released():
     """Loading checks each context and question against its own hash. The digest also covers the reference replies."""
-    entries = [entry for kind in KINDS for entry in LADDER.entries(kind)]
+    entries = [entry for kind in KINDS for entry in LADDER1.entries(kind)]
     digest = hashlib.sha256()
     for entry in sorted(entries, key=lambda entry: (entry.context_id, entry.id)):
-        sample = LADDER.load(entry)
+        sample = LADDER1.load(entry)
         digest.update("\0".join([entry.id, sample.prompt, sample.reference, *sample.gold, *sample.neutral]).encode())
     assert (len(entries), digest.hexdigest()[:16]) == (3600, "2c6df005938d8407")
+
+
+@pytest.mark.slow
+@pytest.mark.network
+def test_the_first_ladders_pass_the_audit_which_those_of_ladder1_fail():
+    for dataset, is_sound in ((LADDER, True), (LADDER1, False)):
+        entries = [entry for kind in KINDS for entry in dataset.entries(kind)[:5]]
+        assert (audit(dataset, entries).faults == []) is is_sound

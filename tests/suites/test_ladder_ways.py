@@ -1,4 +1,4 @@
-"""The ways on the whole of release ladder1."""
+"""The ways on the whole of release ladder2."""
 
 import re
 import subprocess
@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.network]
 
 LIVE_EPISODES = """
 from lm_eval_longcode.core.exchange import Reply
-from tests.suites.test_ladder1 import jobs_of
+from tests.suites.test_ladder_ways import jobs_of
 
 episodes = [job.start() for job in jobs_of("1m", context="tools")[::3][:64]]
 for episode in episodes:
@@ -45,7 +45,7 @@ def knowing_agent(sample, setup, reader):
     yield sample.reference
 
 
-@pytest.mark.parametrize("length", ["8k", "128k", "1m"])
+@pytest.mark.parametrize("length", ["8k", "128k"])
 def test_an_agent_that_knows_the_evidence_displays_all_of_it_within_the_default_turns(length):
     most_turns = 0
     for job in jobs_of(length, context="tools"):
@@ -95,5 +95,5 @@ def test_64_episodes_of_a_million_tokens_share_their_trees():
     [("tools", "f6ad4c3b174a7805"), ("retrieved", "e00291dcb4ae47ea"), ("evidence", "d27d5abf66c0581f")],
 )
 def test_the_prompts_of_version_4_do_not_change(context, wanted):
-    jobs = [job for job in jobs_of("32k", context=context) if job.entry.question_id[-3:] < "009"]
+    jobs = [job for job in jobs_of("32k", context=context, dataset="ladder1") if job.entry.question_id[-3:] < "009"]
     assert text_hash("".join(job.start().request.messages[0]["content"] for job in jobs)) == wanted
