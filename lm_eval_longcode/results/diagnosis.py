@@ -33,8 +33,8 @@ WORDING = {
     ),
     "errors": (
         "{share} samples{at} ended in an error.",
-        "The first error: {detail} A rerun with the same --use_cache, or `longcode prompts --missing-from RUN`, asks "
-        "only for the samples that failed.",
+        "A rerun with the same --use_cache, or `longcode prompts --missing-from RUN`, asks only for the samples that "
+        "failed. The first error: {detail}",
     ),
     "filtered": ("The provider's content filter withheld the reply to {share} samples, which are errors.", ""),
     "server_cuts": (

@@ -59,7 +59,7 @@ def read_together(paths: Sequence[Path]) -> list[tuple[Path, RunFile]]:
 
     A published name may hold a suite on several datasets. It gives those of the other runs, or else the default one.
     """
-    found = {}
+    found: dict[object, tuple[Path, RunFile]] = {}
     for path in paths:
         for run in read_runs(path):
             key = (run.stamp, *((task, run.settings(task).identity) for task in sorted(run.records)))

@@ -71,13 +71,10 @@ class Headline:
 
     def _score_words(self) -> str:
         unit = self.suite.unit
-        words = f"has a mean {self.suite.metric_title} of {unit.write(self.score.mean)} {unit.symbol}".replace(
-            " %", "%"
-        )
-        if not self.score.has_interval:
-            return f"{words} (the samples give no interval)"
         low, high = map(unit.write, self.score.interval(unit.lowest, unit.highest))
-        return f"{words} (95% interval {low} to {high})"
+        interval = f"95% interval {low} to {high}" if self.score.has_interval else "the samples give no interval"
+        value = f"{unit.write(self.score.mean)} {unit.symbol}".replace(" %", "%")
+        return f"scores {value} ({self.suite.metric_title}; {interval})"
 
     @property
     def length_sentence(self) -> str:

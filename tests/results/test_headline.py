@@ -26,7 +26,7 @@ def counts(findings):
 def test_the_sentence_for_a_model_card():
     records = scripted_records(LADDER, 12, lambda number, step: [17, 17, 9, 9, 9][step] + number % 3)
     assert headline(within_window(records, "64k"), questions=150).sentence("m") == (
-        "On CodeLadder (dataset made, hash abc123; 48 of 600 questions at 8k to 64k), m has a mean F1 of 70.0% (95% "
+        "On CodeLadder (dataset made, hash abc123; 48 of 600 questions at 8k to 64k), m scores 70.0% (F1; 95% "
         "interval 67.3 to 72.7). Its effective length is 16k (95% interval 16k). Its coverage is 80.0%. 48 of 240 "
         "samples at 128k did not fit the window."
     )

@@ -104,6 +104,20 @@ def test_rescoring_finds_the_answer_that_the_older_loop_lost_and_still_names_tha
     assert not [word for word in ("made-up-key", "made-up-token", "NaN") if word in saved]
 
 
+def test_a_run_of_version_4_rescores_to_its_numbers_and_is_the_run_of_its_file_of_scores(command, tmp_path):
+    def summed_up(path):
+        return [
+            (found.sentence("m"), found.settings[0].identity) for run in read_runs(path) for found in headlines_of(run)
+        ]
+
+    stored = STORED / "format_4"
+    assert command("longcode", "rescore", stored / "run", "--out", tmp_path)[0] == 0
+    assert summed_up(stored / "run") == summed_up(stored / "scores.json")
+    assert [sentence for sentence, _ in summed_up(tmp_path)] == [sentence for sentence, _ in summed_up(stored / "run")]
+    shown = command("longcode", "show", "callers-8k-000", "--run", stored / "run", "--dataset", LADDER / "recipe")[1]
+    assert "===== Prompt =====\nBe brief. " in shown
+
+
 def test_a_run_of_version_3_and_its_file_of_scores_keep_their_numbers(command, tmp_path):
     assert command("longcode", "rescore", REACH / "run", "--out", tmp_path)[0] == 0
     stored = Run(REACH / "run")
