@@ -8,14 +8,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
+
+from tqdm import tqdm
 
 from lm_eval_longcode.commands.common import add_selection, chosen_tasks
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
-
-if TYPE_CHECKING:
-    from lm_eval_longcode.runner.choosing import ChosenTask
+from lm_eval_longcode.results.folders import summary, write_run
+from lm_eval_longcode.results.headline import closing_lines
+from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.runner.baselines import baseline_names, has_baseline, play
+from lm_eval_longcode.runner.choosing import ChosenTask, by_context, results_without_harness
+from lm_eval_longcode.runner.jobs import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,15 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
-    from lm_eval_longcode.results.folders import summary, write_run
-    from lm_eval_longcode.results.headline import closing_lines
-    from lm_eval_longcode.results.run import RunFile
-    from lm_eval_longcode.runner.baselines import play
-    from lm_eval_longcode.runner.choosing import by_context, results_without_harness
-    from lm_eval_longcode.runner.jobs import Job
-
     args.tool_protocol = "text"  # A baseline writes its calls as text, whatever the metadata asks.
     chosen = _tasks_that_have_it(args)
     args.out.mkdir(parents=True, exist_ok=True)
@@ -60,8 +55,6 @@ def _recall_by_length(records: Sequence[Record]) -> str:
 
 
 def _tasks_that_have_it(args: argparse.Namespace) -> list[ChosenTask]:
-    from lm_eval_longcode.runner.baselines import baseline_names, has_baseline
-
     if args.name not in baseline_names():
         raise LongcodeError(f"Unknown baseline {args.name!r}. Choose from: {', '.join(baseline_names())}.")
     asked = chosen_tasks(args)

@@ -10,6 +10,9 @@ from lm_eval_longcode.agent.episodes import final_reply
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.folders import read_runs, summary, write_run
+from lm_eval_longcode.results.headline import closing_lines
+from lm_eval_longcode.results.settings import model_name
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
 from lm_eval_longcode.suites.judging import judge
 
@@ -20,10 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.results.folders import read_runs, summary, write_run
-    from lm_eval_longcode.results.headline import closing_lines
-    from lm_eval_longcode.results.settings import model_name
-
     if args.out.resolve().is_relative_to(args.run.resolve()):
         raise LongcodeError(
             f"{args.out} is inside the run, which would then hold each result twice. Give another --out."

@@ -10,6 +10,10 @@ import shlex
 from pathlib import Path
 
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.diagnosis import counted
+from lm_eval_longcode.results.folders import read_runs, read_together
+from lm_eval_longcode.results.settings import model_name
+from lm_eval_longcode.results.sharing import write_shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.results.diagnosis import counted
-    from lm_eval_longcode.results.folders import read_runs, read_together
-    from lm_eval_longcode.results.settings import model_name
-    from lm_eval_longcode.results.sharing import write_shared
-
     if args.out.is_dir() or (args.out.exists() and not any(map(args.out.samefile, filter(Path.exists, args.runs)))):
         raise LongcodeError(f"{args.out} exists. Give a new file as --out. To add to a file, give it as a RUN too.")
     if args.out.exists() and not all(saved.is_shared for saved in read_runs(args.out)):

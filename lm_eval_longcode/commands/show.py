@@ -21,6 +21,7 @@ from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets import Selection, open_dataset, select
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.folders import read_runs
 from lm_eval_longcode.results.run import RunFile
 from lm_eval_longcode.results.settings import condition
 from lm_eval_longcode.runner.jobs import Job
@@ -80,8 +81,6 @@ def _places(args: argparse.Namespace, options: Options) -> Iterator[tuple[Task, 
 
 def _of_run(args: argparse.Namespace) -> Iterator[Part]:
     """Yield each run's reply, after the sample as that run was asked it."""
-    from lm_eval_longcode.results.folders import read_runs
-
     found, seen = [], []
     for file in read_runs(args.run):
         for task, records in file.records.items():
