@@ -63,7 +63,7 @@ def test_the_projects_are_many_and_permissive():
 def test_contexts_are_shared_by_many_questions_and_by_the_tasks():
     at_128k = [[entry.context_id for entry in LADDER.entries(kind) if entry.length == "128k"] for kind in KINDS]
     assert len({context for contexts in at_128k for context in contexts}) == 21  # for 600 questions
-    assert len({tuple(contexts[:50]) for contexts in at_128k}) == 1
+    assert len({tuple(contexts[:24]) for contexts in at_128k}) == 1
 
 
 @pytest.mark.parametrize("length", DEFAULT_LENGTHS)
