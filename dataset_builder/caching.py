@@ -60,13 +60,6 @@ class Stage:
         return json.loads(text)
 
 
-def cached(stage: str, key: object, compute: Callable[[], object]) -> Any:
-    """Return the JSON value of `compute()`, which is called once for each `key`."""
-    entry = Stage(stage, key)
-    value = entry.load()
-    return entry.store(compute()) if value is None else value
-
-
 class _ByText:
     """A model's answers, stored one by one under the hash of their text."""
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple, TypedDict
 
+from more_itertools import constrained_batches
+
 from dataset_builder.analysis import definitions
 from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Place, Query, find_definitions
 from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree
@@ -35,26 +37,17 @@ def resolve_many(requests: Sequence[tuple[CodeTree, Sites]]) -> list[dict[Site, 
     """Resolve in many small trees that do not see each other. They share a server, and are cached one by one."""
     jobs = [_job(tree, sites) for tree, sites in requests]
     answers: list[Any] = [job.stage.load() if job.queries else [] for job in jobs]
+
+    def size_of(number: int) -> int:
+        return sum(map(len, jobs[number].tree.texts.values()))
+
     for language in dict.fromkeys(job.tree.language for job in jobs):
         missing = [n for n, job in enumerate(jobs) if answers[n] is None and job.tree.language is language]
-        for batch in _batches(missing, jobs):
+        for batch in constrained_batches(missing, CHARACTERS_PER_SERVER, TREES_PER_SERVER, size_of, strict=False):
             placed = [(PlacedTree(f"tree-{n}", jobs[n].tree, jobs[n].layout), jobs[n].queries) for n in batch]
             for n, answer in zip(batch, find_definitions(language.server, placed), strict=True):
                 answers[n] = jobs[n].stage.store(answer)
     return [_interpret(tree, sites, answer) for (tree, sites), answer in zip(requests, answers, strict=True)]
-
-
-def _batches(numbers: Sequence[int], jobs: Sequence[_Job]) -> list[list[int]]:
-    batches: list[list[int]] = []
-    total = 0
-    for number in numbers:
-        size = sum(map(len, jobs[number].tree.texts.values()))
-        if not batches or len(batches[-1]) == TREES_PER_SERVER or total + size > CHARACTERS_PER_SERVER:
-            batches.append([])
-            total = 0
-        batches[-1].append(number)
-        total += size
-    return batches
 
 
 def _job(tree: CodeTree, sites: Sites) -> _Job:

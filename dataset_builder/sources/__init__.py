@@ -11,7 +11,7 @@ from typing import TypedDict
 from tqdm import tqdm
 
 from dataset_builder.analysis.resolver import count_own_imports
-from dataset_builder.caching import cached
+from dataset_builder.caching import Stage
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.output import listed, warn
 from dataset_builder.sources.fetching import SourceFiles, parse_purl, pin_package, read_git, read_working_copy
@@ -121,4 +121,5 @@ def _pinned_package(url: str) -> Source:
     purl = parse_purl(url)
     if not purl.version:  # The latest version may change at any time.
         return pin_package(purl)
-    return Source(**cached("pins", str(purl), lambda: asdict(pin_package(purl))))
+    stage = Stage("pins", str(purl))
+    return Source(**(stage.load() or stage.store(asdict(pin_package(purl)))))

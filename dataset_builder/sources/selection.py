@@ -167,7 +167,9 @@ def _own_code(project: Project, language: BuilderLanguage, texts: Mapping[str, s
     project.skipped["syntax error"] += len(errors)
     if errors:
         lines = [f"{path}: {error}" for path, error in errors.items()]
-        project.warnings.append(f"has files that are skipped for their syntax:{listed(lines)}")
+        project.warnings.append(
+            f"has files that are skipped for their syntax. A newer interpreter may read them:{listed(lines)}"
+        )
     tests = language.files.test_files(texts).intersection(texts).difference(errors)
     project.skipped["test"] += len(tests)
     kept = {path: text for path, text in texts.items() if path not in errors and path not in tests}

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dataset_builder.audit import audit
 from dataset_builder.publish import export
 from dataset_builder.suites.longcodeu.audit import called_names, own_nodes
 from lm_eval_longcode.datasets import open_dataset
@@ -66,17 +67,19 @@ def exported(toy, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.network
 @pytest.mark.parametrize(("kind", "plant", "message"), PLANTS)
-def test_a_planted_fault(exported, tmp_path, command, kind, plant, message):
+def test_a_planted_fault(exported, tmp_path, kind, plant, message):
     shutil.copytree(exported, tmp_path / "export")
     (file,) = (tmp_path / "export" / task_name(kind)).iterdir()
     table = pq.read_table(file)
     rows = table.to_pylist()
     plant(rows[0])
     pq.write_table(pa.Table.from_pylist(rows, table.schema), file)
-    code, printed = command("longcode-builder", "audit", tmp_path / "export")
-    faults = [line for line in printed.splitlines() if line.startswith("FAULT")]
-    assert code == 1 and any(message in line for line in faults)
-    assert all((rows[0].get("id") or rows[0]["sample_id"]) in line for line in faults)
+    dataset = open_dataset(str(tmp_path / "export"))
+    planted = rows[0].get("id") or rows[0]["sample_id"]
+    context = next(entry.context_id for entry in dataset.entries(kind) if entry.id == planted)
+    siblings = [entry for other in dataset.kinds() for entry in dataset.entries(other) if entry.context_id == context]
+    faults = audit(dataset, siblings).faults
+    assert any(message in fault.message for fault in faults) and {fault.sample_id for fault in faults} == {planted}
 
 
 def test_an_inner_functions_decorators_and_defaults_are_calls_of_the_outer_one():

@@ -73,7 +73,8 @@ def graph_of(language, texts):
 @pytest.fixture(scope="module")
 def question(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LONGCODE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        cache = tmp_path_factory.mktemp("cache")
+        patch.setattr("dataset_builder.caching.cache_dir", lambda *parts: cache)
         graphs = [graph_of("python", PYTHON), graph_of("typescript", SCRIPTS)]
     anchors = {f.qualname: (graph, f) for graph in graphs for f in graph.functions}
     return lambda name, direction, depth=1: ask(*anchors[name], f"{direction}stream", depth)

@@ -195,8 +195,7 @@ def test_graphcode_in_both_directions(graphs, case):
         ("oil_chain", "upstream", 2, {hidden, "send_parcel"}),
     ):
         question = ask(graph, named(graph, anchor), direction, hops)
-        followed = [question.anchor, *(f for hop in question.hops[:-1] for f in hop)]
-        assert runs <= {*question.gold, *question.neutral} or graph.hides_calls(followed, direction)
+        assert runs <= {*question.gold, *question.neutral} or graph.hides_calls(question.followed, direction)
 
 
 @pytest.mark.parametrize("case", cases(IMPLIED | IN_RUST))
@@ -247,3 +246,9 @@ def test_a_question_is_dropped_if_any_function_could_be_an_answer():
     graph = CallGraph(CodeTree(BUILDER_LANGUAGES[language], texts))
     faults = [first_fault(ask(graph, named(graph, "oil_chain"), "upstream", hops)) for hops in (1, 2)]
     assert faults == [None, "calls that the language makes"]
+
+
+def test_a_question_is_dropped_if_an_implied_name_would_forgive_a_mistake():
+    language, texts = script("new Map().get(x)", rest="new Proxy({}, { get() {} });")
+    graph = CallGraph(CodeTree(BUILDER_LANGUAGES[language], texts))
+    assert first_fault(ask(graph, named(graph, "send_parcel"), "downstream", 1)) == "calls that the language makes"

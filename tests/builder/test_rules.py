@@ -72,7 +72,7 @@ def test_a_variable_that_readers_could_disagree_on_is_not_asked(muddle):
 )
 def test_a_description_is_the_prose_alone(rest):
     file = read(f'def f():\n    """Returns it: all.\n\n    More.\n\n    {rest}\n    """\n')
-    assert file.data[slice(*description_span(file.units[0]))] == b"Returns it: all.\n\n    More."
+    assert file.data[slice(*description_span(file.units[0].function, file.data))] == b"Returns it: all.\n\n    More."
 
 
 def test_a_docstring_loses_its_margin_alike_on_every_python():

@@ -88,9 +88,9 @@ def test_the_workspace_gives_exactly_its_graph(graphs, number):
     ("name", "direction", "gold", "neutral", "fault"),
     [
         ("add_tax", "upstream", "pay print_receipt ring_up sell_one", "add_tax taxed with_helpers", None),
-        ("sell_one", "downstream", "add_tax open_till ring_up", "sell_one", None),
+        ("sell_one", "downstream", "add_tax open_till ring_up", "fmt sell_one", None),
         ("Drawer.put_coin", "upstream", "close_day ring_up", "put_coin", "dynamic dispatch"),  # a macro's function
-        ("Till.new", "upstream", "", "new open_till", "constructor, property or dunder"),
+        ("Till.new", "upstream", "", "Till new open_till", "constructor, property or dunder"),
     ],
 )
 def test_questions(graphs, name, direction, gold, neutral, fault):

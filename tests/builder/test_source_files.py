@@ -1,6 +1,6 @@
 """Which files of a source are used, and what the builder says about the rest."""
 
-import sys
+import platform
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -79,28 +79,10 @@ def test_compiled_code_is_left_out_beside_source_and_warned_of_without_it():
     assert code_of(project) == sorted(compiled) and "only compiled or bundled code" in project.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("text", "version"),
-    [
-        ("def first[T](items): ...", (3, 12)),
-        ("type Pair = tuple", (3, 12)),
-        ('x = f"{d["key"]}"', (3, 12)),
-        ("class Box[T = int]: ...", (3, 13)),
-        ('x = t"{y}"', (3, 14)),
-        ("try: ...\nexcept KeyError, OSError: ...", (3, 14)),
-    ],
-)
-def test_the_interpreter_that_reads_a_file_is_named(text, version):
-    error = syntax_error(f"x = 1\n{text}\n")
-    if sys.version_info >= version:
-        assert error is None
-    else:
-        assert "under Python {}.{} or newer".format(*version) in error
-
-
-def test_no_interpreter_is_advised_for_broken_or_python_2_code():
-    assert "Python" not in syntax_error("def broken(:\n")
-    assert "Python 2, which the builder does not read" in syntax_error("print 'a'\n")
+def test_a_syntax_error_names_its_line_and_the_interpreter():
+    assert syntax_error("x = '\\d'\n") is None and syntax_error("x = 1\0")
+    error = syntax_error("x = 1\ndef broken(:\n")
+    assert error.startswith("line 2: ") and platform.python_version() in error
 
 
 def test_a_list_may_keep_one_language_of_a_source(tmp_path):

@@ -1,5 +1,7 @@
 """Invented projects whose call graphs and parameter flows are known, for CodeLadder."""
 
+from dataset_builder.analysis.graph import graph_sites
+from dataset_builder.analysis.resolver import import_sites, resolve_many
 from tests.support.projects import python_files, write
 
 PYTHON = {
@@ -157,3 +159,15 @@ def ladder_projects(root):
         write(root / "farm", farm),
         write(root / "bakery", TYPESCRIPT | padding),
     ]
+
+
+def resolve_at_once(corpora):
+    """Fills the cache with all that these projects will ask, so that each language's server starts only once."""
+    resolve_many(
+        [
+            request
+            for c in corpora
+            for request in ((c.tree, graph_sites(c.tree)), (c.original, import_sites(c.original)))
+        ]
+    )
+    return corpora

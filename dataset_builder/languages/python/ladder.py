@@ -17,8 +17,8 @@ from dataset_builder.analysis.language import (
     Lines,
 )
 from dataset_builder.analysis.outline import text_of, walk
-from dataset_builder.languages.python.outline import IMPORTS, imported_names, is_bare_string, parse_ast, python_outline
-from dataset_builder.languages.python.units import File, Unit, description_span, remove_statement
+from dataset_builder.languages.python.outline import IMPORTS, imported_names, parse_ast, python_outline
+from dataset_builder.languages.python.units import description_span, docstring_edits
 from lm_eval_longcode.core.splice import Edit
 
 _DEFINITIONS = ("function_definition", "class_definition")
@@ -58,8 +58,7 @@ class PythonLadder(LadderSyntax):
     export_lists = frozenset({"__all__"})
 
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
-        docstrings = [node for node in walk(root, ("expression_statement",)) if is_bare_string(node)]
-        return [remove_statement(data, node, docstrings) for node in docstrings]
+        return docstring_edits(data, root)
 
     def kept_names(self, tree: CodeTree) -> set[str]:
         """A function whose name has a capital stands in for a class. `pluggy` calls a `hookimpl` by its name."""
@@ -72,9 +71,7 @@ class PythonLadder(LadderSyntax):
                 yield module + dot, name
 
     def descriptions(self, path: str, data: bytes) -> dict[str, Lines]:
-        file = File(path, data, python_outline(path, data), edits=[])
-        documented = (function for function in file.outline.functions if function.doc)
-        return {function.qualname: [description_span(Unit(function, file, text=""))] for function in documented}
+        return {f.qualname: [description_span(f, data)] for f in python_outline(path, data).functions if f.doc}
 
     def container(self, node: Node) -> Container | None:
         definition = node.child_by_field_name("definition") or node

@@ -69,13 +69,17 @@ def read_files(tree: CodeTree) -> dict[str, File]:
 
 
 def _read_file(path: str, data: bytes, outline: Outline) -> File:
-    strings = [node for node in walk(parse(path, data), ("expression_statement",)) if is_bare_string(node)]
-    file = File(path, data, outline, [remove_statement(data, n, strings) for n in strings])
+    file = File(path, data, outline, docstring_edits(data, parse(path, data)))
     for function in file.outline.functions:
         if function.parent is None and not function.overload:
             text = dedent(edited(data, file.edits, function.start, function.end))
             file.units.append(Unit(function, file, text))
     return file
+
+
+def docstring_edits(data: bytes, root: Node) -> list[Edit]:
+    strings = [node for node in walk(root, ("expression_statement",)) if is_bare_string(node)]
+    return [remove_statement(data, node, strings) for node in strings]
 
 
 def remove_statement(data: bytes, node: Node, removed: list[Node]) -> Edit:
@@ -106,13 +110,13 @@ _SECTION = re.compile(
 )
 
 
-def description_span(unit: Unit) -> tuple[int, int]:
+def description_span(function: Function, data: bytes) -> tuple[int, int]:
     """Return the byte range of the prose, which is empty if the function has no docstring."""
-    start, end = unit.function.doc or (0, 0)
+    start, end = function.doc or (0, 0)
     # The summary line is never a heading, though it may begin with "Returns".
-    first = re.compile(rb"\s*[^\n]*").match(unit.file.data, start, end)
-    section = _SECTION.search(unit.file.data, first.end() if first else start, end)
-    prose = unit.file.data[start : section.start() if section else end].rstrip()
+    first = re.compile(rb"\s*[^\n]*").match(data, start, end)
+    section = _SECTION.search(data, first.end() if first else start, end)
+    prose = data[start : section.start() if section else end].rstrip()
     if prose.endswith(b":"):  # a lead-in to what was left out
         prose = prose[: max(prose.rfind(b"\n\n"), prose.rfind(b". ") + 1, 0)].rstrip()
     return start, start + len(prose)

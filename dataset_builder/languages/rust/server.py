@@ -64,7 +64,17 @@ class RustServer(Server):
         return self.toolchain().version
 
     def lay_out(self, tree: CodeTree) -> Layout:
-        return lay_out(tree)
+        crates = find_crates(tree.texts, tree.config, tree.folder_name)
+        rows = [
+            CrateRow(
+                root=crate.root,
+                edition=crate.edition,
+                dependencies={name: crates.index(library) for name, library in crate.dependencies.items()},
+            )
+            for crate in crates
+        ]
+        edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
+        return Layout(edits=edits, settings=CrateSettings(crates=rows, libraries=LIBRARIES))
 
     def write_config(self, root: Path, trees: Sequence[PlacedTree]) -> None:
         crates: list[dict[str, Any]] = []
@@ -265,20 +275,6 @@ class CrateRow(TypedDict):
 class CrateSettings(TypedDict):
     crates: list[CrateRow]
     libraries: dict[str, str]  # by name, the text of each stand-in
-
-
-def lay_out(tree: CodeTree) -> Layout:
-    crates = find_crates(tree.texts, tree.config, tree.folder_name)
-    rows = [
-        CrateRow(
-            root=crate.root,
-            edition=crate.edition,
-            dependencies={name: crates.index(library) for name, library in crate.dependencies.items()},
-        )
-        for crate in crates
-    ]
-    edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
-    return Layout(edits=edits, settings=CrateSettings(crates=rows, libraries=LIBRARIES))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -17,7 +17,6 @@ from dataset_builder.suites.codeladder.audit import check_names, check_sample, o
 from dataset_builder.suites.codeladder.choosing import (
     LADDER_KINDS,
     SHORTEST,
-    UNFILLED,
     Chooser,
     number_questions,
     published_order,
@@ -55,7 +54,7 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
     table = ProjectTable()
     rows = LadderRows(projects=table.projects, contexts={}, questions={})
     entries: defaultdict[LadderQuestion, list[Entry]] = defaultdict(list)
-    shortfalls = list(short_tasks(chooser, dropped, settings))
+    shortfalls = list(_short_tasks(chooser.chosen, settings))
     for length, wanted in tqdm(wanted_samples(settings).items(), "Composing", unit="length"):
         assert length is not None
         asked = [question for question in numbers if numbers[question] < wanted]
@@ -68,7 +67,7 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
             rows["contexts"][context_id] = context.row(table)
             for question, entry in _entries(context, context_id, numbers, composer).items():
                 entries[question].append(entry)
-        shortfalls += short_length(length, asked, contexts, composer)
+        shortfalls += _short_length(length, asked, contexts, composer)
 
     rows["questions"] = {str(own[0].question_id): _question_row(question, own[0]) for question, own in entries.items()}
     # A question's lengths stand together, so that a prefix of a task takes whole ladders.
@@ -151,29 +150,16 @@ def _question_row(question: LadderQuestion, entry: Entry) -> QuestionRow:
     return row
 
 
-SHOWN_REASONS = 3
+def _short_tasks(chosen: Mapping[str, Sequence[LadderQuestion]], settings: Settings) -> Iterator[str]:
+    for kind, questions in chosen.items():
+        if len(questions) < settings.samples:
+            yield (
+                f"{task_name(kind)} has {len(questions)} of {settings.samples} questions. Add sources with "
+                f"{LADDER_KINDS[kind].needs} and enough code to fill {SHORTEST}, or lower --samples."
+            )
 
 
-def short_tasks(chooser: Chooser, dropped: Mapping[str, int], settings: Settings) -> Iterator[str]:
-    for kind, chosen in chooser.chosen.items():
-        if len(chosen) == settings.samples:
-            continue
-        prefix = f"{kind}: "
-        reasons = Counter({key.removeprefix(prefix): n for key, n in dropped.items() if key.startswith(prefix)})
-        sentences = [f"{task_name(kind)} has {len(chosen)} of {settings.samples} questions."]
-        if reasons:
-            commonest = "; ".join(f"{reason} ({n})" for reason, n in reasons.most_common(SHOWN_REASONS))
-            sentences.append(f"Questions dropped: {reasons.total()}. The main reasons: {commonest}.")
-        if unused := chooser.unused(kind):
-            sentences.append(f"Questions left out because one source may give only {chooser.cap}: {unused}.")
-        if reasons[UNFILLED]:
-            sentences.append(f"Add sources in the same language, to fill a context of {SHORTEST}.")
-        else:
-            sentences.append(f"Add sources with {LADDER_KINDS[kind].needs}, or lower --samples.")
-        yield " ".join(sentences)
-
-
-def short_length(
+def _short_length(
     length: str, asked: Sequence[LadderQuestion], contexts: Sequence[LadderContext], composer: LadderComposer
 ) -> Iterator[str]:
     placed = {question for context in contexts for question in context.questions}

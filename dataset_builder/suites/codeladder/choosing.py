@@ -31,7 +31,6 @@ LADDER_KINDS: Registry[type[LadderKind]] = Registry(
 
 SHORTEST = "8k"
 MAX_SHARE = 0.06  # of a task, from one project
-UNFILLED = "the shortest context cannot be filled"
 
 
 class Chooser:
@@ -43,7 +42,7 @@ class Chooser:
         self.chosen: dict[str, list[LadderQuestion]] = {name: [] for name in settings.kinds}
         self.projects = [project for group in projects.values() for project in group]
         settings.random("projects").shuffle(self.projects)
-        self.cap = cap(MAX_SHARE, settings.samples, len(self.projects), spare=1.5)
+        self._cap = cap(MAX_SHARE, settings.samples, len(self.projects), spare=1.5)
         self._queues: dict[tuple[str, ShownProject], deque[LadderQuestion]] = {}
         for project in tqdm(self.projects, "Finding questions", unit="project"):
             for name, kind in self._kinds.items():
@@ -59,7 +58,7 @@ class Chooser:
                 if context := composer.compose(group, SHORTEST, self._settings.random(SHORTEST, group[0].key)):
                     contexts.append(context)
                 else:
-                    self._reject(group, UNFILLED)
+                    self._reject(group, "the shortest context cannot be filled")
             failed = unsupported_questions(contexts, self._kinds)
             self._reject([question for question in new if question in failed], "the shortest context gives other gold")
             for context in contexts:
@@ -72,10 +71,6 @@ class Chooser:
         """Return the questions that were never drawn, and whose evidence may fill contexts."""
         queues = [queue for (kind, _), queue in self._queues.items() if self._kinds[kind].fills_contexts]
         return [question for queue in queues for question in queue]
-
-    def unused(self, kind: str) -> int:
-        """Return how many candidates were never drawn."""
-        return sum(len(self._queues[kind, project]) for project in self.projects)
 
     def _pack_by_project(self, questions: Sequence[LadderQuestion]) -> Iterator[list[LadderQuestion]]:
         for project in self.projects:
@@ -93,7 +88,7 @@ class Chooser:
         new = []
         while len(chosen) < self._settings.samples:
             able = (project for project in self.projects if self._queues[kind, project])
-            project = whose_turn(able, [question.project for question in chosen], self.cap)
+            project = whose_turn(able, [question.project for question in chosen], self._cap)
             if project is None:
                 break
             question = self._queues[kind, project].popleft()

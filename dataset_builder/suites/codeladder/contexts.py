@@ -137,7 +137,7 @@ class Filler:
         """Add the evidence of other questions. Without it, the only functions that call each other would be gold."""
         limit = self._excerpts.tokens + UNASKED_SHARE * self._room
         shuffled = self._rng.sample(questions, len(questions))
-        for question in sorted(shuffled, key=_tokens_per_gold_function):
+        for question in sorted(shuffled, key=lambda q: q.project.tokens(q.evidence) / len(q.gold)):
             cost = self._excerpts.cost(question.project, question.evidence)
             if self._excerpts.tokens + cost <= limit and self._keeps_files_small(question):
                 self._excerpts.add(question.project, question.evidence)
@@ -151,9 +151,7 @@ class Filler:
 
     def add_code(self, own: Sequence[ShownProject], others: Sequence[ShownProject]) -> bool:
         """Use up the `own` projects, and then the `others` one by one. Return whether the context is full."""
-        if self._add_projects(own):
-            return True
-        return any(self._add_projects([project]) for project in others)
+        return self._add_projects(own) or any(self._add_projects([project]) for project in others)
 
     def _add_projects(self, projects: Sequence[ShownProject]) -> bool:
         files = [(project, file) for project in projects for file in project.corpus.files.values()]
@@ -180,10 +178,6 @@ class Filler:
             room = min(limit - self._excerpts.file_tokens[file], self._room)
             if piece.tokens <= room and 0 < self._excerpts.cost(project, piece.required) <= room:
                 self._excerpts.add(project, piece.required)
-
-
-def _tokens_per_gold_function(question: LadderQuestion) -> float:
-    return question.project.tokens(question.evidence) / len(question.gold)
 
 
 # The share of the window that a prompt and its reply budget take.
@@ -327,10 +321,8 @@ def arrange(context: LadderContext, rng: random.Random) -> bool:
         order += reversed(unplaced)
         context.blocks = {file: context.blocks[file] for file in order}
         depths = context.depths()
-        if all(_is_in_bin(depths[question], question.depth_bin) for question in placed):
+        if all(
+            q.depth_bin / DEPTH_BINS + MARGIN <= depths[q] <= (q.depth_bin + 1) / DEPTH_BINS - MARGIN for q in placed
+        ):
             return True
     return False
-
-
-def _is_in_bin(depth: float, depth_bin: int) -> bool:
-    return depth_bin / DEPTH_BINS + MARGIN <= depth <= (depth_bin + 1) / DEPTH_BINS - MARGIN

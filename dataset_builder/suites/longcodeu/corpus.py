@@ -71,6 +71,12 @@ class AnchorCalls:
     elsewhere: set[str] = field(default_factory=set)  # every call of such a name leaves the project
     possible: set[Function] = field(default_factory=set)  # by the call graph, with the calls that the language makes
 
+    def may_run(self, unit: Unit) -> bool:
+        owner = unit.function.owner
+        # A class that is only mentioned may be constructed by whatever it is handed to.
+        is_constructed = unit.function.role == "constructor" and owner is not None and owner.name in self.unsure
+        return unit.name in self.unsure or unit.function in self.possible or is_constructed
+
 
 def find_callees(tree: CodeTree, units: Sequence[Unit], anchors: Sequence[Unit]) -> dict[Unit, AnchorCalls]:
     """Return the callees of the anchors that call two or more names which the project defines.
@@ -82,7 +88,7 @@ def find_callees(tree: CodeTree, units: Sequence[Unit], anchors: Sequence[Unit])
     sites = _sites_by_outermost_function(tree)
     asked: dict[Unit, list[Site]] = {}
     for anchor in anchors:
-        calls = [site for site in sites[anchor.function] if site.is_call and (site.name in names or site.is_attribute)]
+        calls = [site for site in sites[anchor.function] if site.is_call and site.name]
         if len({site.name for site in calls} & names) >= 2:
             asked[anchor] = calls
     graph = CallGraph(
@@ -114,8 +120,6 @@ def _callees(anchor: Unit, sites: Sequence[Site], graph: CallGraph, unit_of: Map
             callees.elsewhere.add(site.name)
             continue
         callees.unsure |= {site.name, anchor.file.outline.original_name(site.name)}
-        if site.name == "cls" and site.is_call and anchor.function.owner:
-            callees.unsure.add(anchor.function.owner.name)
         if site.in_lambda or site.holder is not anchor.function or resolution.value or len(resolution.functions) != 1:
             continue
         (target,) = resolution.functions

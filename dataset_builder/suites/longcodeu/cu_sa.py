@@ -21,7 +21,7 @@ TRIED = 40
 
 @functools.lru_cache(maxsize=16384)
 def _description(unit: Unit) -> str:
-    return mask(clean_doc(unit.file.data[slice(*description_span(unit))].decode()), unit.name)
+    return mask(clean_doc(unit.file.data[slice(*description_span(unit.function, unit.file.data))].decode()), unit.name)
 
 
 @functools.lru_cache(maxsize=16384)
@@ -67,7 +67,7 @@ def ask(context: Context, ledger: Ledger, rng: random.Random) -> list[Question]:
         if fault := DESCRIPTIONS.fault(_description(unit), runs, ranks[unit]) or _fault(context, unit):
             ledger.drop("cu_sa", fault)
             continue
-        anchor = AnchorRow(path=unit.file.path, name=unit.name, span=description_span(unit))
+        anchor = AnchorRow(path=unit.file.path, name=unit.name, span=description_span(unit.function, unit.file.data))
         return [Question("cu_sa", subject=unit, anchor=anchor, gold=[Span.of(unit)], is_hard=is_hard)]
     ledger.drop("cu_sa", "no usable description")
     return []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dataset_builder.languages.python.units import Unit
 from dataset_builder.suites.longcodeu.context import Context, Span
-from dataset_builder.suites.longcodeu.corpus import AnchorCalls, Corpus
+from dataset_builder.suites.longcodeu.corpus import Corpus
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question, signature_anchor, source_anchor
 from lm_eval_longcode.scoring.words import content_words, unused
 
@@ -59,7 +59,7 @@ def ask(context: Context, anchor: Unit, ledger: Ledger) -> list[Question]:
         return []
     if not keeps_balance(gold, ledger):
         return []
-    unsure = [unit for unit in context.units if unit not in gold and _may_be_called(unit, callees)]
+    unsure = [unit for unit in context.units if unit not in gold and callees.may_run(unit)]
     elsewhere = sorted({unit.name for unit in context.units if unit.name in callees.elsewhere and unit not in unsure})
     unused_lists = unused(context.texts.values(), [unit.name for unit in context.units])
     questions = []
@@ -82,17 +82,6 @@ def ask(context: Context, anchor: Unit, ledger: Ledger) -> list[Question]:
             )
         )
     return questions
-
-
-def _may_be_called(unit: Unit, callees: AnchorCalls) -> bool:
-    owner = unit.function.owner
-    if unit.name in callees.unsure or unit.function in callees.possible:
-        return True
-    if owner is None:
-        return False
-    # A call that resolves to a library's class may run a subclass's method.
-    may_override = unit.name in callees.elsewhere and bool(owner.bases)
-    return may_override or (unit.function.role == "constructor" and owner.name in callees.unsure)
 
 
 def _f1(predicted: Sequence[str], gold: Sequence[Unit], neutral: Sequence[Unit]) -> float:

@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.excerpts import ShownProject
 from dataset_builder.excerpts.corpus import LadderCorpus
@@ -14,6 +13,7 @@ from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.settings import Settings
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS, Chooser
 from dataset_builder.suites.codeladder.contexts import LadderComposer
+from tests.support.ladder_projects import resolve_at_once
 from tests.support.rust import needs_rust_analyzer
 
 DESCRIPTION = "Work out the invoice total from price and quantity, less the discount, with tax and shipping added."
@@ -117,7 +117,7 @@ def one_server(tmp_path_factory):
     """Resolves all the projects at once. Each test then finds its own in the cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LONGCODE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        CallGraph.of_many([corpus_of(files).tree for _, files, _ in (*UNFAIR, *CONFLICTS, ("", PADDED, ""))])
+        resolve_at_once([corpus_of(files) for _, files, _ in (*UNFAIR, *CONFLICTS, ("", PADDED, ""))])
         yield
 
 

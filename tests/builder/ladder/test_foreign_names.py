@@ -6,6 +6,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.excerpts.corpus import LadderCorpus
 from dataset_builder.excerpts.renaming import foreign_names, replaceable_names
 from dataset_builder.languages import BUILDER_LANGUAGES
+from tests.support.ladder_projects import resolve_at_once
 from tests.support.rust import needs_rust_analyzer
 
 PYTHON = {
@@ -107,7 +108,7 @@ impl Money {
     ids=["python", "typescript", "rust"],
 )
 def test_only_the_projects_own_names_are_replaced(language, files):
-    corpus = LadderCorpus("shop", CodeTree(BUILDER_LANGUAGES[language], files))
+    (corpus,) = resolve_at_once([LadderCorpus("shop", CodeTree(BUILDER_LANGUAGES[language], files))])
     assert replaceable_names(corpus) == {f.name for f in corpus.tree.functions if f.name.startswith("own")}
 
 

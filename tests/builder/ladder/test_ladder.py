@@ -1,9 +1,9 @@
 """CodeLadder through the whole path: build, audit, export, run, and the commands around a run."""
 
 import json
-import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,11 +12,13 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
-from dataset_builder.excerpts import renaming
+from dataset_builder.publish import export
+from dataset_builder.suites.codeladder.audit import check_names
 from lm_eval_longcode import metric
 from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.datasets import open_dataset
+from lm_eval_longcode.datasets.recipe import Recipe
 from tests.support.ladder_projects import ladder_projects
 from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, oracle, samples_of
 from tests.support.runs import Run, build_with_empty_cache
@@ -27,28 +29,31 @@ KINDS = ("find", "callers", "callees", "flow")
 OPTIONS = ["--tasks", "codeladder", "--samples", "5", "--lengths", "8k,16k,64k", "--name", "rungs"]
 
 
-def cold_build(root, hash_seed):
-    build_with_empty_cache(root, hash_seed, *ladder_projects(root / "sources"), "--out", root / "rungs", *OPTIONS)
+def build(root, hash_seed):
+    arguments = [*ladder_projects(root / "sources"), "--out", root / "rungs", *OPTIONS]
+    (root / "printed.txt").write_text(build_with_empty_cache(root, hash_seed, *arguments))
     return root / "rungs"
 
 
 @pytest.fixture(scope="session")
 def rungs(shared):
     with FileLock(shared / "rungs.lock"):
-        return shared / "ladder/rungs" if (shared / "ladder/rungs").exists() else cold_build(shared / "ladder", "1")
+        return shared / "ladder/rungs" if (shared / "ladder/printed.txt").exists() else build(shared / "ladder", "1")
 
 
-@pytest.fixture
-def exported(rungs, tmp_path, command):
-    assert command("longcode-builder", "export", rungs, "--out", tmp_path / "export")[0] == 0
-    return tmp_path / "export"
+@pytest.fixture(scope="module")
+def exported(rungs, tmp_path_factory):
+    out = tmp_path_factory.mktemp("rungs") / "export"
+    export(open_dataset(str(rungs)), out)
+    return out
 
 
-def test_two_cold_builds_are_byte_identical(rungs, tmp_path):
+def test_another_hash_seed_gives_the_same_bytes(rungs, tmp_path):
     def contents(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
-    assert contents(cold_build(tmp_path, "2")) == contents(rungs)
+    (tmp_path / "cache").symlink_to(rungs.parent / "cache")  # The toy recipe shows that the servers repeat.
+    assert contents(build(tmp_path, "2")) == contents(rungs)
 
 
 def test_each_language_gives_the_lengths_that_it_can_fill_and_passes_the_audit(rungs, command):
@@ -75,31 +80,23 @@ def test_a_longer_context_shows_all_that_a_shorter_one_showed_of_the_project(run
     assert all(own_lines(shorter[sample.entry.question_id]) <= own_lines(sample) for sample in longer)
 
 
-def test_a_short_task_or_length_is_explained(rungs, command, tmp_path, monkeypatch):
-    monkeypatch.setenv("LONGCODE_CACHE", str(rungs.parent / "cache"))
-    sources = ladder_projects(tmp_path / "sources")
-    code, printed = command("longcode-builder", "build", *sources, "--out", tmp_path / "again", *OPTIONS)
-    assert code == 0
+def test_a_short_task_or_length_is_explained(rungs):
+    printed = (rungs.parent / "printed.txt").read_text()
     found = len(samples_of(["find"], None, rungs, "8k"))
-    assert re.search(rf"codeladder_find has {found} of 5 questions.* trivial or too long .* have a docstring", printed)
+    assert re.search(rf"codeladder_find has {found} of 5 questions.* have a docstring", printed)
+    assert "find: the function is trivial or too long" in printed
     assert re.search(
         r"16k lacks (\d+) of the \1 typescript questions.* needs about 14,046 tokens .* --lengths", printed
     )
     assert "16k lacks" not in "".join(line for line in printed.splitlines() if "python" in line)
 
 
-def test_the_audit_finds_a_replaced_name_of_a_module(command, tmp_path, monkeypatch):
-    """The builder is made to replace every function's name."""
-    monkeypatch.setenv("LONGCODE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(renaming, "replaceable_names", lambda corpus: {f.name for f in corpus.calls.ordinary})
-    mill, farm, _ = ladder_projects(tmp_path / "sources")
-    (mill / "mill/links.py").write_text(
-        "from urllib.parse import urljoin\ndef parse(link):\n    return urljoin(link)\n"
-    )
-    options = ["--tasks", "codeladder_callees", "--samples", "2", "--lengths", "16k", "--out", tmp_path / "data"]
-    assert command("longcode-builder", "build", mill, farm, *options)[0] == 0
-    code, printed = command("longcode-builder", "audit", tmp_path / "data")
-    assert code == 1 and "FAULT mill: a name of a library, a module or a hook is replaced: parse" in printed
+def test_the_audit_finds_a_replaced_name_of_a_module(rungs):
+    dataset = Recipe(rungs)
+    assert list(check_names(dataset)) == []
+    mill = next(project for project in dataset.table("ladder")["projects"] if project["source"] == "mill")
+    mill["names"]["sys"] = "bakilo"
+    assert [(fault.sample_id, fault.message.rpartition(": ")[2]) for fault in check_names(dataset)] == [("mill", "sys")]
 
 
 def test_real_names_change_nothing_but_the_names(rungs, command, tmp_path, monkeypatch):
@@ -171,9 +168,9 @@ def pad_the_shortest(rows):
         ("codeladder_find", lambda rows: rows[0].update(prompt_tokens=5000), "outside its length"),
     ],
 )
-def test_the_audit_finds_a_planted_fault(exported, command, config, plant, message):
-    rewrite(exported, config, plant)
-    code, printed = command("longcode-builder", "audit", exported)
+def test_the_audit_finds_a_planted_fault(exported, tmp_path, command, config, plant, message):
+    rewrite(shutil.copytree(exported, tmp_path / "export"), config, plant)
+    code, printed = command("longcode-builder", "audit", tmp_path / "export")
     assert code == 1 and message in printed
 
 
@@ -199,14 +196,14 @@ def test_a_run_and_the_commands_around_it(rungs, lm_eval, command, tmp_path):
         "exact_match",
         "f1_0008k",
         "f1_0016k",
-        "f1_1024k",
+        "score",
         "f1_python",
         "f1_typescript",
         "coverage",
         "unparsed",
     }
     assert [run.value("codeladder", key) for key in ("f1_0008k", "f1_typescript", "coverage")] == [1, 1, 1]
-    assert run.value("codeladder_find", "f1_0016k") < 1 and math.isnan(run.value("codeladder", "f1_1024k"))
+    assert run.value("codeladder_find", "f1_0016k") < 1
     assert run.docs[wrong.entry.id]["real_items"] == [others[0]]
 
     assert command("longcode", "rescore", run.folder, "--out", tmp_path / "again")[0] == 0

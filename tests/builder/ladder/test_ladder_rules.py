@@ -13,14 +13,16 @@ from dataset_builder.excerpts.evidence import Evidence
 from dataset_builder.excerpts.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
-from tests.support.ladder_projects import PYTHON, TYPESCRIPT
+from tests.support.ladder_projects import PYTHON, TYPESCRIPT, resolve_at_once
 from tests.support.projects import python_files
 
 
 @pytest.fixture(scope="module")
 def corpora():
     trees = {"python": PYTHON | python_files("mill/yard", 4), "typescript": TYPESCRIPT}
-    return {name: LadderCorpus("toy", CodeTree(BUILDER_LANGUAGES[name], texts)) for name, texts in trees.items()}
+    found = {name: LadderCorpus("toy", CodeTree(BUILDER_LANGUAGES[name], texts)) for name, texts in trees.items()}
+    resolve_at_once(found.values())
+    return found
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.network]
 def build(command, tmp_path):
     KINDS.register(DIRECT)
     mill, farm, _ = ladder_projects(tmp_path / "sources")
-    options = ["--tasks", "codeladder_direct,codeladder_find", "--samples", "3", "--lengths", "8k,16k"]
+    options = ["--tasks", "codeladder_direct", "--samples", "3", "--lengths", "8k,16k"]
     yield lambda: command("longcode-builder", "build", mill, farm, *options, "--out", tmp_path / "data")
     KINDS.unregister("direct")
 

@@ -14,6 +14,7 @@ from dataset_builder.excerpts.evidence import Evidence
 from dataset_builder.excerpts.renaming import name_pool, new_names, replaceable_names
 from dataset_builder.languages.rust import RUST
 from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
+from tests.support.ladder_projects import resolve_at_once
 from tests.support.rust import needs_rust_analyzer
 
 pytestmark = pytest.mark.slow
@@ -112,6 +113,11 @@ def corpus(tmp_path_factory):
         yield LadderCorpus("bakery", CodeTree(RUST, BAKERY))
 
 
+@pytest.fixture(scope="module")
+def resolved(corpus):
+    return resolve_at_once([corpus])[0]
+
+
 def solve(calls, kind, parameter=""):
     """Asks about the shop's one function."""
     (anchor,) = [function for function in calls.ordinary if function.path == "src/shop.rs"]
@@ -134,8 +140,8 @@ def test_a_description_ends_at_its_first_heading():
 
 
 @needs_rust_analyzer
-def test_a_parameter_flows_by_its_bare_name_and_a_reference_to_it_is_neutral(corpus):
-    _, answer = solve(corpus.calls, "flow", "order")
+def test_a_parameter_flows_by_its_bare_name_and_a_reference_to_it_is_neutral(resolved):
+    _, answer = solve(resolved.calls, "flow", "order")
     assert {f.qualname: n for f, n in answer.gold.items()} == {
         "Oven.heat_up": 1,
         "Tray.slide_in": 2,
@@ -146,20 +152,20 @@ def test_a_parameter_flows_by_its_bare_name_and_a_reference_to_it_is_neutral(cor
 
 
 @needs_rust_analyzer
-def test_foreign_trait_methods_and_words_of_the_language_keep_their_names(corpus):
-    names = {function.name for function in corpus.calls.graph.functions}
-    assert names - replaceable_names(corpus) == {"source", "deref", "usize"}
+def test_foreign_trait_methods_and_words_of_the_language_keep_their_names(resolved):
+    names = {function.name for function in resolved.calls.graph.functions}
+    assert names - replaceable_names(resolved) == {"source", "deref", "usize"}
 
 
 @needs_rust_analyzer
-def test_the_renamed_evidence_alone_gives_the_same_gold(corpus):
-    anchor, answer = solve(corpus.calls, "callees")
+def test_the_renamed_evidence_alone_gives_the_same_gold(resolved):
+    anchor, answer = solve(resolved.calls, "callees")
     assert sorted(function.name for function in answer.gold) == [
         *("cool_down", "find_oven", "heat_up", "slide_in", "tag_text", "weigh_loaf", "wipe_off")
     ]
     rng = random.Random(0)
-    project = ShownProject(corpus, new_names(corpus, name_pool([corpus], rng), rng), True, len)
-    pieces = Evidence(corpus).of_question([anchor, *answer.gold], answer.calls)
+    project = ShownProject(resolved, new_names(resolved, name_pool([resolved], rng), rng), True, len)
+    pieces = Evidence(resolved).of_question([anchor, *answer.gold], answer.calls)
     texts = {
         file.path: project.excerpt(file, [piece for piece in pieces if piece.file is file])
         for file in {piece.file for piece in pieces}

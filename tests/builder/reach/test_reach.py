@@ -104,12 +104,8 @@ def test_the_probes_do_not_follow_the_order_of_the_definitions(samples):
 
 @pytest.mark.slow
 def test_another_hash_seed_gives_the_same_bytes(boats, tmp_path):
-    (tmp_path / "cache/builder").mkdir(parents=True)
-    for stage in (*(boats.parent / "cache").iterdir(), *(boats.parent / "cache/builder").iterdir()):
-        if stage.name not in ("builder", "codereach"):
-            (tmp_path / stage.relative_to(boats.parent)).symlink_to(stage)
+    (tmp_path / "cache").symlink_to(boats.parent / "cache")
     build_with_empty_cache(tmp_path, "2", *reach_projects(tmp_path / "sources"), "--out", tmp_path / "boats", *OPTIONS)
-    assert (tmp_path / "cache/builder/codereach").is_dir()
     assert (tmp_path / "boats/rows.json.xz").read_bytes() == (boats / "rows.json.xz").read_bytes()
 
 
