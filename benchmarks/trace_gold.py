@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.trace_scripts import trace_scripts
-from dataset_builder.analysis.graph import CallGraph
+from dataset_builder.analysis.graph import CallGraph, Direction
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function
 from dataset_builder.sources import pin
@@ -66,11 +66,12 @@ def observe(location: str) -> tuple[CodeTree, Calls]:
 
 def compare(graph: CallGraph, calls: Calls) -> float:
     """Print what gold misses, and return the share of the observed names that are gold or neutral."""
-    observed: dict[str, defaultdict[Function, set[str]]] = {key: defaultdict(set) for key in ("upstream", "downstream")}
+    observed: defaultdict[Direction, defaultdict[Function, set[str]]] = defaultdict(lambda: defaultdict(set))
     for caller, callee in calls:
-        for direction, anchor, other in (("downstream", caller, callee), ("upstream", callee, caller)):
-            if other.role not in ("constructor", "special"):
-                observed[direction][anchor].add(other.name)
+        if callee.role != "constructor":
+            observed["downstream"][caller].add(callee.name)
+        if caller.role != "constructor":
+            observed["upstream"][callee].add(caller.name)
     questions = seen = gold = covered = 0
     for direction, names in observed.items():
         for anchor in graph.functions:

@@ -38,7 +38,10 @@ def build(
     suites = suites_of(settings.kinds)
     for suite in suites:
         suite.check_lengths(settings)
-    gathered = gather(specs, created_after)
+    wanted = [spec for spec in specs if spec.only in (None, *(suite.name for suite in suites))]
+    if not wanted:
+        raise LongcodeError("Every source has an only= that keeps it out of these tasks. Give other --tasks.")
+    gathered = gather(wanted, created_after)
     projects = [_readable_part(p, suites) for p in gathered if any(suite.can_use(p) for suite in suites)]
     own_imports = check_imports(projects)
     parts: dict[str, Part] = {}
@@ -47,7 +50,7 @@ def build(
             parts[suite.name] = suite.build(usable, suite.narrow(settings))
     samples = [row for part in parts.values() for row in part.samples]
     if not samples:
-        raise LongcodeError("These sources give no sample." + "".join(_why_empty(s, gathered, parts) for s in suites))
+        raise LongcodeError("These sources give no sample." + "".join(_why_empty(s, parts) for s in suites))
 
     tables = {table: rows for part in parts.values() for table, rows in part.tables.items()}
     data = json.dumps(tables | {"samples": samples}, sort_keys=True, separators=(",", ":")).encode()
@@ -138,9 +141,7 @@ def _readable_part(project: Project, suites: Sequence[BuilderSuite]) -> Project:
     return replace(project, code=code)
 
 
-def _why_empty(suite: BuilderSuite, projects: Sequence[Project], parts: Mapping[str, Part]) -> str:
-    if all(project.only not in (None, suite.name) for project in projects):
-        return f"\nEvery source has an only= that keeps it out of {suite.name}."
+def _why_empty(suite: BuilderSuite, parts: Mapping[str, Part]) -> str:
     dropped = parts[suite.name].dropped if suite.name in parts else {}
     reasons = [f"{count} dropped: {reason}" for reason, count in sorted(dropped.items(), key=lambda x: -x[1]) if count]
     return f"\n{suite.needs}{listed(reasons)}"

@@ -43,9 +43,9 @@ def build_reach(projects: Sequence[Project], settings: Settings) -> Part:
     chosen = {kind.name: chooser.choose(kind) for kind in PROBE_KINDS if kind.name in settings.kinds}
     rows = ReachRows(projects=table.projects, groups={}, contexts={})
     samples: defaultdict[str, list[Row]] = defaultdict(list)  # by `question_id`
-    for place, (language, projects) in enumerate(sorted(shown.items())):
-        groups = list(_name_groups(chosen, projects, place, table, settings, count))
-        composer = ReachComposer(projects, count)
+    for place, (language, own) in enumerate(sorted(shown.items())):
+        groups = list(_name_groups(chosen, own, place, table, settings, count))
+        composer = ReachComposer(own, count)
         for length in tqdm(settings.lengths, f"Composing {language}", unit="length"):
             for batch in _batches(groups, GROUPS_OF_A_SHORT_CONTEXT.get(length, GROUPS_OF_A_LONG_CONTEXT)):
                 for context in composer.compose(batch, length, settings.random("filler", length, batch[0].id)):
