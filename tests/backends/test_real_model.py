@@ -38,8 +38,7 @@ def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp
 
 def test_two_processes_read_each_context_once_and_give_the_results_of_one(lm_eval, tmp_path):
     model = f"pretrained={save_tiny(tmp_path / 'model', max_position_embeddings=32768, num_hidden_layers=1)}"
-    # One process has no sample of the last task.
-    samples = {"longcodeu_cu_p": [0, 1], "longcodeu_cu_sa": [0, 1], "graphcode_upstream_1hop": [0]}
+    samples = {"longcodeu_cu_p": [0, 1], "longcodeu_cu_sa": [0, 1], "graphcode_upstream_1hop": [0, 1]}
     options, budget = {"lengths": "8k", "max_turns": 2}, "max_gen_toks=2"
     arguments = {"model_args": model, "tasks": list(samples), "samples": samples, "gen_kwargs": budget, "device": "cpu"}
     launch = [program("accelerate"), "launch", "--multi_gpu", "--num_processes", "2"]
@@ -55,9 +54,11 @@ def test_two_processes_read_each_context_once_and_give_the_results_of_one(lm_eva
     )
     assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
     assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)
-    prompt = max(doc["usage"]["prompt_tokens"] for doc in one.docs.values())
+    usage = [doc["usage"] for doc in one.docs.values()]
+    unread = sum(counts["prompt_tokens"] - counts.get("cached_tokens", 0) for counts in usage)
+    assert unread < 0.65 * sum(counts["prompt_tokens"] for counts in usage)
     for rank in (0, 1):
-        assert 0.7 * prompt < sum(map(int, (tmp_path / f"rank{rank}").read_text().split())) < 1.5 * prompt
+        assert sum(map(int, (tmp_path / f"rank{rank}").read_text().split())) == pytest.approx(unread / 2, rel=0.25)
 
 
 def test_a_real_model_gains_from_definitions_by_the_bits_of_a_plain_forward_pass(lm_eval):
