@@ -13,7 +13,7 @@ from lm_eval_longcode.core.hashing import text_hash
 _MODEL_FILES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".json", ".jinja", ".model", ".tiktoken", ".py")
 # What PEFT keeps in attributes and not in weights.
 _ADAPTER_STATE = ("has_active_enabled_adapter", "disable_adapters", "active_adapters", "merged_adapters", "scaling")
-_SLICE_BYTES, _ROW_BYTES = 2**26, 2**13
+_ROW_BYTES = 8 * 1021  # an odd number of words, so that flipped top bits do not cancel
 
 
 def digest(value: object) -> str:
@@ -43,8 +43,8 @@ def checkpoint(name: str, revision: object = None, cache_dir: str | None = None)
 def tokenizer_hash(tokenizer: Any) -> str:
     if not hasattr(tokenizer, "backend_tokenizer"):
         return digest(sorted(tokenizer.get_vocab().items()))
-    # Each call sets the padding and the truncation anew.
-    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
+    tokenizer.encode("a")  # It turns off the padding and the truncation that the last call may have left on.
+    rules = text_hash(tokenizer.backend_tokenizer.to_str())
     return digest([rules, tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.chat_template])
 
 
@@ -79,7 +79,7 @@ def _weights_hash(model: Any) -> str:
 
 
 def _checksums(tensor: Any) -> Iterator[bytes]:
-    """Lay a tensor's bits out as a table, and yield the exact sums of its rows and columns.
+    """Lay a tensor's bits out as a table, and yield the sums of its rows and columns.
 
     Every value counts, and so does its place. The sums are made on the tensor's device, and only they leave it.
     """
@@ -91,9 +91,12 @@ def _checksums(tensor: Any) -> Iterator[bytes]:
         for name in tensor.__tensor_flatten__()[0]:
             yield from _checksums(getattr(tensor, name))
         return
-    for part in tensor.contiguous().view(-1).view(torch.uint8).split(_SLICE_BYTES):
-        table = torch.nn.functional.pad(part, (0, -len(part) % _ROW_BYTES)).view(-1, _ROW_BYTES).view(torch.int16)
-        yield torch.cat([table.sum(axis, dtype=torch.int32) for axis in (0, 1)]).cpu().numpy().tobytes()
+    data = tensor.contiguous().view(-1).view(torch.uint8)
+    data = data.clone() if data.storage_offset() % 8 else data
+    end = len(data) - len(data) % _ROW_BYTES
+    table = data[:end].view(torch.int64).view(-1, _ROW_BYTES // 8)
+    for part in (table.sum(0), table.sum(1), data[end:]):
+        yield part.cpu().numpy().tobytes()
 
 
 def engine_arguments(arguments: Mapping[str, Any]) -> list[tuple[str, Any]]:

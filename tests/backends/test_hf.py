@@ -193,6 +193,7 @@ def test_a_run_past_the_trained_window_says_so_unless_the_model_was_extended(lm_
 
 CHANGES = {
     "the last weight": lambda lm: lm.model.model.embed_tokens.weight.data[-1, -1].mul_(1 + 2**-20),
+    "every other sign": lambda lm: lm.model.lm_head.weight.data[:, 1::2].neg_(),
     "every sign": lambda lm: lm.model.lm_head.weight.data.neg_(),
     "the order of rows": lambda lm: (weight := lm.model.lm_head.weight.data).copy_(weight.roll(128, 0)),
     "the configuration": lambda lm: setattr(lm.model.config, "rms_norm_eps", 0.1),
