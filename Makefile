@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
-MODEL := HuggingFaceTB/SmolLM2-135M
+MODEL := ibm-granite/granite-4.0-350m
 # The installs compile nothing, so without this every start of Python would compile torch and the harness anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -13,17 +13,19 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: setup.cfg setup.py | $(BIN)/python
-	$(BIN)/python -m pip install -q --no-compile "$(TORCH)" -e ".[hf]"
+	$(BIN)/python -m pip install -q --no-compile "$(TORCH)" -e ".[hf,report]"
 	touch $@
 
 $(VENV)/.dev: setup.cfg setup.py | $(BIN)/python
 	$(BIN)/python -m pip install -q --no-compile "$(TORCH)" -e ".[hf,builder,report,dev]"
 	touch $@
 
+# One sample each of LongCodeU, GraphCode and CodeReach. The short reply budget keeps a looping model from taking long.
 demo: $(VENV)/.demo
-	$(BIN)/lm_eval --tasks codereach --limit 3 --metadata '{"lengths": "2k,4k,8k"}' \
-		--model hf --model_args pretrained=$(MODEL),dtype=float32 --device cpu \
+	$(BIN)/lm_eval --tasks longcodeu_dra_t2,graphcode_downstream_1hop,codereach_signature --limit 1 \
+		--model hf --model_args pretrained=$(MODEL),dtype=float32 --device cpu --gen_kwargs max_gen_toks=256 \
 		--log_samples --output_path runs/demo
+	$(BIN)/longcode report runs/demo --out runs/demo-report
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -44,11 +46,14 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.overhead
 	$(BIN)/python -m benchmarks.ladder
 	$(BIN)/python -m benchmarks.billing
+	$(BIN)/python -m benchmarks.replicas
 	$(BIN)/python -m benchmarks.hf_cache
+	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.agent_cache --engine hf
 
 # vLLM is no dependency of the tests, so name the Python of an environment that has it and this package.
 bench-vllm:
 	$(PYTHON) -m benchmarks.engine --profile
 	$(PYTHON) -m benchmarks.engine --profile --wide
+	$(PYTHON) -m benchmarks.engine_reads
 	$(PYTHON) -m benchmarks.agent_cache --engine vllm
