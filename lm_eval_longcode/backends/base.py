@@ -5,23 +5,36 @@ from __future__ import annotations
 import abc
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import likelihood
 from lm_eval_longcode.backends.prompts import Prompter
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
+from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.decoding import temperature_of
-from lm_eval_longcode.runner.sanity import stop_or_warn
-from lm_eval_longcode.runner.scheduling import WaveSize
 from lm_eval_longcode.scoring.replies import THOUGHT_START, opens_thought
 
 log = logging.getLogger("lm_eval.longcode")
 MIN_TOKEN_RATIO = 0.55  # few tokenizers need less than this share of our estimate for a prompt
+
+
+class WaveSize(NamedTuple):
+    """The most that a backend is given at once. It always gets one context or one episode."""
+
+    tokens: int = 4_000_000
+    requests: int = 512
+    episodes: int = 64
+
+
+def stop_or_warn(options: Options, fault: str, warn: Callable[[str], None]) -> None:
+    if options.sanity_checks == "stop":
+        raise LongcodeError(f"{fault} To go on regardless, set the option sanity_checks=warn.")
+    warn(fault)
 
 
 def derives_from(lm: Any, name: str) -> bool:

@@ -20,7 +20,6 @@ from lm_eval_longcode.backends.prompts import PROMPT_END, LocalPrompter, Prompt,
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
-from lm_eval_longcode.runner.sanity import FIRST_REPLIES
 from lm_eval_longcode.scoring.replies import reasoning_of
 
 TEMPLATE_TOKENS = 48  # at most, that a chat template puts after the last message
@@ -52,7 +51,7 @@ class Engine(Backend):
     """The harness cuts an over-long prompt from the left, so none is ever handed to it."""
 
     batch_size: float = 1
-    first_batch_size = 2 * FIRST_REPLIES  # so that a doomed run shows early
+    first_batch_size = 16  # so that a doomed run shows early
     model_seed = DEFAULT_SEED
     prompter: LocalPrompter
 

@@ -13,6 +13,7 @@ from lm_eval.models.huggingface import HFLM
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import identity, likelihood
+from lm_eval_longcode.backends.base import WaveSize
 from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.kv_cache import MIN_CHUNK_TOKENS, TRIAL_TEXT, Reader
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
@@ -20,7 +21,6 @@ from lm_eval_longcode.backends.prompts import PROBE, refuse_format
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.decoding import mix
-from lm_eval_longcode.runner.scheduling import WaveSize
 
 # A model's generation_config.json may set these, and each would make decoding other than greedy.
 _NEUTRAL_SETTINGS = {"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "num_beams": 1}

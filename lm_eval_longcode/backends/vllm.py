@@ -18,13 +18,13 @@ from packaging.version import Version
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import identity, likelihood
+from lm_eval_longcode.backends.base import WaveSize
 from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import INDENTED_CODE, LocalPrompter, refuse_format
 from lm_eval_longcode.backends.replicas import Replicas
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.scheduling import WaveSize
 
 _ONE_TOKEN: dict[str, Any] = {"temperature": 0, "max_tokens": 1, "detokenize": False}
 
