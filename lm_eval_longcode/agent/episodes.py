@@ -132,8 +132,8 @@ class AgentEpisode(Episode):
         if reply.text != turn.message["content"]:
             logged["raw"] = reply.text
         record.transcript.append(logged)
-        has_answered = not turn.calls and (has_tagged_answer(text) or (text in self._pauses and _answers(record, text)))
-        if has_answered or not self._turns_left:
+        is_repeat = text in self._pauses and holds_answer(text, _given_names(record))
+        if (not turn.calls and (is_repeat or has_tagged_answer(text))) or not self._turns_left:
             record.reply = final_reply(record)
             return
         if self._has_stopped_exploring(turn, text):
@@ -144,7 +144,8 @@ class AgentEpisode(Episode):
         """A model may pause to think aloud. It has stopped if a reminder brings nothing new, or its next pause does."""
         if turn.calls:
             return self._was_reminded and self._calls.issuperset(map(_spelled, turn.calls))
-        return self._was_reminded or text in self._pauses or (bool(self._pauses) and _answers(self.record, text))
+        answers_again = bool(self._pauses) and holds_answer(text, _given_names(self.record))
+        return self._was_reminded or text in self._pauses or answers_again
 
     def _ask_again(self, turn: Turn, text: str) -> None:
         """Answer the turn with its calls' results, or with a reminder, and ask for the next one."""
@@ -191,9 +192,9 @@ def _spelled(call: Call) -> str:
     return repr((call.name, call.arguments))
 
 
-def _answers(record: Record, text: str, beside_call: bool = False) -> bool:
-    given = [(record.anchor_name or "").lstrip("#"), *(tool.name for tool in ALL_TOOLS)]
-    return holds_answer(text, given, beside_call)
+def _given_names(record: Record) -> list[str]:
+    """Return the names that the first message gives, so that a reply does not answer by naming them."""
+    return [(record.anchor_name or "").lstrip("#"), *(tool.name for tool in ALL_TOOLS)]
 
 
 def final_reply(record: Record) -> str:
@@ -201,13 +202,17 @@ def final_reply(record: Record) -> str:
 
     If none does, it is the record's own, unless that came with a call and could be taken for an answer.
     """
+    given = _given_names(record)
     replies = [
         (message.get("raw", message["content"]) or "", "tool_calls" in message or "<tool_call>" in message["content"])
         for message in reversed(record.transcript)
         if message["role"] == "assistant"
     ]
     for reply, has_call in replies:
-        if _answers(record, final_text(reply), has_call):
+        if holds_answer(final_text(reply), given, has_call):
+            return reply
+    for reply, has_call in replies:  # A list that is empty, or has only given names, is the last choice.
+        if not has_call and answer_mentions(final_text(reply), given) is not None:
             return reply
     ends_in_call = bool(replies) and replies[0][1]
     return "" if ends_in_call and answer_mentions(final_text(record.reply)) is not None else record.reply

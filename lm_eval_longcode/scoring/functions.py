@@ -67,6 +67,7 @@ def scan(line: str, open_quote: str = "") -> ScannedLine:
             depth -= 1
 
 
+@functools.lru_cache(maxsize=32)  # One gold is read for many replies. No caller changes the list.
 def find_functions(text: str, nested: bool = False) -> list[FunctionText]:
     """Return the outermost functions and methods in order; with `nested`, those inside them too."""
     lines = text.split("\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,7 @@ class Gold:
     neutral: Sequence[str] = ()
     hops: Sequence[Sequence[str]] = ()  # a call graph's names, hop by hop
     anchor_name: str | None = None  # the function that the question is about, which is neutral
+    likeness: Callable[[str, str], float] | None = None  # stands in for CodeBLEU where only the pairing is wanted
 
     @property
     def given_names(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lm_eval_longcode.languages import LANGUAGES, language_of
@@ -32,7 +32,7 @@ class Mention:
 
     path: str  # empty if no file is given
     parts: tuple[str, ...]  # any modules, any classes, and then the function's own name; empty for a file alone
-    scopes: int = field(default=0, compare=False)  # how many of the first parts are followed by `::`
+    scopes: int = 0  # how many of the first parts are followed by `::`
 
     def __str__(self) -> str:
         return qualified_name(self.path, ".".join(self.parts))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from lm_eval_longcode.scoring.answers import (
     ANSWER_TAG,
@@ -157,7 +158,10 @@ def read_mentions(text: str, given: Collection[str] = ()) -> list[Mention] | Non
     mentions = answer_mentions(text, given)
     if mentions is None:
         return None
-    return [mention for mention in dict.fromkeys(mentions) if str(mention).lower() not in WORDS_FOR_NOTHING]
+    distinct: dict[str, Mention] = {}
+    for mention in mentions:
+        distinct.setdefault(str(mention), mention)
+    return [mention for name, mention in distinct.items() if name.lower() not in WORDS_FOR_NOTHING]
 
 
 def _is_neutral(mention: Mention, neutral: Sequence[QualifiedName]) -> bool:
@@ -171,25 +175,35 @@ def _is_neutral(mention: Mention, neutral: Sequence[QualifiedName]) -> bool:
     return False
 
 
-def grade_qualified_names(text: str, gold: Gold) -> Grade:
-    mentions = read_mentions(text, gold.given_names)
-    wanted = list(dict.fromkeys(map(QualifiedName.parse, gold.items)))
-    neutral = [QualifiedName.parse(item) for item in gold.neutral]
-    unmatched = list(wanted)
+@functools.lru_cache(maxsize=8192)  # A report sets many runs' replies against one gold.
+def _meaning(mention: Mention, items: tuple[str, ...], neutral_items: tuple[str, ...]) -> tuple[list[str], bool]:
+    """Return the gold items that a mention names, and else whether it is neutral."""
+    neutral = [QualifiedName.parse(item) for item in neutral_items]
+    named = [function for function in map(QualifiedName.parse, items) if mention.names(function)]
+    if any(function.parts == mention.parts and mention.names(function) for function in neutral):
+        # What looked like a module is the function around a neutral one.
+        named = [function for function in named if function.parts == mention.parts]
+    return list(map(str, named)), not named and _is_neutral(mention, neutral)
+
+
+def mark_mentions(mentions: Iterable[Mention], gold: Gold) -> list[Mark]:
+    items, neutral = tuple(gold.items), tuple(gold.neutral)
+    unmatched = list(dict.fromkeys(str(QualifiedName.parse(item)) for item in items))
     marks = []
     # Those with a path go first, so that a bare `Class.method` cannot take the function that one of them names.
-    for mention in sorted(mentions or (), key=lambda mention: not mention.path):
-        named = [function for function in wanted if mention.names(function)]
-        if any(function.parts == mention.parts and mention.names(function) for function in neutral):
-            # What looked like a module is the function around a neutral one.
-            named = [function for function in named if function.parts == mention.parts]
-        new = [function for function in named if function in unmatched]
-        if new:
+    for mention in sorted(mentions, key=lambda mention: not mention.path):
+        named, is_neutral = _meaning(mention, items, neutral)
+        if new := [function for function in named if function in unmatched]:
             unmatched.remove(new[0])
-            marks.append(Mark(str(new[0]), "matched", 1.0))
+            marks.append(Mark(new[0], "matched", 1.0))
         elif not named:  # A second spelling of a matched function is one answer, as a repeat is.
-            marks.append(Mark(str(mention), "neutral" if _is_neutral(mention, neutral) else "extra"))
-    marks += [Mark(str(function), "missed") for function in unmatched]
+            marks.append(Mark(str(mention), "neutral" if is_neutral else "extra"))
+    return marks + [Mark(function, "missed") for function in unmatched]
+
+
+def grade_qualified_names(text: str, gold: Gold) -> Grade:
+    mentions = read_mentions(text, gold.given_names)
+    marks = mark_mentions(mentions or (), gold)
     scores = f1_scores(marks)
     scores["exact_match"] = float(scores["score"] == 1)
     return Grade([str(mention) for mention in mentions or ()], scores, mentions is not None, marks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -59,9 +59,9 @@ def match_functions(predicted: Sequence[FunctionText], gold: Gold) -> list[Mark]
             namesakes[function.name].append(function.text)
         else:
             unpaired.append(Mark(function.name, "extra", predicted=function.text))
-    marks = []
+    marks, likeness = [], gold.likeness or code_bleu
     for name, functions in gold_by_name.items():
-        marks += _pair_namesakes(name, namesakes[name], functions, is_anchor=name == gold.anchor_name)
+        marks += _pair_namesakes(name, namesakes[name], functions, name == gold.anchor_name, likeness)
     return marks + out_of_reach + unpaired
 
 
@@ -92,12 +92,14 @@ def _similarity(text: str, others: Sequence[str]) -> float:
     return max(fuzz.ratio(text[:_COMPARED_CHARACTERS], other[:_COMPARED_CHARACTERS]) for other in others)
 
 
-def _pair_namesakes(name: str, texts: list[str], gold: list[_GoldFunction], is_anchor: bool) -> list[Mark]:
+def _pair_namesakes(
+    name: str, texts: list[str], gold: list[_GoldFunction], is_anchor: bool, likeness: Callable[[str, str], float]
+) -> list[Mark]:
     """Pair the functions of one name by best match. Each side is used once."""
     pairs = []
     for gold_index, function in enumerate(gold):
         for index in _most_similar(texts, function, len(gold)):
-            credit, definition = max((code_bleu(texts[index], other), other) for other in function)
+            credit, definition = max((likeness(texts[index], other), other) for other in function)
             pairs.append(_Pair(credit, index, gold_index, definition))
     marks = []
     paired = set()

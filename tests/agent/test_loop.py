@@ -78,6 +78,8 @@ def test_a_real_model_that_has_stopped_exploring_is_done_in_three_more_turns(cas
         ([call(1, "So far:\n- load\n- save\n"), ""], 4, 1),
         ([PROSE, "<think>It is `main`"], 3, 1),
         ([PROSE, TOO_LONG], 1, 1),
+        ([PROSE, "- `send` itself", ""], 3, 1),
+        (["- `send` itself", "No tool call."], 3, 0),
     ],
 )
 def test_the_last_reply_that_holds_an_answer_counts(turns, count, score, protocol):

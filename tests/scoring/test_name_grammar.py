@@ -90,6 +90,7 @@ def test_names_in_groups_and_in_fields(body):
         ("p/a.rs::helper.bako", "p/a.rs::bako", "extra"),
         ("p/a.rs::outer::bako", "p/a.rs::bako", "neutral"),
         ("p/a.py::outer.bako", "p/a.py::bako", "neutral"),
+        ("p/a.rs::helper::bako", "p/a.rs::bako", "matched"),
         ("p/a.rs::inline_module::bako", "p/a.rs::bako", "matched"),
     ],
 )
