@@ -14,6 +14,8 @@ import inspect_ai
 from inspect_ai import dataset, model, scorer, solver, util
 
 from lm_eval_longcode import score_reply
+from lm_eval_longcode.backends.api import trials
+from lm_eval_longcode.backends.api.chat import is_hosted
 from lm_eval_longcode.backends.api.prompt_cache import is_new_gpt
 from lm_eval_longcode.backends.api.responses import read_stored
 from lm_eval_longcode.batch.prompts import pending_samples
@@ -50,6 +52,8 @@ class _Run:
         self._replies: dict[tuple[str, int], Reply] = {}
         self._failed_contexts: list[str] = []  # one for each error
         self._has_answer = False
+        self._opens_reasoning: bool | None = None
+        self._trying_reasoning = anyio.Lock()
         return "longcode"
 
     async def ask(self, state: solver.TaskState, generate: solver.Generate) -> None:
@@ -72,6 +76,9 @@ class _Run:
         try:
             await generate(state, **({"max_tokens": request.max_tokens} if self._sets_budget else {}))
             reply = _reply_of(state.output, request)
+            if trials.may_be_draft(reply) and not is_hosted(state.model.name) and await self._template_opens():
+                reply = trials.as_draft(reply)
+                state.output.completion = reply.text
         except util.LimitExceededError:
             raise
         except Exception as error:  # Each provider has errors of its own.
@@ -87,6 +94,16 @@ class _Run:
             state.output.error = reply.detail
             state.output.choices[0].stop_reason = "content_filter" if reply.filtered else "model_length"
         return reply
+
+    async def _template_opens(self) -> bool:
+        """Tell, by a trial as in a live run, whether the server's chat template opens the reasoning."""
+        async with self._trying_reasoning:
+            if self._opens_reasoning is None:
+                question = trials.EASY_QUESTION
+                config = model.GenerateConfig(max_tokens=question.max_tokens)
+                trial = await model.get_model().generate(question.messages[0]["content"] or "", config=config)
+                self._opens_reasoning = trials.closes_unopened_reasoning(trial.completion)
+        return self._opens_reasoning
 
     async def complete_sample(self, id: str | int, epoch: int, scores: Any) -> None:
         job, reply = self._jobs[str(id)], self._replies.pop((str(id), epoch), None)

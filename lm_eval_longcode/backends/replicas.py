@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import TypeVar
 
 from lm_eval_longcode.core.exchange import Request
+
+Key = TypeVar("Key")
+
+
+def spread(sizes: Mapping[Key, float], loads: Sequence[float]) -> dict[Key, int]:
+    """Give each piece of work the least loaded rank. The largest go first, so that the small ones even the loads."""
+    ranks, loads = {}, list(loads)
+    for key in sorted(sizes, key=lambda key: -sizes[key]):
+        ranks[key] = loads.index(min(loads))
+        loads[ranks[key]] += sizes[key]
+    return ranks
 
 
 class Replicas:
@@ -14,30 +26,27 @@ class Replicas:
 
     def __init__(self, count: int) -> None:
         self._loads = [0.0] * count  # the characters that each has had to read
-        self._ranks: dict[str, int] = {}
+        self._ranks: dict[str | int, int] = {}
         self._contexts: dict[str, int] = {}  # the characters of each that its replica has read
         self._episodes: dict[str, int] = {}
 
     def deal(self, requests: Sequence[Request]) -> list[int]:
         """Return the rank of each request's replica."""
-        parts = defaultdict(list)
-        for index, request in enumerate(requests):
-            parts[request.prefix or index].append(index)
         # A first turn does not show how long its episode will grow, so each is expected to be as the earlier ones.
         usual_episode = fmean(self._episodes.values() or [1])
-        work = {key: sum(self._unread(requests[index]) for index in indices) for key, indices in parts.items()}
-        expected = work | dict.fromkeys(self._episodes.keys() - self._ranks.keys(), usual_episode)
-        ranks, loads = [0] * len(requests), list(self._loads)
-        # Those that have a replica go first, and then the largest, so that the small ones even out the loads.
-        for key in sorted(parts, key=lambda key: (key not in self._ranks, -expected[key])):
-            rank = loads.index(min(loads))
-            if isinstance(key, str):
-                rank = self._ranks.setdefault(key, rank)
-            loads[rank] += expected[key]
-            self._loads[rank] += work[key]
-            for index in parts[key]:
-                ranks[index] = rank
-        return ranks
+        keys = [request.prefix or index for index, request in enumerate(requests)]
+        new: Counter[str | int] = Counter()
+        for key, request in zip(keys, requests, strict=True):
+            if key in self._ranks:
+                self._loads[self._ranks[key]] += self._unread(request)
+            else:
+                new[key] += self._unread(request)
+        expected = {key: usual_episode if key in self._episodes else new[key] for key in new}
+        ranks = spread(expected, self._loads)
+        for key, rank in ranks.items():
+            self._loads[rank] += new[key]
+        self._ranks |= {key: rank for key, rank in ranks.items() if isinstance(key, str)}
+        return [ranks[key] if key in ranks else self._ranks[key] for key in keys]
 
     def _unread(self, request: Request) -> int:
         prefix, characters = request.prefix, request.characters

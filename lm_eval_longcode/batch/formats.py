@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from lm_eval_longcode.agent.setup import Setup
-from lm_eval_longcode.backends.api.chat import limits_of
+from lm_eval_longcode.backends.api.chat import refuses_temperature
 from lm_eval_longcode.batch.prompts import Pending, available
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.errors import LongcodeError
@@ -46,7 +46,7 @@ def _open_openai(model: str, setup: Setup) -> MakeLine:
     from lm_eval_longcode.harness.offline import openai_bodies
 
     body = openai_bodies(model, setup)
-    if limits_of(model, setup.decoding).refuses_temperature:
+    if refuses_temperature(model, setup.decoding):
         sent = body(Request([{"role": "user", "content": "?"}], 1, setup.decoding), False)
         if refused := [name for name in ("temperature", "top_p") if sent.get(name, 1) != 1]:
             raise LongcodeError(

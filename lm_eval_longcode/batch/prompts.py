@@ -110,8 +110,6 @@ def _checked_options(given: Mapping[str, Any]) -> Options:
 
 def pending_samples(tasks: str | Iterable[str], limit: int | None, options: Mapping[str, Any]) -> list[Pending]:
     """Return the samples that a call from Python or Inspect asks for."""
-    if limit is not None and (type(limit) is not int or limit < 1):
-        raise LongcodeError(f"Wrong limit {limit!r}. Give a whole number, 1 or more.")
     names = map(str, tasks) if isinstance(tasks, Iterable) and not isinstance(tasks, str) else [str(tasks)]
     contexts = pending_by_context(choose(expand_tasks(names), _checked_options(options), limit))
     return [pending for questions in contexts for pending in questions]

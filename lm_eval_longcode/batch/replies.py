@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from lm_eval_longcode.backends.api.responses import read_stored
+from lm_eval_longcode.backends.api.trials import as_draft, closes_unopened_reasoning, may_be_draft
 from lm_eval_longcode.batch.prompts import pending_by_context, unknown_id
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.secrets import masked
-from lm_eval_longcode.errors import LongcodeError, SampleError
+from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import Finding, listed
 from lm_eval_longcode.results.run import RunFile
 from lm_eval_longcode.results.settings import UNNAMED
@@ -29,6 +30,10 @@ log = logging.getLogger("lm_eval.longcode")
 NO_LINE = (
     "The files of replies have no line for it. If it was never asked, give the --tasks, --lengths, --subset and "
     "--limit that `longcode prompts` was given."
+)
+_HIDDEN_OPENING = (
+    "The replies close reasoning that they never open, so the model's chat template opens it. The budget cut off {} of "
+    "them before that end, and their drafts would be scored as answers. Add --opens-reasoning, which scores them 0."
 )
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes a missing value as NaN.
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")  # Files that were joined may each bring a byte-order mark.
@@ -119,6 +124,7 @@ def imported_run(
     model: str | None,
     limit: int | None,
     window: int | None,
+    opens_reasoning: bool,
 ) -> RunFile:
     """Return the run. Its results hold what the replies show and what the user states, and no other setting."""
     samples = [pending for questions in pending_by_context(chosen) for pending in questions]
@@ -131,7 +137,7 @@ def imported_run(
         lines_of[jobs[line.id.strip()]].append(line)
     stops = EarlyStops((pending.job for pending in samples), log.warning)
     for _, _, job in tqdm(samples, "Scoring", unit="sample", disable=None):
-        stops.see(job, _replay(job, lines_of[job], window))
+        stops.see(job, _replay(job, lines_of[job], window, opens_reasoning))
 
     by_sample = {(task, job.entry.id): job for _, task, job in samples}
     of_tasks = {task.name: [by_sample[task.name, entry.id] for entry in task.entries] for task in chosen}
@@ -139,6 +145,10 @@ def imported_run(
     setup = chosen[0].setup
     if len(served) > 1:
         stop_or_warn(setup.options, str(Finding("several_models", about=listed(served))), log.warning)
+    scored = [pending.job.record for pending in samples if pending.job.record.status == "ok"]
+    drafts = sum(may_be_draft(Reply(one.reply, one.finish_reason, reasoning=one.reasoning)) for one in scored)
+    if drafts and any(closes_unopened_reasoning(record.reply) for record in scored):
+        stop_or_warn(setup.options, _HIDDEN_OPENING.format(drafts), log.warning)
     results = results_without_harness(chosen, model or " and ".join(served) or UNNAMED, "imported", limit)
     results["system_instruction"] = setup.system
     stated = {"window": window, "max_gen_toks": setup.budget}
@@ -149,12 +159,10 @@ def imported_run(
     return RunFile(results, {name: [judge(job.record) for job in of_task] for name, of_task in of_tasks.items()})
 
 
-def _replay(job: Job, lines: Sequence[ResultLine], window: int | None) -> Reply | None:
+def _replay(job: Job, lines: Sequence[ResultLine], window: int | None, opens_reasoning: bool) -> Reply | None:
     """End a job with the one reply among its lines. Any number of them may have failed, in earlier batches."""
-    try:
-        episode = job.start()
-    except SampleError as error:
-        job.fail(error)
+    episode = job.try_start()
+    if episode is None:
         return None
     replies = [line.reply(job.request(episode), window) for line in lines]
     answered = [line for line, reply in zip(lines, replies, strict=True) if not reply.failure]
@@ -165,5 +173,6 @@ def _replay(job: Job, lines: Sequence[ResultLine], window: int | None) -> Reply 
         )
     replies.sort(key=lambda reply: ([None, "too_long", "error"].index(reply.failure), reply.detail))
     reply = replies[0] if replies else Reply(failure="error", detail=NO_LINE)
+    reply = as_draft(reply) if opens_reasoning and may_be_draft(reply) else reply
     job.receive(episode, reply)
     return reply

@@ -14,11 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from lm_eval_longcode.batch.formats import FORMATS, write_prompts
+from lm_eval_longcode.batch.prompts import id_maker, pending_by_context
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
 from lm_eval_longcode.core.options import option_names
 from lm_eval_longcode.core.sample import parse_tokens
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.results.folders import read_runs
 from lm_eval_longcode.runner.choosing import ChosenTask
 
 _FLAGS_OF_SCORE = ("model", "dataset", "lengths", "subset", "limit", "system_instruction")
@@ -34,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     """Add what `score` takes too, so that one list of options serves both."""
     add = parser.add_argument
-    add("--format", choices=("jsonl", "openai-batch", "anthropic-batch"), default="jsonl", help="of the prompts' files")
+    add("--format", choices=FORMATS, default="jsonl", help="of the prompts' files")
     add("--model", help="the model's name; a provider's format needs it")
     add("--file-tokens", metavar="TOKENS", help="at most about so many prompt tokens in a file of prompts, such as 5m")
     add("--gen_kwargs", "--gen-kwargs", nargs="+", default=[], metavar="KEY=VALUE", help="as for lm_eval")
@@ -44,9 +47,6 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.batch.formats import FORMATS, write_prompts
-    from lm_eval_longcode.batch.prompts import pending_by_context
-
     if chosen_options(args).max_cost is not None:
         raise LongcodeError("A batch cannot stop at `max_cost`. Leave it out, and use `longcode plan --budget`.")
     if args.format != "jsonl" and not args.model:
@@ -86,9 +86,6 @@ def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> lis
 
 def _ended_ids(run_folder: Path, chosen_ids: set[str]) -> set[str]:
     """Return the ids that a new batch would not change: those that are scored or too long."""
-    from lm_eval_longcode.batch.prompts import id_maker
-    from lm_eval_longcode.results.folders import read_runs
-
     statuses = []
     for saved in read_runs(run_folder):
         for task, records in saved.records.items():

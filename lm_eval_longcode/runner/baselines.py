@@ -9,7 +9,6 @@ from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
-from lm_eval_longcode.errors import SampleError
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.suites import KINDS, Kind
 from lm_eval_longcode.suites.judging import judge
@@ -45,10 +44,9 @@ def _script(name: str, sample: Sample, setup: Setup) -> Script:
 
 def play(name: str, job: Job) -> Record:
     """Return the judged record of a baseline's episode. All but the oracle are held to the reply budget."""
-    try:
-        episode = job.start()
-    except SampleError as error:
-        return Record.of_error(job.entry, job.setup.official, error)
+    episode = job.try_start()
+    if episode is None:
+        return job.record
     script = _script(name, episode.sample, job.setup)
     text = next(script)
     while request := episode.request:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.datasets import Entry, Selection, select
-from lm_eval_longcode.errors import NoSamplesError
+from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.results.settings import TASK_VERSION, provenance
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.suites import Suite
@@ -37,6 +37,8 @@ class ChosenTask(NamedTuple):
 
 def choose(tasks: Iterable[Task], options: Options, limit: int | None = None) -> list[ChosenTask]:
     """Return each task with its first `limit` samples. One without any is skipped, unless all are."""
+    if limit is not None and (type(limit) is not int or limit < 1):
+        raise LongcodeError(f"Wrong limit {limit!r}. Give a whole number of samples, 1 or more.")
     chosen = []
     errors = []
     for task in tasks:

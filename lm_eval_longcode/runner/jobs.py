@@ -13,6 +13,7 @@ from lm_eval_longcode.core.exchange import Reply, Request, TruncationCheck
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.datasets import Dataset, Entry
+from lm_eval_longcode.errors import SampleError
 from lm_eval_longcode.runner.bill import cost_of
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites import KINDS, Kind
@@ -87,6 +88,14 @@ class Job:
         episode = AgentEpisode if self.setup.has_tools else self.kind.suite.episode
         return episode(sample, self.setup, self.draw)
 
+    def try_start(self) -> Episode | None:
+        """Begin its episode. If the sample cannot be had, end the job with an error."""
+        try:
+            return self.start()
+        except SampleError as error:
+            self.record = Record.of_error(self.entry, self.setup.official, error)
+            return None
+
     def request(self, episode: Episode) -> Request:
         """Return what an episode that has not ended asks of the backend."""
         assert episode.request is not None
@@ -94,7 +103,7 @@ class Job:
 
     def receive(self, episode: Episode, reply: Reply) -> None:
         """Count a reply and hand it to the episode. If that ends it, keep its record."""
-        self.tally.cost += 0 if reply.from_cache else cost_of(self.request(episode), reply)
+        self.tally.cost += 0 if reply.from_cache else cost_of(self.request(episode), reply) + reply.trial_cost
         self.tally.usage.update(reply.usage)
         if not reply.failure:
             self.tally.served_models.update([reply.model] if reply.model else [])
@@ -112,7 +121,3 @@ class Job:
         self.record = episode.record
         if self.kind.find_real_items and self.record.status == "ok":
             self.record.real_items = self.kind.find_real_items(episode.sample, final_text(self.record.reply))
-
-    def fail(self, error: Exception) -> None:
-        """End a job whose sample cannot be had."""
-        self.record = Record.of_error(self.entry, self.setup.official, error)

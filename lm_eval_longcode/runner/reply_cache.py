@@ -20,7 +20,7 @@ from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 log = logging.getLogger("lm_eval.longcode")
 KEY_PREFIX = "longcode/1/"  # Users have paid for the replies under these keys, so an API's keys never change.
 LOCK_SECONDS = 30
-_SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache"}
+_SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache", "trial_cost"}
 
 
 class Model(Protocol):

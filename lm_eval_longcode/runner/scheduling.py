@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from lm_eval_longcode.agent.episodes import Episode
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.errors import LongcodeError, SampleError
+from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import Finding
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.runner.reply_cache import Model, ReplyCache
@@ -128,10 +128,9 @@ class _Runner:
     def _run_wave(self, wave: Sequence[Job]) -> None:
         live: list[tuple[Job, Episode]] = []
         for job in wave:
-            try:
-                live.append((job, job.start()))
-            except SampleError as error:
-                job.fail(error)
+            if episode := job.try_start():
+                live.append((job, episode))
+            else:
                 self._advance(job, None, 0)
         while live:
             requests = [job.request(episode) for job, episode in live]

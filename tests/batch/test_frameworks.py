@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lm_eval_longcode import samples, score_reply
+from lm_eval_longcode.backends.api.trials import TRIAL
 from lm_eval_longcode.datasets.recipe import Recipe
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.results.diagnosis import Finding
@@ -114,7 +115,7 @@ def inspect_eval(tmp_path, monkeypatch):
     monkeypatch.setenv("LOCAL_API_KEY", "none")
 
     def run(answer, tasks="longcodeu", dataset=V1, **settings):
-        with ModelServer(answer) as server:
+        with ModelServer(answer, answers_trials=True) as server:
             model = {"model": "openai-api/local/m", "model_base_url": f"{server.url}/v1", "max_retries": 0}
             task = {"tasks": f"lm_eval_longcode/{tasks}", "task_args": {"dataset": dataset}}
             (log,) = inspect_ai.eval(**task, **model, log_dir=str(tmp_path), display="none", **settings)
@@ -164,6 +165,17 @@ def test_inspect_stops_where_a_live_run_stops_and_keeps_its_own_room_for_thinkin
     assert log.status == "error" and "No such key." in log.error.message
     log, sent = inspect_eval(lambda body: whole_body("No."), limit=1, reasoning_effort="high")
     assert log.status == "success" and not {"max_tokens", "max_completion_tokens"} & sent[0].keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("trial", "is_answer"), [("Easy.\n</think>\n\n5", False), ("5", True)])
+def test_inspect_scores_a_cut_off_reply_unless_a_trial_shows_it_to_be_reasoning(inspect_eval, answer, trial, is_answer):
+    def cut_off(body):
+        return whole_body(trial) if text_of(body).startswith(TRIAL) else whole_body(answer(body), finish="length")
+
+    log, _ = inspect_eval(cut_off, "codeladder", LADDER, max_tokens=77)
+    score, coverage = (result.metrics["all"].value for result in log.results.scores)
+    assert (score > 0, coverage) == (is_answer, 1)
 
 
 @pytest.mark.slow

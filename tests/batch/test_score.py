@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lm_eval_longcode import score_reply
 from lm_eval_longcode.batch.replies import read_replies
 from lm_eval_longcode.results.diagnosis import Finding
 from lm_eval_longcode.results.folders import read_runs
@@ -122,6 +123,25 @@ def test_reasoning_that_our_default_budget_cut_off_stops_the_import(prompts, sco
     assert str(Finding("reasoning_cut_off", 1, 1)) in score(lines)
     run = score(lines, arguments=["--metadata", '{"sanity_checks": "warn"}'])
     assert run.value("codeladder", "coverage") == 1 and run.docs[first["id"].partition("--")[0]]["scores"]["score"] == 0
+
+
+@pytest.mark.parametrize("ending", ["length", "MAX_TOKENS", "incomplete", "stop", None])
+def test_a_null_reply_that_used_up_its_budget_scores_0_however_it_ended(prompts, score, ending):
+    first = prompts()[0]
+    line = {"id": first["id"], "reply": None, "finish_reason": ending, "usage": {"output_tokens": 50.0}}
+    run = score([line], arguments=["--max-gen-toks", 50])
+    assert run.docs[first["id"].partition("--")[0]]["scores"]["score"] == 0
+
+
+def test_a_draft_whose_opening_the_template_hid_is_not_scored_as_an_answer(prompts, score, answer):
+    draft, *others = sorted(prompts(), key=lambda line: -score_reply(line["id"], answer(line), dataset=LADDER)["score"])
+    cut_off = {"id": draft["id"], "reply": answer(draft), "finish_reason": "length"}
+    lines = [cut_off, *({"id": line["id"], "reply": f"Hm.\n</think>\n\n{answer(line)}"} for line in others)]
+    own_id, budget = draft["id"].partition("--")[0], ["--max-gen-toks", 50]
+    assert "--opens-reasoning" in score(lines, arguments=budget)
+    assert score([cut_off], arguments=budget).docs[own_id]["scores"]["score"] > 0
+    for some in (lines, [cut_off]):
+        assert score(some, arguments=[*budget, "--opens-reasoning"]).docs[own_id]["scores"]["score"] == 0
 
 
 def test_the_printed_command_records_what_tells_one_run_from_another(command, answer, tmp_path):

@@ -45,6 +45,17 @@ def test_filtered_replies_count_against_the_cap(lm_eval):
     assert len(server.payloads) == 2
 
 
+def test_the_reported_cost_holds_the_trials(lm_eval):
+    def answer(payload):
+        counts.append(len(text_of(payload)) // 6)
+        return chat("No.", usage={"prompt_tokens": counts[-1]})
+
+    counts, options = [], json.dumps({"dataset": STORED_V1, "price": 1e6})
+    with ModelServer(answer, answers_trials=True) as server:
+        run = lm_eval("--tasks", "longcodeu", "--metadata", options, *server.args())
+    assert server.trials and sum(run.facts(task)["cost"] for task in run.json["configs"]) == sum(counts)
+
+
 def test_a_run_stops_at_its_cap_and_is_resumed_with_nothing_paid_twice(lm_eval, tmp_path):
     def spent():
         return sum(len(text_of(payload)) // 4 * 10 + 100 * 30 for payload in server.payloads) / 1e6
@@ -84,13 +95,13 @@ def test_the_longer_cache_lifetime_and_the_service_tier_are_sent(lm_eval):
 
 
 @pytest.mark.parametrize(
-    ("model", "url", "is_litellm"),
+    ("model", "url", "api"),
     [
-        ("gpt-5.6-sol", "https://mine.openai.azure.com/openai", False),
-        ("openai/gpt-5.6-sol", "https://openrouter.ai/api/v1", False),
-        ("azure/gpt-5.6-sol", "", True),
-        ("openrouter/openai/gpt-6", "", True),
+        ("gpt-5.6-sol", "https://mine.openai.azure.com/openai", "openai"),
+        ("openai/gpt-5.6-sol", "https://openrouter.ai/api/v1", "openai"),
+        ("azure/gpt-5.6-sol", "", "litellm"),
+        ("openrouter/openai/gpt-6", "", "litellm"),
     ],
 )
-def test_new_openai_models_get_breakpoints_under_the_names_of_gateways(model, url, is_litellm):
-    assert style_for("auto", model, url, is_anthropic_api=False, is_litellm=is_litellm) == "openai"
+def test_new_openai_models_get_breakpoints_under_the_names_of_gateways(model, url, api):
+    assert style_for("auto", model, url, api) == "openai"

@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx2
 
@@ -23,45 +23,45 @@ from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.decoding import temperature_of
-from lm_eval_longcode.scoring.replies import THOUGHT_START
 
 _OPENAI_MODEL = re.compile(r"((openai|azure)/(responses/)?)?(gpt-\d(?!\d)|o[134](-|$))")
 _HOSTED_MODEL = re.compile(rf"{_OPENAI_MODEL.pattern}|(.*[/.])?(claude|gemini-)")
 _RESPONSES_ONLY = re.compile(
     r"(gpt-\d|o\d).*-(pro|codex|deep-research|cyber|rosalind|law|healthcare)\b|codex-|computer-use|gpt-(daybreak|rosalind)"
 )
-_EASY_QUESTION = Request([{"role": "user", "content": f"{trials.TRIAL} What is 2 + 3?"}], max_tokens=1024)
 
 
-class Limits(NamedTuple):
-    refuses_temperature: bool
-    needs_responses_api: bool
+def is_hosted(model: str) -> bool:
+    """Tell whether only its maker serves a model of this name."""
+    return bool(_HOSTED_MODEL.match(model.lower()))
 
 
-def limits_of(model: str, decoding: Mapping[str, Any], has_tools: bool = False) -> Limits:
-    """Tell what one of OpenAI's models refuses. It takes no temperature while it reasons."""
-    model, effort, version = model.lower(), decoding.get("reasoning_effort"), (0, 0)
-    if _OPENAI_MODEL.match(model):
-        version = prompt_cache.gpt_version(model) or (5, 0)  # The o-series is as GPT-5 in this.
-    if version == (5, 0):
-        reasons = "-chat" not in model
-    else:
-        reasons = version > (5, 0) and effort != "none" and (effort is not None or version >= (5, 5))
-    is_responses_only = _RESPONSES_ONLY.match(model) is not None
-    return Limits(reasons, is_responses_only or (has_tools and reasons and version >= (5, 6)))
+def refuses_temperature(model: str, decoding: Mapping[str, Any]) -> bool:
+    """Tell whether it is one of OpenAI's models, and reasons under these settings."""
+    if not _OPENAI_MODEL.match(model.lower()):
+        return False
+    version, effort = prompt_cache.gpt_version(model) or (5, 0), decoding.get("reasoning_effort")
+    if version == (5, 0):  # The o-series is as GPT-5 in this.
+        return "-chat" not in model.lower()
+    return version > (5, 0) and effort != "none" and (effort is not None or version >= (5, 5))
+
+
+def needs_responses_api(model: str, decoding: Mapping[str, Any], has_tools: bool) -> bool:
+    refuses_tools = prompt_cache.is_new_gpt(model) and refuses_temperature(model, decoding)
+    return bool(_RESPONSES_ONLY.match(model.lower())) or (has_tools and refuses_tools)
 
 
 class ChatBackend(ApiBackend):
     has_tools = True
-    is_anthropic_api = is_litellm = False
+    api: prompt_cache.Api = "openai"
     top_logprobs_fields = {"logprobs": True, "top_logprobs": 5}  # noqa: RUF012
     prompter = Prompter()
 
     def __init__(self, lm: Any, arguments: Mapping[str, Any], seed: int) -> None:
         super().__init__(lm, arguments, seed)
         self.url = lm.base_url or ""
-        self.is_azure = derives_from(lm, "AzureOpenaiChatCompletionsLM")
-        self.is_hosted = self.is_azure or bool(_HOSTED_MODEL.match(str(lm.model).lower()))
+        self.api = "azure" if derives_from(lm, "AzureOpenaiChatCompletionsLM") else self.api
+        self.is_hosted = self.api == "azure" or is_hosted(str(lm.model))
         self._opens_reasoning: dict[str, bool] = {}  # by the settings of a task
         self._trying_reasoning = threading.Lock()
 
@@ -70,13 +70,13 @@ class ChatBackend(ApiBackend):
             raise LongcodeError("A chat API always applies its template. For chat_template=off, use local-completions.")
         super().check(setup)
         is_direct = derives_from(self.lm, "OpenAIChatCompletion") or prompt_cache.is_openai_host(self.url)
-        limits = limits_of(str(self.lm.model), setup.decoding, setup.needs_native_tools)
-        if limits.needs_responses_api and is_direct and not self.is_litellm and "/" not in self.lm.model:
+        is_direct &= self.api != "litellm" and "/" not in str(self.lm.model)
+        if is_direct and needs_responses_api(str(self.lm.model), setup.decoding, setup.needs_native_tools):
             raise LongcodeError(NEEDS_RESPONSES_API)
 
     def _leaves_out_temperature(self, decoding: Mapping[str, Any]) -> bool:
         is_given = bool({"temperature", "do_sample"} & set(decoding))
-        return not is_given and limits_of(str(self.lm.model), decoding).refuses_temperature
+        return not is_given and refuses_temperature(str(self.lm.model), decoding)
 
     def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]:
         keyed = dict(super().keyed_decoding(decoding))
@@ -100,7 +100,7 @@ class ChatBackend(ApiBackend):
         # Under `tool_choice` vLLM and llama.cpp still show the model its tools. Providers want them with earlier calls.
         if request.tools and not request.must_answer:
             payload["tools"] = request.tools
-        elif request.tools and (self.is_hosted or self.is_litellm):
+        elif request.tools and (self.is_hosted or self.api == "litellm"):
             payload |= {"tools": request.tools, "tool_choice": "none"}
         return self._with_thinking(payload)
 
@@ -121,14 +121,13 @@ class ChatBackend(ApiBackend):
         decoding = call.request.decoding
         with self._trying_reasoning:
             if repr(decoding) not in self._opens_reasoning:
-                question = replace(_EASY_QUESTION, decoding=decoding, options=call.request.options)
-                trial = self._try(Call(question, question.messages, call.stopped))
-                self._opens_reasoning[repr(decoding)] = trials.closes_unopened_reasoning(trial)
-        return replace(reply, text=THOUGHT_START + reply.text) if self._opens_reasoning[repr(decoding)] else reply
+                question = replace(trials.EASY_QUESTION, decoding=decoding, options=call.request.options)
+                trial = self._try(Call(question, question.messages, call.stopped, trial_costs=call.trial_costs))
+                self._opens_reasoning[repr(decoding)] = trials.closes_unopened_reasoning(trial.text)
+        return trials.as_draft(reply) if self._opens_reasoning[repr(decoding)] else reply
 
     def cache_style(self, option: str) -> prompt_cache.Style | None:
-        kind = {"is_anthropic_api": self.is_anthropic_api, "is_litellm": self.is_litellm, "is_azure": self.is_azure}
-        return prompt_cache.style_for(option, str(self.lm.model), self.url, **kind)
+        return prompt_cache.style_for(option, str(self.lm.model), self.url, self.api)
 
     def _with_breakpoints(self, payload: dict[str, Any], call: Call) -> dict[str, Any]:
         style = self.cache_style(call.request.options.prompt_cache)
@@ -154,7 +153,7 @@ class ChatBackend(ApiBackend):
 
 class AnthropicBackend(ChatBackend):
     has_tools = False  # The harness turns every message into one block of text.
-    is_anthropic_api = True
+    api = "anthropic"
     stream_fields: Mapping[str, Any] = {"stream": True}
 
 
@@ -186,7 +185,7 @@ class _LiteLlmClient:
 
 
 class LiteLlmBackend(ChatBackend):
-    is_litellm = True
+    api = "litellm"
     streams_by_default = False  # With most providers, litellm passes off a stream that broke as a finished reply.
 
     def _client(self, url: str) -> Client:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import queue
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
-from typing import NamedTuple
 
 from lm_eval_longcode.core.exchange import Reply, Request
 
@@ -25,10 +24,7 @@ class _Group:
     started: bool = False  # the request that is to warm it is in flight
 
 
-class _Done(NamedTuple):
-    group: _Group
-    position: int
-    outcome: Reply | BaseException
+_Done = queue.SimpleQueue[tuple[_Group, int, Reply | BaseException]]
 
 
 def dispatch(
@@ -55,17 +51,15 @@ def dispatch(
         rank = ranks[indices[0]]
         waiting[rank].append(_Group(rank, len(waiting[rank]), indices, key in warm))
     open_contexts = max(2, concurrency // max(1, len(waiting)) // 5)
-    done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
+    done = _Done()
 
     def work(group: _Group, index: int, send: Callable[[], Reply]) -> None:
         try:
-            done.put(_Done(group, index, send()))
+            done.put((group, index, send()))
         except BaseException as error:
-            done.put(_Done(group, index, error))
+            done.put((group, index, error))
 
     in_flight: dict[int, Request] = {}
-    # Its threads are daemons. Those of `concurrent.futures` would hold up the end of a run that was stopped.
-    pool = ThreadPool(max(1, min(concurrency, len(requests))))
     try:
         while any(waiting.values()) or in_flight:
             busy = Counter(ranks[index] for index in in_flight)
@@ -77,7 +71,8 @@ def dispatch(
                 group.started = True
                 if not group.unsent:
                     waiting[group.rank].remove(group)
-                pool.apply_async(work, (group, index, prepare(requests[index])))
+                # A daemon, since the threads of `concurrent.futures` would hold up the end of a run that was stopped.
+                threading.Thread(target=work, args=(group, index, prepare(requests[index])), daemon=True).start()
                 in_flight[index] = requests[index]
                 continue
             group, index, outcome = done.get()
@@ -93,7 +88,6 @@ def dispatch(
         raise
     finally:
         on_stop()
-        pool.close()
 
 
 def _next_group(waiting: Sequence[_Group], open_contexts: int) -> _Group | None:
@@ -105,7 +99,7 @@ def _next_group(waiting: Sequence[_Group], open_contexts: int) -> _Group | None:
     return None
 
 
-def _await_replies(done: queue.SimpleQueue[_Done], in_flight: int) -> Iterator[tuple[int, Reply]]:
+def _await_replies(done: _Done, in_flight: int) -> Iterator[tuple[int, Reply]]:
     deadline = time.monotonic() + GRACE_SECONDS
     for _ in range(in_flight):
         try:

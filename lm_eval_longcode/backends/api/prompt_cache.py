@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from lm_eval_longcode.core.exchange import Request
@@ -11,6 +11,7 @@ from lm_eval_longcode.core.hashing import text_hash
 
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 
+Api = Literal["openai", "azure", "anthropic", "litellm"]  # the first stands for all servers in its style
 # `openai-key` is for the models before GPT-5.6, which cache every prefix and take only a key for routing.
 Style = Literal["anthropic", "openai", "openai-key"]
 CACHE_FIELDS = ("cache_control", "prompt_cache_breakpoint", "prompt_cache_options", "prompt_cache_key")
@@ -18,11 +19,6 @@ _BREAKPOINTS = {
     "anthropic": {"cache_control": {"type": "ephemeral"}},
     "openai": {"prompt_cache_breakpoint": {"mode": "explicit"}},
 }
-
-
-class Breakpoint(NamedTuple):
-    message: int  # counted from the end, since Anthropic's system message is not among the others
-    unshared: int = 0  # characters at its end that stay out of the cache
 
 
 def is_openai_host(url: str) -> bool:
@@ -39,40 +35,40 @@ def is_new_gpt(model: str) -> bool:
     return (gpt_version(model) or (0, 0)) >= (5, 6)
 
 
-def style_for(
-    option: str, model: str, url: str, *, is_anthropic_api: bool, is_litellm: bool, is_azure: bool = False
-) -> Style | None:
+def style_for(option: str, model: str, url: str, api: Api = "openai") -> Style | None:
     """Choose a style. Strict servers refuse breakpoints, and vLLM would join a message's parts with a newline."""
     if option == "off":
         return None
     # Gateways put the provider before a model's name. Nobody else can serve Claude or GPT-5.6 under such a name.
+    is_litellm = api == "litellm"
     is_gateway = is_litellm or "/" in model
     takes_cache_control = option == "on" or is_litellm or model.startswith("anthropic/")
-    if is_anthropic_api or ("claude" in model.lower() and takes_cache_control):
+    if api == "anthropic" or ("claude" in model.lower() and takes_cache_control):
         return "anthropic"
-    is_openai = is_azure or is_openai_host(url) or (is_litellm and not url and model.startswith(("openai/", "gpt-")))
-    if is_new_gpt(model) and (is_openai or is_gateway or option == "on"):
+    is_openai = is_openai_host(url) or (is_litellm and not url and model.startswith(("openai/", "gpt-")))
+    if is_new_gpt(model) and (is_openai or is_gateway or api == "azure" or option == "on"):
         return "openai"
-    if is_openai:
+    if is_openai or api == "azure":
         return "openai-key"
     if option == "on":
         return "openai" if gpt_version(model) is None else "openai-key"
     return None
 
 
-def breakpoints(request: Request, is_shared: bool) -> list[Breakpoint]:
-    """Return where the prefixes end that another request will use, or has written."""
-    if request.continues:
-        roles = [message["role"] for message in reversed(request.messages)]
-        if "assistant" not in roles:
-            return [Breakpoint(-1)]
-        return [Breakpoint(-roles.index("assistant") - 2), Breakpoint(-1)]
-    return [Breakpoint(-1, request.unshared)] if is_shared else []
+def _breakpoints(request: Request, is_shared: bool) -> dict[int, int]:
+    """Return the messages that end a prefix which another request uses, each with its characters after that end.
+
+    They are counted from the last, since Anthropic's system message is not among the others.
+    """
+    if not request.continues:
+        return {-1: request.unshared} if is_shared else {}
+    roles = [message["role"] for message in reversed(request.messages)]
+    return {-roles.index("assistant") - 2: 0, -1: 0} if "assistant" in roles else {-1: 0}
 
 
 def add_breakpoints(payload: dict[str, Any], style: Style, request: Request, is_shared: bool) -> dict[str, Any]:
     """Return the payload with its breakpoints. A field that the user gave stays as it is."""
-    points = breakpoints(request, is_shared)
+    points = _breakpoints(request, is_shared)
     added: dict[str, Any] = {}
     if style != "anthropic" and points:
         added["prompt_cache_key"] = f"longcode-{text_hash(request.prefix or str(request.messages))}"
@@ -84,8 +80,8 @@ def add_breakpoints(payload: dict[str, Any], style: Style, request: Request, is_
         fields = _BREAKPOINTS[style]
         if style == "anthropic" and request.options.prompt_cache_ttl == "1h":
             fields = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
-        for point in points:
-            messages[point.message] = _split_message(messages[point.message], point.unshared, fields)
+        for place, unshared in points.items():
+            messages[place] = _split_message(messages[place], unshared, fields)
     return added | payload | {"messages": messages}
 
 

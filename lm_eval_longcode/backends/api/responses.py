@@ -103,7 +103,9 @@ def sort_reply(reply: Reply, budget: int) -> Verdict:
     """Tell how a reply ended, from a finish reason in any provider's words."""
     reason, is_empty = reply.finish_reason or "", not (reply.text.strip() or reply.tool_calls)
     kind = next((kind for kind, words in _FINISH_REASONS.items() if re.search(words, reason, re.IGNORECASE)), None)
-    if reply.usage.get("completion_tokens", 0) >= budget and (kind is None or (kind == "reply" and is_empty)):
+    if reply.usage.get("completion_tokens", 0) >= budget and (
+        kind is None or (kind in ("reply", "unfinished") and is_empty)
+    ):
         kind = "cut_off"
     kind = kind or ("unfinished" if reason or is_empty else "reply")
     return Verdict(kind, _ended(kind, reply, f"The server ended the reply with the finish reason {reason[:80]!r}."))

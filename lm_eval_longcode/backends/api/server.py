@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import abc
 import copy
+import dataclasses
 import functools
 import re
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends.api import trials
@@ -26,7 +27,7 @@ from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner.bill import SpendingCap
+from lm_eval_longcode.runner.bill import SpendingCap, cost_of
 from lm_eval_longcode.runner.decoding import draw_seed, temperature_of
 from lm_eval_longcode.runner.scheduling import WaveSize
 
@@ -44,7 +45,8 @@ _UNKNOWN_FIELD = re.compile(r"not (supported|permitted|allowed)|unsupported|unkn
 Refused = Mapping[str, "str | None"]  # each field, and the name that is sent in its place
 
 
-class Call(NamedTuple):
+@dataclass
+class Call:
     """A request on its way to the server."""
 
     request: Request
@@ -54,6 +56,7 @@ class Call(NamedTuple):
     tokens: int | None = None
     is_shared: bool = False  # other requests begin with its context
     rank: int | None = None  # of its replica
+    trial_costs: list[float] = dataclasses.field(default_factory=list)  # of the trials that judge its reply
 
 
 class ApiBackend(Backend):
@@ -211,12 +214,11 @@ class ApiBackend(Backend):
         def prepare(request: Request) -> Callable[[], Reply]:
             call = self._prepare(request, stopped)
             if isinstance(call, Reply):
-                failure = call
-                return lambda: failure
+                return lambda: call
             if call.tokens is not None and not self.fits(request, call.tokens):
                 return functools.partial(too_long, request, call.tokens, self.window)
-            call = call._replace(is_shared=request.group in shared, rank=rank_of.get(id(request)))
-            return functools.partial(self._answer, call)
+            call.is_shared, call.rank = request.group in shared, rank_of.get(id(request))
+            return lambda: replace(self._answer(call), fingerprint=fingerprint, trial_cost=sum(call.trial_costs))
 
         def allows(request: Request, in_flight: Iterable[Request]) -> bool:
             self._reserved = [request, *in_flight]
@@ -229,7 +231,7 @@ class ApiBackend(Backend):
             self._cap.add(requests[index], reply)
             if (group := requests[index].group) and group in shared and not reply.failure:
                 self._warm_groups.add(group)
-            yield index, replace(reply, fingerprint=fingerprint)
+            yield index, reply
 
     def _answer(self, call: Call) -> Reply:
         request, reply = call.request, self._ask(call)
@@ -248,14 +250,16 @@ class ApiBackend(Backend):
         else:
             first = next(message for message in prompt if message["role"] == "user")
             first["content"] = line + first["content"]
-        return self._try(call._replace(prompt=prompt, is_shared=False))
+        return self._try(replace(call, prompt=prompt, is_shared=False))
 
     def _try(self, call: Call) -> Reply:
         """Send a trial while the run's requests are in flight, if the cap has room for it at its highest cost."""
         if not self._cap.allows(call.request, self._reserved):
             return Reply(failure="error")
         self._cap.add(call.request, Reply(finish_reason="length"))
-        return self._ask(call)
+        reply = self._ask(call)
+        call.trial_costs.append(cost_of(call.request, reply))
+        return reply
 
     def _post(self, call: Call, payload: Mapping[str, Any]) -> Verdict:
         budget = call.request.max_tokens

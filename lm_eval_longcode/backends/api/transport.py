@@ -87,11 +87,13 @@ class HttpClient:
         self.secrets = [secret for secret in given if len(secret) > 7 and secret != "application/json"]
         # Proxies and certificates are found as by `requests`, which the harness's own tasks use.
         bundle = verify if isinstance(verify, str) else verify and os.environ.get("REQUESTS_CA_BUNDLE")
+        is_secure = address.scheme == "https"
         transport = httpx2.HTTPTransport(
             verify=ssl.create_default_context(cafile=bundle) if bundle else verify,
             proxy=select_proxy(url, get_environ_proxies(url)),
-            # No connection is used twice: llama.cpp closes one after a stream, just as the next request goes.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+            # Reuse saves a TLS handshake. Without TLS it saves little, and would cost tries: llama.cpp closes a
+            # connection after a stream, just as the next request goes.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None if is_secure else 0),
             socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *_KEEP_ALIVE],
         )
         timeouts = httpx2.Timeout(timeout, connect=min(CONNECT_SECONDS, timeout))

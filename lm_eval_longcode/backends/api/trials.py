@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from lm_eval_longcode.backends.api.responses import IMPOSSIBLE_CHARACTERS_PER_TOKEN, MIN_WINDOW, as_cut, is_cut
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.scoring.replies import final_text, reasoning_of
+from lm_eval_longcode.scoring.replies import THOUGHT_START, final_text, reasoning_of
 
 TRIAL = "This is a trial."  # Each trial's text begins so.
+EASY_QUESTION = Request([{"role": "user", "content": f"{TRIAL} What is 2 + 3?"}], max_tokens=1024)
 MIN_COUNT = 32  # a server that reports fewer prompt tokens does not count them
 SAME_COUNT = 8  # tokens by which the counts of prompts that were cut alike may differ
 _PADDING_DIGITS, _MOST_PADDING_TOKENS = 32, 128
@@ -72,6 +73,7 @@ class CutFinder:
         self._ceilings: set[int] = set()
         self._longest_whole = {False: 0.0, True: 0.0}  # of one-turn prompts, and of episodes, whose sizes are rougher
         self._turns: dict[str | None, tuple[int, int]] = {}  # the characters and the count of each episode's last turn
+        self._highest = [0, 0]  # of all counts, without and with the budget
         self._can_tell = True
 
     def judge(self, request: Request, reply: Reply, should_fit: bool, ask_padded: Callable[[str], Reply]) -> Reply:
@@ -82,9 +84,11 @@ class CutFinder:
             expected = self._expected(request, count) * (_USUAL_TOKEN_RATIO if should_fit else 1)
             if count in self._ceilings and count != reply.sent_tokens:
                 return as_cut(request, reply)
-            if not MIN_COUNT <= count < (reply.sent_tokens - SAME_COUNT if reply.sent_tokens else expected):
+            is_low = MIN_COUNT <= count < (reply.sent_tokens - SAME_COUNT if reply.sent_tokens else expected)
+            may_be_full = self._may_fill_window(request, count) and not (should_fit or reply.sent_tokens)
+            if not (is_low or may_be_full):
                 return reply
-            if size <= self._longest_whole[request.continues]:
+            if size <= self._longest_whole[request.continues] and not may_be_full:
                 return whole
             was_cut = self._try(request, reply, ask_padded) if self._can_tell else None
             if was_cut is None:
@@ -94,6 +98,14 @@ class CutFinder:
                 return as_cut(request, reply)
             self._longest_whole[request.continues] = max(size, self._longest_whole[request.continues])
             return whole
+
+    def _may_fill_window(self, request: Request, count: int) -> bool:
+        """A small cut leaves a count that looks right, but is the highest so far and as round as a window."""
+        sizes = [count, count + request.max_tokens]
+        records = [size for size, highest in zip(sizes, self._highest, strict=True) if size > highest]
+        self._highest = list(map(max, sizes, self._highest))
+        is_round = any((size + SAME_COUNT // 2) % MIN_WINDOW <= SAME_COUNT for size in records)
+        return is_round and MIN_WINDOW <= count < request.characters / 2
 
     def _expected(self, request: Request, count: int) -> int:
         """In an episode the count must grow with the history, or the server may have dropped the oldest messages."""
@@ -131,9 +143,14 @@ def may_be_draft(reply: Reply) -> bool:
     return reply.finish_reason == "length" and bool(reply.text) and not (reply.reasoning or reasoning_of(reply.text))
 
 
-def closes_unopened_reasoning(reply: Reply) -> bool:
+def as_draft(reply: Reply) -> Reply:
+    """Give the reply the opening of its reasoning, which stood in the server's chat template."""
+    return replace(reply, text=THOUGHT_START + reply.text)
+
+
+def closes_unopened_reasoning(text: str) -> bool:
     """Tell whether a reply holds the end of reasoning whose start stood in the server's chat template."""
-    broken_end = reasoning_of(reply.text).rstrip()[:-1]
+    broken_end = reasoning_of(text).rstrip()[:-1]
     return bool(final_text(broken_end).strip())  # Had the reply opened it, all this would still be reasoning.
 
 

@@ -3,6 +3,9 @@
 import base64
 import json
 import socket
+import ssl
+import subprocess
+import threading
 
 import pytest
 
@@ -75,6 +78,20 @@ def test_a_reply_may_be_silent_for_twenty_minutes_on_a_line_that_is_kept_alive(m
 def test_a_wrong_address_or_key_is_refused_before_any_request(url, key):
     with pytest.raises(LongcodeError):
         HttpClient(url, {"Authorization": key}, True, 5)
+
+
+def test_a_secure_connection_serves_many_requests(tmp_path):
+    key, certificate, threads = tmp_path / "key.pem", tmp_path / "certificate.pem", []
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server = ModelServer(lambda payload: threads.append(threading.current_thread()) or "Yes.")  # one a connection
+    server._server.socket = context.wrap_socket(server._server.socket, server_side=True)
+    server.url = server.url.replace("http", "https")
+    with server:
+        assert statuses(ask(connect(server, f"ca_cert_path={certificate}"), *[question()] * 5)) == ["ok"] * 5
+    assert len(set(threads)) == 1
 
 
 def test_a_server_that_hangs_up_after_a_reply_costs_the_next_request_no_try():

@@ -7,7 +7,7 @@ from lm_eval.api.registry import get_model
 from lm_eval.models.api_models import TemplateAPI
 
 from lm_eval_longcode.backends.api import open_api
-from lm_eval_longcode.backends.api.chat import limits_of
+from lm_eval_longcode.backends.api.chat import needs_responses_api, refuses_temperature
 from lm_eval_longcode.backends.api.server import HARNESS_MAX_LENGTH, HARNESS_TIMEOUT
 from lm_eval_longcode.errors import LongcodeError
 from tests.backends.api.support import ask, case, connect, question, statuses
@@ -76,7 +76,9 @@ def test_the_limits_of_openais_models():
         ("openai/gpt-oss-120b", None, True): (False, False),
         ("olmo-3-pro", None, True): (False, False),
     }
-    assert {key: limits_of(key[0], {"reasoning_effort": key[1]}, key[2]) for key in cases} == cases
+    for (model, effort, has_tools), limits in cases.items():
+        decoding = {"reasoning_effort": effort}
+        assert (refuses_temperature(model, decoding), needs_responses_api(model, decoding, has_tools)) == limits
 
 
 @pytest.mark.parametrize(

@@ -80,4 +80,4 @@ def test_only_known_providers_are_marked_unasked():
         ("on", "claude-x", "http://localhost/v1"): "anthropic",
         ("off", "gpt-5.6", "https://api.openai.com/v1"): None,
     }
-    assert {case: style_for(*case, is_anthropic_api=False, is_litellm=False) for case in cases} == cases
+    assert {case: style_for(*case) for case in cases} == cases

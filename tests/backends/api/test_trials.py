@@ -74,6 +74,21 @@ def test_every_cut_prompt_is_found_alone_and_in_any_order(cut):
             assert {reply.text for reply in replies} == {"Yes."}
 
 
+@pytest.mark.parametrize("room", [lambda budget: 8192, lambda budget: 8191, lambda budget: 8192 - budget])
+def test_a_small_cut_that_leaves_more_tokens_than_the_datasets_is_found_alone_too(room):
+    requests = [question(size, budget=100) for size in (20_000, 7000, 6800, 5000)]
+    with counting(lambda characters, budget: min(characters // 3, room(budget))) as server:
+        together = ask(connect(server), *requests)
+        alone = [ask(connect(server), request)[0] for request in requests]
+    assert statuses(together) == statuses(alone) == ["too_long"] * 3 + ["ok"]
+
+
+def test_an_honest_count_that_is_as_round_as_a_window_costs_one_trial():
+    with counting(lambda characters, budget: characters // 3) as server:
+        assert statuses(ask(connect(server), *[question(6144)] * 3, question(3072))) == ["ok"] * 4
+    assert len(server.trials) == 1
+
+
 def test_a_wrong_max_length_does_not_hide_a_cut():
     with ModelServer(lambda payload: case("a server that cuts"), answers_trials=True) as server:
         assert statuses(ask(connect(server, "max_length=131072"), question(6500))) == ["too_long"]
