@@ -176,7 +176,7 @@ def test_a_budget_buys_what_a_plan_prices_within_it(command, no_text, budget, ex
 def test_a_budget_keeps_to_the_window_and_the_subset_and_says_what_is_too_dear(command, no_text):
     ladder = ["--tasks", "codeladder", "--window", "16k"]
     full, quick = (bought(command, "$900", *ladder, *more)[0]["codeladder"] for more in ([], ["--subset", "quick"]))
-    assert (full[:3], quick[:3]) == (["full", "8k to 16k", "1,200"], ["quick", "8k to 16k", "178"])
+    assert (full[:3], quick[:3]) == (["full", "8k to 16k", "1,200"], ["quick", "8k to 16k", "180"])
     assert 0 < int(full[4][1:]) < int(quick[4][1:])
     code, printed = command("longcode", "plan", "--budget", 1, *ladder)
     assert code == 1 and "The cheapest run" in printed
