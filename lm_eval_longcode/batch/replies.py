@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from lm_eval_longcode.backends.api.responses import read_stored
 from lm_eval_longcode.backends.api.trials import as_draft, closes_unopened_reasoning, may_be_draft
+from lm_eval_longcode.backends.base import stop_or_warn
 from lm_eval_longcode.batch.prompts import pending_by_context, unknown_id
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.secrets import masked
@@ -23,7 +24,7 @@ from lm_eval_longcode.results.run import RunFile
 from lm_eval_longcode.results.settings import UNNAMED
 from lm_eval_longcode.runner.choosing import ChosenTask, results_without_harness
 from lm_eval_longcode.runner.jobs import Job, total
-from lm_eval_longcode.runner.sanity import EarlyStops, stop_or_warn
+from lm_eval_longcode.runner.sanity import EarlyStops
 from lm_eval_longcode.suites.judging import judge
 
 log = logging.getLogger("lm_eval.longcode")

@@ -8,11 +8,12 @@ import json
 import logging
 import pickle
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from lm_eval_longcode.backends.base import Backend
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner.decoding import DEFAULT_SEED
@@ -21,28 +22,6 @@ log = logging.getLogger("lm_eval.longcode")
 KEY_PREFIX = "longcode/1/"  # Users have paid for the replies under these keys, so an API's keys never change.
 LOCK_SECONDS = 30
 _SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache", "trial_cost"}
-
-
-class Model(Protocol):
-    """What the cache needs of a backend."""
-
-    run_seed: int
-
-    @property
-    def window(self) -> int | None: ...
-
-    @property
-    def adds_special_tokens(self) -> bool: ...
-
-    def identity(self) -> dict[str, Any]: ...
-
-    def keyed_decoding(self, decoding: Mapping[str, Any]) -> Mapping[str, Any]: ...
-
-    def is_sampled(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> bool: ...
-
-    def recheck(self, request: Request, saved: Reply) -> Reply | None: ...
-
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]: ...
 
 
 def cache_error(path: object, error: sqlite3.Error) -> LongcodeError:
@@ -66,7 +45,7 @@ def _upgraded(saved: dict[str, Any]) -> Reply | None:
 
 
 class ReplyCache:
-    def __init__(self, path: Path, backend: Model) -> None:
+    def __init__(self, path: Path, backend: Backend) -> None:
         self._path, self._backend = path, backend
         self._identity = backend.identity()
         # The harness's connection reports a failure only at some later call, or never. So we open our own, and

@@ -6,9 +6,8 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
+from lm_eval_longcode.backends.base import stop_or_warn
 from lm_eval_longcode.core.exchange import Reply, Request
-from lm_eval_longcode.core.options import Options
-from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import Finding, reply_symptoms
 from lm_eval_longcode.runner.bill import MIN_CACHED_TOKENS
 from lm_eval_longcode.runner.jobs import Job
@@ -20,12 +19,6 @@ _NEARLY_ALL = 0.9
 _TOLERATED = 0.1  # the share of replies whose reasoning our default budget may cut off
 _MIN_SHARED_TOKENS = 20_000
 _MIN_SHARING_REQUESTS = 4
-
-
-def stop_or_warn(options: Options, fault: str, warn: Callable[[str], None]) -> None:
-    if options.sanity_checks == "stop":
-        raise LongcodeError(f"{fault} To go on regardless, set the option sanity_checks=warn.")
-    warn(fault)
 
 
 def is_over_a_tenth(count: int, seen: int, to_come: int) -> bool:

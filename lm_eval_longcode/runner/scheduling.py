@@ -6,45 +6,20 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
 
 from lm_eval_longcode.agent.episodes import Episode
+from lm_eval_longcode.backends.base import Backend, WaveSize
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import Finding
 from lm_eval_longcode.runner.jobs import Job
-from lm_eval_longcode.runner.reply_cache import Model, ReplyCache
+from lm_eval_longcode.runner.reply_cache import ReplyCache
 from lm_eval_longcode.runner.sanity import FAILED_CONTEXTS, EarlyStops, PromptCacheWatch
 
 # Each live request holds its whole prompt, so a context whose questions come to more than this is split over waves.
 MAX_CONTEXT_TOKENS = 12_000_000
-
-
-class WaveSize(NamedTuple):
-    """The most that a wave holds. It always holds one context or one episode."""
-
-    tokens: int = 4_000_000
-    requests: int = 512
-    episodes: int = 64
-
-
-class Backend(Model, Protocol):
-    """What a run needs of a backend. Its replies are final: nothing here or later changes a sample's status."""
-
-    wave_size: WaveSize
-
-    @property
-    def trained_window(self) -> int | None: ...
-
-    @property
-    def extended_window(self) -> int | None: ...
-
-    def cache_advice(self) -> str | None: ...
-
-    def warn(self, message: str) -> None:
-        """Log a warning, unless it has been logged."""
 
 
 class _NothingAnswered(LongcodeError):
@@ -85,7 +60,7 @@ def _inseparable_parts(jobs: Sequence[Job]) -> Iterator[list[Job]]:
 
 
 def run_jobs(jobs: Sequence[Job], backend: Backend, cache_file: Path | None = None, progress: bool = True) -> None:
-    """Give every job its tally and its record, not yet judged."""
+    """Give every job its tally and its record, not yet judged. The backend's replies are final."""
     total = sum(job.tokens for job in jobs)
     with (
         contextlib.closing(ReplyCache(cache_file, backend)) if cache_file else contextlib.nullcontext() as cache,

@@ -5,9 +5,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from lm_eval_longcode.backends.base import WaveSize
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.runner.choosing import choose
-from lm_eval_longcode.runner.scheduling import WaveSize
 from lm_eval_longcode.suites.tasks import expand_tasks
 
 STORED_V1 = str(Path(__file__).parent.parent / "stored/format_1/recipe")

@@ -20,7 +20,7 @@ from lm_eval_longcode.backends.api.dispatch import dispatch
 from lm_eval_longcode.backends.api.prompt_cache import CACHE_FIELDS
 from lm_eval_longcode.backends.api.responses import REPLAYED_FIELDS, Verdict, check_prompt, sort_reply, sort_response
 from lm_eval_longcode.backends.api.transport import Client, HttpClient, Transport
-from lm_eval_longcode.backends.base import Backend
+from lm_eval_longcode.backends.base import Backend, WaveSize
 from lm_eval_longcode.backends.prompts import PROBE
 from lm_eval_longcode.backends.replicas import Replicas
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
@@ -29,7 +29,6 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
 from lm_eval_longcode.runner.bill import SpendingCap, cost_of
 from lm_eval_longcode.runner.decoding import draw_seed, temperature_of
-from lm_eval_longcode.runner.scheduling import WaveSize
 
 HARNESS_MAX_LENGTH, HARNESS_TIMEOUT = 2048, 300  # its defaults
 DEFAULT_TIMEOUT = 7200  # seconds; the harness's would lose the slowest samples, which are the hardest
