@@ -11,7 +11,7 @@ from lm_eval_longcode.core.task_files import yaml_folder
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.suites import kinds_of, suites
 from lm_eval_longcode.suites.judging import result_keys
-from lm_eval_longcode.suites.tasks import Task, all_groups, all_tasks, expand_tasks, subgroups
+from lm_eval_longcode.suites.tasks import Task, all_groups, all_tasks, expand_tasks
 
 PATHS = {path.stem: path for path in yaml_folder().rglob("*.yaml")}
 FILES = {name: load_yaml(path, resolve_func=False) for name, path in PATHS.items()}
@@ -24,9 +24,10 @@ def plain_keys(task):
 
 def test_each_groups_file_lists_its_members_and_their_keys():
     assert set(FILES) == {*all_tasks(), *(f"_{group}" for group in all_groups())}
-    for group, members in subgroups(all_tasks()).items():
+    for group in all_groups():
+        inner = (task.name if task.subtotal in (None, group) else task.subtotal for task in expand_tasks([group]))
         config = FILES[f"_{group}"]
-        assert (config["group"], config["task"]) == (group, members)
+        assert (config["group"], config["task"]) == (group, list(dict.fromkeys(inner)))
         listed = {entry["metric"]: entry["weight_by_size"] for entry in config["aggregate_metric_list"]}
         assert listed == dict.fromkeys(plain_keys(expand_tasks([group])[0]), False)
 

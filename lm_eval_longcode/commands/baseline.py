@@ -14,12 +14,11 @@ from tqdm import tqdm
 from lm_eval_longcode.commands.common import add_selection, chosen_tasks
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.results.folders import summary, write_run
+from lm_eval_longcode.results.folders import write_run
 from lm_eval_longcode.results.headline import closing_lines
-from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.settings import RunFile
 from lm_eval_longcode.runner.baselines import baseline_names, has_baseline, play
 from lm_eval_longcode.runner.choosing import ChosenTask, by_context, results_without_harness
-from lm_eval_longcode.runner.jobs import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +35,10 @@ def run(args: argparse.Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     played = {}
     for task, entry in tqdm([pair for pairs in by_context(chosen) for pair in pairs], args.name, disable=None):
-        played[task.name, entry.id] = play(args.name, Job(task.selection.dataset, entry, task.setup))
+        played[task.name, entry.id] = play(args.name, task.job(entry))
     records = {task.name: [played[task.name, entry.id] for entry in task.entries] for task in chosen}
     file = RunFile(results_without_harness(chosen, args.name, "baseline", args.limit), records)
-    print(summary(write_run(args.out, file)))
+    write_run(args.out, file)
     print(closing_lines(file))
     for name, of_task in records.items():
         if line := _recall_by_length(of_task):

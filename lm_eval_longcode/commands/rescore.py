@@ -10,7 +10,7 @@ from lm_eval_longcode.agent.episodes import final_reply
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.results.folders import read_runs, summary, write_run
+from lm_eval_longcode.results.folders import read_runs, write_run
 from lm_eval_longcode.results.headline import closing_lines
 from lm_eval_longcode.results.settings import model_name
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
             changed += sum(old.scores != new.scores for old, new in zip(records, saved.records[name], strict=True))
             saved.facts(name).update(rescored_by=__version__, scorer_version=SCORER_VERSION)
         print(f"{model_name(saved.results)}, {saved.stamp}: {changed} saved scores changed")
-        print(summary(write_run(args.out, saved)))
+        write_run(args.out, saved)
         print(closing_lines(saved, with_tokens=False))
 
 

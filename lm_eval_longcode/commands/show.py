@@ -22,8 +22,7 @@ from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets import Selection, open_dataset, select
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.folders import read_runs
-from lm_eval_longcode.results.run import RunFile
-from lm_eval_longcode.results.settings import condition
+from lm_eval_longcode.results.settings import RunFile, condition
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import grade_record, judge

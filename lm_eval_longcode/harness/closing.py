@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 import shlex
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.aggregation import leaves
 from lm_eval_longcode.results.headline import closing_lines
-from lm_eval_longcode.results.run import RunFile
-from lm_eval_longcode.suites.judging import length_key, result_keys
+from lm_eval_longcode.results.settings import RunFile
+from lm_eval_longcode.suites.judging import result_keys
 from lm_eval_longcode.suites.tasks import Task, all_groups, parse_task
 
 Results = dict[str, Any]  # as `simple_evaluate` returns them
@@ -34,7 +32,7 @@ def table_and_ending(make_table: Callable[..., str], results: Results, column: s
     if column == "results" and "groups" in results:
         return parts[0]
     if RECORDS:
-        parts += [*_grids(results, tasks), closing_lines(RunFile(results, RECORDS))]
+        parts.append(closing_lines(RunFile(results, RECORDS)))
     tracker = command["evaluation_tracker"]
     if fault := _save_elsewhere_if_lost(tracker, results, command.get("samples") or {}):
         print("\n".join(parts))
@@ -43,7 +41,7 @@ def table_and_ending(make_table: Callable[..., str], results: Results, column: s
     if command["cfg"].log_samples:
         folder = shlex.quote(str(_output_folder(tracker.output_path)))
         advice = f"For intervals, figures and each reply, run: longcode report {folder} --out report"
-    return "\n".join([*parts, advice])
+    return "\n".join(parts) + f"\n\n{advice}"
 
 
 def _tasks_by_row(results: Results) -> dict[str, Task]:
@@ -59,25 +57,6 @@ def _main_results(row: Mapping[str, Any], task: Task) -> dict[str, Any]:
     """Keep the main key, and a user's own metrics. The grid shows the other keys."""
     hidden = set(result_keys(task)) - {task.kind.suite.main_key}
     return {key: value for key, value in row.items() if key.partition(",")[0] not in hidden}
-
-
-def _grids(results: Results, tasks: Mapping[str, Task]) -> Iterator[str]:
-    """Yield a table for each suite, with a row for each task and a column for each key that has a value."""
-    rows: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
-    for name, task in tasks.items():
-        if name in RECORDS or (name == task.group and len(set(leaves(results["group_subtasks"], name))) > 1):
-            # Of several filters, the first stands here, as it does in the logs.
-            row = reversed(results["results"][name].items())
-            rows[task.group][name] = {key.partition(",")[0]: value for key, value in row}
-    for group, of_group in rows.items():
-        task = tasks[next(iter(of_group))]
-        suite = task.kind.suite
-        titles = {suite.main_key: suite.main_key}
-        titles |= {length_key(suite, length): length for length in suite.possible_lengths}
-        titles |= {key: key for key in result_keys(task) if key not in titles and key != "score"}
-        keys = [key for key in titles if any(key in row for row in of_group.values())]
-        cells = [[name, *(f"{row[key]:.3f}" if key in row else "-" for key in keys)] for name, row in of_group.items()]
-        yield markdown([group, *(titles[key] for key in keys)], cells)
 
 
 def _output_folder(output_path: str) -> Path:

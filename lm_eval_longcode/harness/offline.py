@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from lm_eval._cli.utils import key_val_to_dict
 from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
-from lm_eval.utils import simple_parse_args_string
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import open_backend
@@ -56,11 +56,11 @@ def own_tasks(
 
 
 def read_gen_kwargs(texts: Sequence[str]) -> Decoding:
-    """Read the values of `--gen_kwargs`, each a JSON object or `a=1,b=2`."""
+    """Read the values of `--gen_kwargs` as `lm_eval` does, each a JSON object or `a=1,b=2`."""
     given: dict[str, Any] = {}
     for text in texts:
         try:
-            given |= json.loads(text) if text.lstrip().startswith("{") else simple_parse_args_string(text)
+            given |= json.loads(text) if text.lstrip().startswith("{") else key_val_to_dict(text)
         except ValueError:
             raise LongcodeError(
                 "--gen_kwargs takes a JSON object, or settings such as temperature=0,top_p=0.9."

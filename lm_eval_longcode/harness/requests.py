@@ -6,8 +6,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, CachingLM
@@ -26,33 +27,20 @@ REQUEST_TYPE = "longcode_episodes"
 SEED_ARGUMENTS = ("random_seed", "numpy_random_seed", "torch_random_seed", "fewshot_random_seed")
 
 
-class TaskRun(NamedTuple):
-    """What the requests of one task share."""
-
-    setup: Setup
-    facts: dict[str, Any]  # what the results record of the task
-    is_likelihood: bool
-
-
+@dataclass
 class EpisodeRequest(Instance):
-    jobs: list[Job]  # one for each of the sample's draws
-    run: TaskRun | None  # None for a task that is skipped
-
-    @classmethod
-    def of(cls, doc: dict[str, Any], key: str, metadata: Any, jobs: list[Job], run: TaskRun | None) -> EpisodeRequest:
-        request = cls(REQUEST_TYPE, doc, (key,), 0, metadata)
-        request.jobs, request.run = jobs, run
-        return request
+    jobs: list[Job] = field(default_factory=list, repr=False)  # one for each draw; none for a task that is skipped
+    facts: dict[str, Any] = field(default_factory=dict, repr=False)  # what the results record of its task
 
 
-def check_run(run: TaskRun, task: str, applies_chat_template: bool) -> None:
+def check_run(task: str, setup: Setup, is_likelihood: bool, applies_chat_template: bool) -> None:
     """Refuse what cannot work, before any source is fetched or any task is run."""
     if output_path := getattr(variables_of("simple_evaluate").get("evaluation_tracker"), "output_path", None):
         check_output_path(output_path)
-    if run.is_likelihood and (lm := variables_of("evaluate").get("lm")):
+    if is_likelihood and (lm := variables_of("evaluate").get("lm")):
         with closing(_open(lm.lm if isinstance(lm, CachingLM) else lm)) as backend:
-            backend.check_likelihood(run.setup)
-    if run.is_likelihood and applies_chat_template:
+            backend.check_likelihood(setup)
+    if is_likelihood and applies_chat_template:
         log.warning("%s scores plain files, so --apply_chat_template does not apply to it.", task)
 
 
@@ -81,19 +69,19 @@ def deal(jobs: Sequence[Job], processes: int) -> list[list[int]]:
 
 
 def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
-    tasks = {request.task_name: request.run for request in requests if request.run}
+    tasks = {request.task_name: (request.jobs[0], request.facts) for request in requests if request.jobs}
     jobs = [job for request in requests for job in request.jobs]
     if not jobs:
         return [""] * len(requests)
     # The model's own `cache_hook` may be left over from an earlier call.
     caching = variables_of("evaluate").get("lm")
     cache_file = Path(caching.cache_db) if isinstance(caching, CachingLM) else None
-    if not cache_file and any(task.setup.options.max_cost is not None for task in tasks.values()):
+    if not cache_file and any(job.setup.options.max_cost is not None for job in jobs):
         log.warning("Without --use_cache, a run that stops at max_cost loses the replies that it paid for.")
     share = deal(jobs, lm.world_size)[lm.rank]
     with closing(_open(lm)) as backend:
-        for task in tasks.values():
-            (backend.check_likelihood if task.is_likelihood else backend.check)(task.setup)
+        for first, _ in tasks.values():
+            (backend.check_likelihood if first.kind.suite.is_likelihood else backend.check)(first.setup)
         run_jobs([jobs[index] for index in share], backend, cache_file, progress=lm.rank == 0)
     if lm.world_size > 1:
         for of_rank in lm.gather_object([(index, jobs[index].record, jobs[index].tally) for index in share], 0) or ():
@@ -102,12 +90,11 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     if lm.rank != 0:
         return [""] * len(requests)
     check_any_fits([job.record for job in jobs], jobs[0].setup.options.context)
-    for task in tasks.values():
-        tally = total(job.tally for job in jobs if job.setup is task.setup)
-        task.facts.update(
-            backend.likelihood_facts() if task.is_likelihood else backend.facts(task.setup, tally.refused)
-        )
-        task.facts.update(tally.facts(has_prices=task.setup.options.price is not None))
+    for first, facts in tasks.values():
+        setup, is_likelihood = first.setup, first.kind.suite.is_likelihood
+        tally = total(job.tally for job in jobs if job.setup is setup)
+        facts.update(backend.likelihood_facts() if is_likelihood else backend.facts(setup, tally.refused))
+        facts.update(tally.facts(has_prices=setup.options.price is not None))
     return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -93,7 +93,7 @@ def _correct_group(group: Group, metric: Any, ours: Mapping[str, Outcome], rows:
         tasks = {name: ours[name].records[filter_name] for name in having if filter_name in ours[name].records}
         others = [name for name in names if name not in tasks and key in rows[name]]
         sizes = {name: rows[name]["sample_len"] if metric.weight_by_size else 1 for name in [*tasks, *others]}
-        weights: dict[Hashable, float] = {name: sizes[name] / sum(sizes.values()) for name in tasks}
+        weights = {name: sizes[name] / sum(sizes.values()) for name in tasks}
         keys = [metric.metric]
         if group.name in all_groups():  # Ours also give a key for each length and language.
             keys += [split for split in ours[having[0]].keys if split.startswith(f"{metric.metric}_")]

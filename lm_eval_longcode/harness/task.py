@@ -17,7 +17,7 @@ from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.datasets import Entry, select
 from lm_eval_longcode.errors import LongcodeError, NoSamplesError
 from lm_eval_longcode.harness import results, settings
-from lm_eval_longcode.harness.requests import EpisodeRequest, TaskRun, check_run
+from lm_eval_longcode.harness.requests import REQUEST_TYPE, EpisodeRequest, check_run
 from lm_eval_longcode.harness.user_scores import UserScores, edited, split_metrics
 from lm_eval_longcode.results.settings import TASK_VERSION, condition, provenance
 from lm_eval_longcode.runner.bill import Prices
@@ -187,13 +187,12 @@ class LongcodeTask(ConfigurableTask):
         name, self._is_first_process = self.config.task, not kwargs.get("rank")
         if error := self.longcode_outcome.no_samples:
             log.warning("%s is skipped, and its group's results are of the other tasks alone. %s", name, error)
-            self._instances = [EpisodeRequest.of({}, "", (name, None, 1), [], None)]  # The harness wants one.
+            self._instances = [EpisodeRequest(REQUEST_TYPE, {}, ("",), 0, (name, None, 1))]  # The harness wants one.
             return
-        setup = self.setup(kwargs.get("system_instruction"))
+        setup = self._setup = self.setup(kwargs.get("system_instruction"))
         if self._facts.get("repeats") and temperature_of(setup.decoding) == 0:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", name)
-        self._run = TaskRun(setup, self._facts, self.task.kind.suite.is_likelihood)
-        check_run(self._run, name, bool(kwargs.get("apply_chat_template")))
+        check_run(name, setup, self.task.kind.suite.is_likelihood, bool(kwargs.get("apply_chat_template")))
         self._docs.estimate = None
         if kwargs.get("samples") is not None:
             settings.sort_samples(name, kwargs["samples"], len(self._docs))
@@ -208,9 +207,9 @@ class LongcodeTask(ConfigurableTask):
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, metadata: Any, **kwargs: Any) -> EpisodeRequest:
         task_name, doc_id, repeats = metadata
-        jobs = [Job(self.source, self._docs.entries[doc["id"]], self._run.setup, draw) for draw in range(repeats or 1)]
+        jobs = [Job(self.source, self._docs.entries[doc["id"]], self._setup, draw) for draw in range(repeats or 1)]
         # One request holds all the draws, so the harness must not copy it.
-        return EpisodeRequest.of(doc, ctx, (task_name, doc_id, 1), jobs, self._run)
+        return EpisodeRequest(REQUEST_TYPE, doc, (ctx,), 0, (task_name, doc_id, 1), jobs=jobs, facts=self._facts)
 
     def apply_filters(self) -> None:
         """Score the replies. The harness passes over a task whose requests get no filtered reply."""

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lm_eval_longcode.core.record import Record
-from lm_eval_longcode.results.estimates import Point, observe
-from lm_eval_longcode.results.statistics import estimate
+from lm_eval_longcode.results.estimates import Point, weighted_sum
 from lm_eval_longcode.suites.judging import result_values
 
 NO_STDERR = "N/A"  # as the harness writes a standard error that does not exist
@@ -18,22 +17,22 @@ NO_STDERR = "N/A"  # as the harness writes a standard error that does not exist
 def table_row(
     tasks: Mapping[str, Sequence[Record]],
     keys: Sequence[str],
-    weights: Mapping[Hashable, float] | None = None,
+    weights: Mapping[str, float] | None = None,
     filter_name: str = "none",
 ) -> dict[str, Any]:
     """Return `score,none`, `score_stderr,none` and the like: the mean of the tasks' means, plain unless weighted.
 
     A key is left out unless every task has a value of it, so that the means of different runs are of the same tasks.
     """
-    observations = defaultdict(list)
+    points = defaultdict(list)
     for name, records in tasks.items():
         for record in records:
             for key, value in result_values(record, keys).items():
                 if value is not None:
-                    observations[key].append(observe(Point(record, value), name))
+                    points[key].append((name, Point(record, value)))
     row: dict[str, Any] = {}
     for key in keys:
-        found = estimate(observations[key], weights or dict.fromkeys(tasks, 1 / len(tasks)))
+        found = weighted_sum(points[key], weights or dict.fromkeys(tasks, 1 / len(tasks)))
         if found.n:
             row[f"{key},{filter_name}"] = found.mean
             row[f"{key}_stderr,{filter_name}"] = NO_STDERR if math.isnan(found.standard_error) else found.standard_error

@@ -47,7 +47,7 @@ WORDING = {
     ),
     "unparsed": (
         "No answer could be read in {share} replies, which score 0.",
-        "`longcode show {detail} --run RUN` prints one that could not be read.",
+        "`longcode show {detail} --run RUN` prints a reply that could not be read.",
     ),
     "reasoning_cut_off": (
         "The reply budget ran out before {share} replies had finished reasoning, so they score 0.",

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
-from lm_eval_longcode.results.statistics import ALPHA, MIN_SAMPLES, Estimate, Observation, estimate
+from lm_eval_longcode.results.statistics import ALPHA, MIN_SAMPLES, Design, Estimate
 
 DEPTHS = ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%")
 
@@ -27,11 +30,21 @@ def question_of(record: Record) -> tuple[str, str]:
     return record.kind, record.question_id or record.id
 
 
-def observe(point: Point, cell: Hashable) -> Observation:
-    record = point.record
-    # An agent's samples of one repository all share its tree, so each stands for itself.
-    context = record.context_id if record.length else record.id
-    return Observation(cell, record.repo, context, point.value, question_of(record) if record.question_id else None)
+def weighted_sum(
+    points: Iterable[tuple[Hashable, Point]], weights: Mapping[Any, float], failed: Iterable[Hashable] = ()
+) -> Estimate:
+    """Return a weighted sum of the means of cells, such as tasks. Each point comes with its cell; `Design` says how."""
+    codes: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__, {None: -1})
+    rows, values = [], []
+    for cell, (record, value) in points:
+        # An agent's samples of one repository all share its tree, so each stands for itself.
+        context = record.context_id if record.length else record.id
+        question = question_of(record) if record.question_id else None
+        rows.append([codes[cell], codes[record.repo], codes[context], codes[question]])
+        values.append(value)
+    cells, repos, contexts, questions = np.array(rows, dtype=np.int64).reshape(-1, 4).T
+    design = Design(cells, repos, contexts, questions, {codes[cell]: weight for cell, weight in weights.items()})
+    return design.estimate(np.array(values, dtype=float), [codes[cell] for cell in failed])
 
 
 def average(points: Iterable[Point], kinds: Sequence[str], errors: Iterable[Record] = ()) -> Estimate:
@@ -39,8 +52,8 @@ def average(points: Iterable[Point], kinds: Sequence[str], errors: Iterable[Reco
 
     `errors` are the samples that would have counted in it, had they not ended in an error.
     """
-    observations = [observe(point, point.record.kind) for point in points if point.record.kind in kinds]
-    return estimate(observations, {kind: 1 / len(kinds) for kind in kinds}, [record.kind for record in errors])
+    by_kind = ((point.record.kind, point) for point in points)
+    return weighted_sum(by_kind, {kind: 1 / len(kinds) for kind in kinds}, [record.kind for record in errors])
 
 
 def depth_of(record: Record) -> str | None:
@@ -129,11 +142,11 @@ def effective_length(points: Sequence[Point], kinds: Sequence[str], lengths: Seq
     if all(point.record.question_id for point in points):
         changes = _changes_since(points, base, KEPT_SHARE, lambda record: record.length)
         return _extent(base, {length: average(changes[length], kinds) for length in longer})
-    observations = [observe(point, (point.record.kind, point.record.length)) for point in points]
+    by_cell = [((point.record.kind, point.record.length), point) for point in points]
     surplus = {}
     for length in longer:
         weights = {length: 1 / len(kinds), base: -KEPT_SHARE / len(kinds)}
-        surplus[length] = estimate(observations, {(kind, step): weights[step] for kind in kinds for step in weights})
+        surplus[length] = weighted_sum(by_cell, {(kind, step): weights[step] for kind in kinds for step in weights})
     return _extent(base, surplus)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -23,10 +23,10 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results import settings
 from lm_eval_longcode.results.aggregation import leaves, table_row
 from lm_eval_longcode.results.migration import upgraded
-from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.settings import RunFile, RunSettings
 from lm_eval_longcode.results.sharing import DAMAGE, PUBLISHED, published_path, read_shared
 from lm_eval_longcode.suites.judging import judge, result_values
-from lm_eval_longcode.suites.tasks import all_tasks, parse_task
+from lm_eval_longcode.suites.tasks import all_groups
 
 Table = dict[str, dict[str, Any]]  # the harness's `results`: a row for each task and group
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.json$")
@@ -65,28 +65,18 @@ def read_together(paths: Sequence[Path]) -> list[tuple[Path, RunFile]]:
             key = (run.stamp, *((task, run.settings(task).identity) for task in sorted(run.records)))
             if key not in found or (found[key][1].is_shared and not run.is_shared):
                 found[key] = (path, run)
-    own = {_data_of(run, task) for path, run in found.values() if not _is_published(path) for task in run.records}
-    for path in filter(_is_published, paths):
-        runs = [run for source, run in found.values() if source == path]
-        held = {_data_of(run, task) for run in runs for task in run.records}
-        for group in {data.group for data in held}:
-            of_group = {data for data in held if data.group == group}
-            wanted = of_group & own or {data for data in of_group if data.is_default} or of_group
-            for run in runs:
-                run.records = {t: rows for t, rows in run.records.items() if _data_of(run, t) not in of_group - wanted}
+    parts = [(path, run, name, run.settings(name)) for path, run in found.values() for name in run.records]
+    own = {(part.task.group, part.dataset_hash) for path, _, _, part in parts if not _is_published(path)}
+
+    def preference(part: RunSettings) -> int:
+        is_default = part.dataset_name == part.task.kind.suite.default_dataset
+        return 2 if (part.task.group, part.dataset_hash) in own else is_default
+
+    for path, run, name, part in parts:
+        rivals = [other for source, _, _, other in parts if (source, other.task.group) == (path, part.task.group)]
+        if preference(part) < max(map(preference, rivals)):
+            del run.records[name]
     return [(path, run) for path, run in found.values() if run.records]
-
-
-class _Data(NamedTuple):
-    group: str
-    hash: str
-    is_default: bool
-
-
-def _data_of(run: RunFile, name: str) -> _Data:
-    facts = run.facts(name)
-    task = parse_task(facts["task"])
-    return _Data(task.group, facts["dataset_hash"], facts["dataset_name"] == task.kind.suite.default_dataset)
 
 
 def _is_published(path: Path) -> bool:
@@ -179,33 +169,28 @@ def save_run(results: Mapping[str, Any], out: str | os.PathLike[str], model_name
     write_run(Path(out), upgraded(RunFile(saved, records)), results.get("results"))
 
 
-def aggregate(run: RunFile) -> Table:
+def _aggregate(run: RunFile) -> Table:
     """Return the harness's `results`, for the tasks and then for our groups."""
-    groups = run.results.get("group_subtasks", {})
-    members = {name: [name] for name in run.records}
-    ours = {name for task in all_tasks().values() for name in (task.group, task.subtotal)}
-    members |= {name: list(leaves(groups, name)) for name in groups if name in ours}
-    table = {}
-    for name, tasks in members.items():
+    groups, table = run.results.get("group_subtasks", {}), {}
+    for name in [*run.records, *(name for name in all_groups() if name in groups)]:
+        tasks = list(leaves(groups, name))
         if run.records.keys() >= set(tasks):
             records = {task: run.records[task] for task in tasks}
-            # A user's own metric may have its own aggregation, so its cells stay as the harness made them.
-            own = {key for rows in records.values() for record in rows for key in record.user_scores} - {"score"}
-            stored = run.results.get("results", {}).get(name, {})
-            table[name] = {
-                **{"name": name, "alias": name, "sample_len": sum(map(len, records.values()))},
-                **table_row(records, [key for key in run.facts(tasks[0])["result_keys"] if key not in own]),
-                **{key: cell for key, cell in stored.items() if key.partition(",")[0].removesuffix("_stderr") in own},
-            }
+            keys = run.facts(tasks[0])["result_keys"]
+            row = {"name": name, "alias": name, "sample_len": sum(map(len, records.values()))}
+            table[name] = row | table_row(records, keys)
+            for key, cell in run.results.get("results", {}).get(name, {}).items():
+                # What a user's own aggregation gave cannot be made again.
+                if "," in key and key.partition(",")[0].removesuffix("_stderr") not in (*keys, "bypass"):
+                    table[name][key] = cell
     return table
 
 
 def write_run(out: Path, run: RunFile, table: Table | None = None) -> Table:
-    """Add a run to `out`, and return its results, by default made anew. If any file cannot be written, none is left."""
-    table = table or aggregate(run)
+    """Give a run its results, by default made anew, and add it to `out`. If a file cannot be written, none is left."""
+    table = run.results["results"] = table or _aggregate(run)
     counts = run.results.get("n-samples", {})
     results = run.results | {
-        "results": table,
         "groups": {name: row for name, row in table.items() if run.results.get("group_subtasks", {}).get(name)},
         "config": masked(run.results.get("config", {})),
         "configs": {name: masked(run.results["configs"][name]) for name in run.records},

@@ -4,36 +4,46 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
+from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.results import estimates
 from lm_eval_longcode.results.diagnosis import Finding, counted, diagnose, sentences, symptoms_of, tasks_and_lengths
 from lm_eval_longcode.results.estimates import Extent, Point, average, sorted_lengths
-from lm_eval_longcode.results.run import RunFile
-from lm_eval_longcode.results.settings import RunSettings
+from lm_eval_longcode.results.settings import RunFile, RunSettings
 from lm_eval_longcode.results.sharing import published_path, read_shared
-from lm_eval_longcode.results.statistics import Estimate
 from lm_eval_longcode.suites import Suite, kinds_of
-from lm_eval_longcode.suites.judging import judge
+from lm_eval_longcode.suites.judging import judge, length_key, result_keys
 from lm_eval_longcode.suites.kind import PERCENT
+from lm_eval_longcode.suites.tasks import parse_task
 
 _IN_SENTENCE = ("too_long", "errors", "unparsed")  # the findings that a score must never be quoted without
 
 
-@dataclass(frozen=True)
 class Headline:
-    suite: Suite
-    official: bool
-    settings: Sequence[RunSettings]  # of its tasks, under each seed
-    kinds: list[str]  # the tasks in which it scored any sample
-    lengths: list[str]  # likewise
-    score: Estimate  # the plain mean of those tasks, as in the harness's results
-    effective_length: Extent  # for a suite that is scored by likelihood, the reach
-    coverage: float
-    findings: list[Finding]
+    def __init__(self, records: Iterable[Record], settings: Sequence[RunSettings]) -> None:
+        """Sum up one or more records of one suite. Those that share an id, as seeds do, count once, with their mean."""
+        judged = [record if record.scores else judge(record) for record in records]
+        samples = defaultdict(list)
+        for record in judged:
+            samples[record.kind, record.id].append(record)
+        points, errors = [], []
+        for group in samples.values():
+            if scored := [record for record in group if record.scores]:
+                points.append(Point(scored[0], fmean(record.scores["score"] for record in scored)))
+            elif group[0].status == "error":
+                errors.append(group[0])
+        self.settings = settings  # of its tasks, under each seed
+        self.suite, self.official = settings[0].task.kind.suite, settings[0].task.official
+        scored_kinds = {record.kind for record, _ in points}
+        self.kinds = [kind.name for kind in kinds_of(self.suite) if kind.name in scored_kinds]
+        self.lengths = sorted_lengths(record.length for record, _ in points)
+        self.score = average(points, self.kinds, errors)  # the plain mean of those tasks, as in the harness's results
+        self.effective_length = _extent(settings[0], [group[0] for group in samples.values()], points, self.kinds)
+        self.coverage = fmean(draw.status in SCORED for draw in all_draws(judged))
+        self.findings = diagnose(judged, settings)
 
     @property
     def warnings(self) -> list[Finding]:
@@ -98,33 +108,7 @@ def rebuild_sentence(suite: Suite) -> str:
     return suite.rebuilds and f"The data is a rebuild of {suite.rebuilds}, so its scores are not the paper's."
 
 
-def headline_of(records: Iterable[Record], settings: Sequence[RunSettings]) -> Headline:
-    """Sum up one or more records of one suite. Those that share an id, as seeds do, count once, with their mean."""
-    samples = defaultdict(list)
-    for record in records:
-        samples[record.kind, record.id].append(record if record.scores else judge(record))
-    asked = [group[0] for group in samples.values()]
-    points, errors = [], []
-    for group in samples.values():
-        if judged := [record for record in group if record.scores]:
-            points.append(Point(judged[0], fmean(record.scores["score"] for record in judged)))
-        elif group[0].status == "error":
-            errors.append(group[0])
-    task = settings[0].task
-    scored_kinds = {record.kind for record, _ in points}
-    kinds = [kind.name for kind in kinds_of(task.kind.suite) if kind.name in scored_kinds]
-    every = [record for group in samples.values() for record in group]
-    return Headline(
-        suite=task.kind.suite,
-        official=task.official,
-        settings=settings,
-        kinds=kinds,
-        lengths=sorted_lengths(record.length for record, _ in points),
-        score=average(points, kinds, errors),
-        effective_length=_extent(settings[0], asked, points, kinds),
-        coverage=fmean(draw.status in SCORED for draw in all_draws(every)),
-        findings=diagnose(every, settings),
-    )
+headline_of = Headline
 
 
 def _extent(settings: RunSettings, asked: Sequence[Record], points: Sequence[Point], kinds: Sequence[str]) -> Extent:
@@ -180,20 +164,38 @@ def headlines_of(run: RunFile) -> list[Headline]:
             settings = run.settings(task)
             groups[settings.task.group, settings.identity][task] = settings
     return [
-        headline_of([record for task in tasks for record in run.records[task]], list(tasks.values()))
+        Headline([record for task in tasks for record in run.records[task]], list(tasks.values()))
         for tasks in groups.values()
     ]
 
 
 def closing_lines(run: RunFile, with_tokens: bool = True) -> str:
-    """Return what the terminal says of a finished run: the headlines, what befell each, and the tokens."""
-    blocks = []
+    """Return what the terminal says of a finished run: its results, the headlines, what befell each, and the tokens."""
+    blocks = list(_grids(run))
     for found in headlines_of(run):
         first = found.settings[0]
         notes = [finding.advice if finding.code in _IN_SENTENCE else str(finding) for finding in found.findings]
         name = f"{first.model} (baseline)" if first.is_baseline else first.model
         blocks.append("\n- ".join([found.sentence(name), *notes]))
-    return "\n".join(filter(None, [*blocks, _tokens_line(run) if with_tokens else ""]))
+    return "\n\n".join(filter(None, [*blocks, _tokens_line(run) if with_tokens else ""]))
+
+
+def _grids(run: RunFile) -> Iterator[str]:
+    """Yield a table for each suite, with a row for each task and a column for each key that has a value."""
+    table = run.results.get("results", {})
+    tasks = {name: parse_task(run.facts(name)["task"]) for name in run.records if name in table}
+    for group in dict.fromkeys(task.group for task in tasks.values()):
+        names = [name for name, task in tasks.items() if task.group == group]
+        task, suite = tasks[names[0]], tasks[names[0]].kind.suite
+        names += [group] if group in table and len(names) > 1 else []
+        # Of several filters, the first stands here, as it does in the logs.
+        rows = {name: {key.partition(",")[0]: cell for key, cell in reversed(table[name].items())} for name in names}
+        titles = {suite.main_key: suite.main_key}
+        titles |= {length_key(suite, length): length for length in suite.possible_lengths}
+        titles |= {key: key for key in result_keys(task) if key not in titles and key != "score"}
+        keys = [key for key in titles if any(key in row for row in rows.values())]
+        cells = [[name, *(f"{row[key]:.3f}" if key in row else "-" for key in keys)] for name, row in rows.items()]
+        yield markdown([group, *(titles[key] for key in keys)], cells).rstrip()
 
 
 def _tokens_line(run: RunFile) -> str:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from lm_eval_longcode.core.record import RECORD_VERSION, Record, all_draws
-from lm_eval_longcode.results.run import RunFile
+from lm_eval_longcode.results.settings import RunFile, changes
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import result_keys
 from lm_eval_longcode.suites.longcodeu.suite import anchor_name_in
@@ -14,6 +15,7 @@ from lm_eval_longcode.suites.tasks import parse_task
 
 _COUNTING_BACKENDS = ("hf", "hf-auto", "huggingface", "hflm", "vllm")
 _NOT_SETTINGS = ("do_sample", "max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+_OUTSIDE_VALUES = re.compile(r"(?:^# (?:\w+ = |with \().*\n)+\Z", re.MULTILINE)  # Version 3 put them under a function.
 
 
 def upgraded(run: RunFile) -> RunFile:
@@ -29,6 +31,10 @@ def upgraded(run: RunFile) -> RunFile:
 def _upgrade_facts(run: RunFile, name: str, backend: str) -> None:
     facts = run.facts(name)
     task = parse_task(facts["task"])
+    if "loop_version" not in facts:
+        facts |= changes(facts)  # The run keeps the name of its condition, and loses the values, which may be keys.
+        for key in facts.keys() & {"description", "doc_to_text", "process_docs"}:
+            facts[key] = _OUTSIDE_VALUES.sub("", facts[key] or "")
     facts.setdefault("result_keys", result_keys(task))
     facts.setdefault("scorer_version", 1)
     facts.setdefault("loop_version", 1 if task.kind.suite.has_tools(facts["options"].get("context", "full")) else None)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, TypedDict
 
 import msgspec
 
 from lm_eval_longcode.agent.episodes import LOOP_VERSION
-from lm_eval_longcode.core.exchange import TruncationCheck
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.options import PRICE_OPTIONS, Options, option_names
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
@@ -19,7 +19,7 @@ from lm_eval_longcode.core.secrets import MASK, masked
 from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.datasets import Selection
 from lm_eval_longcode.scoring.grades import SCORER_VERSION
-from lm_eval_longcode.suites.tasks import Task, parse_task
+from lm_eval_longcode.suites.tasks import parse_task
 
 TASK_VERSION = 1.0
 UNNAMED = "unnamed"  # the model of imported replies that do not name theirs
@@ -58,15 +58,6 @@ class _Asked(TypedDict):
     options: dict[str, Any]
 
 
-class Provenance(_Asked, total=False):
-    """What is known before any model runs."""
-
-    plugin_version: str
-    result_keys: list[str]
-    loop_version: int | None  # None without tools
-    questions: int | None  # all that the task has, whichever were chosen; None if counting would download them
-
-
 class BackendFacts(TypedDict, total=False):
     model_fingerprint: str | None  # a hash of what the backend knows of the model, without any seed
     chat_template_applied: bool
@@ -88,9 +79,13 @@ class BackendFacts(TypedDict, total=False):
     cost: float  # of the replies that this run paid for; only with the option `price`
 
 
-class Facts(Provenance, BackendFacts, total=False):
+class Facts(_Asked, BackendFacts, total=False):
     """All that may be published of a task's `metadata.longcode`."""
 
+    plugin_version: str
+    result_keys: list[str]
+    loop_version: int | None  # None without tools
+    questions: int | None  # all that the task has, whichever were chosen; None if counting would download them
     repeats: int
     rescored_by: str
     sampled_by_mistake: bool
@@ -117,7 +112,8 @@ class _Counts(TypedDict, total=False):
     effective: int
 
 
-def provenance(selection: Selection) -> Provenance:
+def provenance(selection: Selection) -> Facts:
+    """Return what is known before any model runs."""
     info, task = selection.dataset.info, selection.task
     lengths = {None, *task.kind.suite.default_lengths, *selection.options.lengths}
     entries = () if task.official else selection.dataset.entries(task.kind.name)
@@ -148,21 +144,19 @@ def condition(facts: Mapping[str, Any]) -> str:
         parts.append("with search_code")
     if options.get("layout") == "paper":
         parts.append("paper layout")
-    parts += [f"{key.removeprefix('changed_')} {value[:6]}" for key, value in _changes(facts).items()]
+    parts += [f"{key.removeprefix('changed_')} {value[:6]}" for key, value in changes(facts).items()]
     if facts.get("repeats", 1) > 1:
         parts.append(f"{facts['repeats']} draws")
     return ", ".join(parts)
 
 
-def _changes(facts: Mapping[str, Any]) -> dict[str, str]:
+def changes(facts: Mapping[str, Any]) -> dict[str, str]:
     """Return the hashes of a user's own prompt and score."""
     sources = {"changed_prompt": ("description", "doc_to_text"), "changed_score": ("filter_list", "process_results")}
     hashes = {}
     for name, keys in sources.items():
-        if any(texts := [facts.get(key) for key in keys]):
-            hashes[name] = text_hash(json.dumps(texts))
-        elif name in facts:
-            hashes[name] = facts[name]
+        if name in facts or any(map(facts.get, keys)):
+            hashes[name] = facts.get(name) or text_hash(json.dumps(list(map(facts.get, keys))))
     return hashes
 
 
@@ -206,7 +200,7 @@ def public_results(results: Mapping[str, Any], tasks: Iterable[str]) -> dict[str
             {key: value for key, value in facts["options"].items() if value not in ([], ())}
         )
         facts["options"] = _without(asdict(options), *_LOCATION_OPTIONS)
-        configs[task] = {"metadata": {"longcode": msgspec.convert(facts | _changes(facts), Facts)}}
+        configs[task] = {"metadata": {"longcode": msgspec.convert(facts | changes(facts), Facts)}}
         counts[task] = msgspec.convert(results.get("n-samples", {}).get(task, {}), _Counts)
     system = results.get("system_instruction")
     return {
@@ -244,89 +238,68 @@ def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if key not in keys}
 
 
-@dataclass(frozen=True)
+@dataclass
+class RunFile:
+    """One results file, with the records of those of its tasks that are ours."""
+
+    results: dict[str, Any]  # It may hold keys and private text. What is published comes from `settings`.
+    records: dict[str, list[Record]]  # by the name that the task ran under
+    stamp: str = ""
+    is_shared: bool = False  # It came from a file of scores, so its records hold no text.
+    path: Path | None = None  # of the file that it was read from
+
+    def facts(self, task: str) -> dict[str, Any]:
+        """Return a task's own `metadata.longcode`, with the places of its data and the user's templates."""
+        facts: dict[str, Any] = self.results["configs"][task]["metadata"]["longcode"]
+        return facts
+
+    def settings(self, task: str) -> RunSettings:
+        return RunSettings(self, task)
+
+
 class RunSettings:
     """How one task of a run was made. All of it may be published."""
 
-    task: Task
-    facts: Facts
-    options: Mapping[str, Any]
-    dataset_name: str
-    dataset_hash: str
-    prompt_version: str
-    loop_version: int | None
-    plugin_versions: tuple[str, ...]  # the one that ran it, and any that scored it again
-    harness_version: str | None
+    def __init__(self, run: RunFile, task: str) -> None:
+        public = public_results(run.results, [task])
+        config, facts = public["config"], public["configs"][task]["metadata"]["longcode"]
+        arguments, options = config["model_args"], facts["options"]
+        self.task = parse_task(facts["task"])
+        self.facts: Facts = facts
+        self.options: Mapping[str, Any] = options
+        self.dataset_name, self.dataset_hash = self.facts["dataset_name"], self.facts["dataset_hash"]
+        self.prompt_version, self.loop_version = self.facts["prompt_version"], self.facts.get("loop_version")
+        self.plugin_versions = [facts[key] for key in ("plugin_version", "rescored_by") if facts.get(key)]
+        self.harness_version: str | None = public["lm_eval_version"]
 
-    model: str
-    backend: str
-    revision: str  # of the model's weights; empty if none was given
-    is_baseline: bool
-    is_imported: bool  # its replies were made elsewhere, under settings that the run does not know
-    is_shared: bool  # it came from a file of scores
-    has_system_instruction: bool
-    truncation_check: TruncationCheck  # the weakest that any scored sample had
-    context: str  # the way in which it was given the code
-    condition: str
+        self.model: str = public["model_name"]
+        self.backend: str = config.get("model") or public["model_source"] or UNNAMED
+        self.revision = str(arguments.get("revision") or "")  # of the model's weights
+        self.is_baseline: bool = public["model_source"] == "baseline"
+        self.is_imported: bool = public["model_source"] == "imported"  # under settings that the run does not know
+        self.is_shared = run.is_shared
+        self.has_system_instruction = bool(public["system_instruction"])
+        checks = {draw.truncation_check or "none" for draw in all_draws(run.records[task]) if draw.status in SCORED}
+        self.truncation_check = next((check for check in ("none", "usage") if check in checks), "tokens")  # the weakest
+        self.context: str = options["context"]  # the way in which it was given the code
+        self.is_ranked = self.context not in ("none", "evidence")  # It had to find its answers in the code.
+        self.condition, self.subset = condition(facts), subset(facts)
 
-    subset: str
-    given: int  # samples
-    available: int | None  # samples before --limit; None if the results do not say
+        self.given = len(run.records[task])  # samples
+        before_limit: int | None = public["n-samples"][task].get("original")
+        self.available = before_limit or (None if config.get("limit") else self.given)
+        seeds = (facts.get("seed"), facts["sent"].get("seed"), arguments.get("seed"), *map(config.get, _HARNESS_SEEDS))
+        self.all_seeds = seeds
+        self.seed = next((str(seed) for seed in seeds if seed is not None), "")  # empty for a baseline
 
-    seed: str  # the one that the backend was given, or else the harness's; empty for a baseline
-    all_seeds: tuple[object, ...]  # the harness has several
-    identity: str  # equal only for runs that differ at most in their seeds and their choice of tasks and samples
-
-    @property
-    def is_ranked(self) -> bool:
-        """Whether it had to find its answers in the code. With `evidence`, it was handed the places."""
-        return self.context not in ("none", "evidence")
-
-
-def read_settings(
-    results: Mapping[str, Any], records: Mapping[str, Sequence[Record]], task: str, stamp: str, is_shared: bool
-) -> RunSettings:
-    public = public_results(results, [task])
-    config, facts = public["config"], public["configs"][task]["metadata"]["longcode"]
-    arguments, options = config["model_args"], facts["options"]
-    # Taken over the whole file, since a task that scored no sample has no name from the server.
-    served = {
-        name for each in records for name in results["configs"][each]["metadata"]["longcode"].get("served_models", ())
-    }
-    identity = [
-        *(public["model_name"], config.get("model"), config.get("model_sha"), _without(arguments, "seed")),
-        *(sorted(served), stamp if public["model_name"] == UNNAMED else None, public["system_instruction"]),
-        *(condition(facts), _without(options, *_NEUTRAL_OPTIONS), _without(facts["sent"], "seed")),
-        *map(facts.get, ("model_fingerprint", "unlisted", "max_gen_toks", "sampled", "enable_thinking")),
-        *map(facts.get, ("dataset_hash", "prompt_version", "scorer_version", "loop_version")),
-    ]
-    seeds = (facts.get("seed"), facts["sent"].get("seed"), arguments.get("seed"), *map(config.get, _HARNESS_SEEDS))
-    checks = {draw.truncation_check or "none" for draw in all_draws(records[task]) if draw.status in SCORED}
-    given = len(records[task])
-    return RunSettings(
-        task=parse_task(facts["task"]),
-        facts=facts,
-        options=options,
-        dataset_name=facts["dataset_name"],
-        dataset_hash=facts["dataset_hash"],
-        prompt_version=facts["prompt_version"],
-        loop_version=facts.get("loop_version"),
-        plugin_versions=tuple(facts[key] for key in ("plugin_version", "rescored_by") if facts.get(key)),
-        harness_version=public["lm_eval_version"],
-        model=public["model_name"],
-        backend=config.get("model") or public["model_source"] or UNNAMED,
-        revision=str(arguments.get("revision") or ""),
-        is_baseline=public["model_source"] == "baseline",
-        is_imported=public["model_source"] == "imported",
-        is_shared=is_shared,
-        has_system_instruction=bool(public["system_instruction"]),
-        truncation_check="none" if "none" in checks else "usage" if "usage" in checks else "tokens",
-        context=options["context"],
-        condition=condition(facts),
-        subset=subset(facts),
-        given=given,
-        available=public["n-samples"][task].get("original") or (None if config.get("limit") else given),
-        seed=next((str(seed) for seed in seeds if seed is not None), ""),
-        all_seeds=seeds,
-        identity=text_hash(json.dumps(identity, sort_keys=True)),
-    )
+        # Taken over the whole file, since a task that scored no sample has no name from the server.
+        served = {name for each in run.records for name in run.facts(each).get("served_models", ())}
+        identity = [
+            *(self.model, config.get("model"), config.get("model_sha"), _without(arguments, "seed")),
+            *(sorted(served), run.stamp if self.model == UNNAMED else None, public["system_instruction"]),
+            *(self.condition, _without(options, *_NEUTRAL_OPTIONS), _without(facts["sent"], "seed")),
+            *map(facts.get, ("model_fingerprint", "unlisted", "max_gen_toks", "sampled", "enable_thinking")),
+            *map(facts.get, ("dataset_hash", "prompt_version", "scorer_version", "loop_version")),
+        ]
+        # It is equal only for runs that differ at most in their seeds and their choice of tasks and samples.
+        self.identity = text_hash(json.dumps(identity, sort_keys=True))

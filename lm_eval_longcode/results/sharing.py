@@ -6,6 +6,7 @@ import json
 import lzma
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,8 +19,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.results.diagnosis import SYMPTOMS, symptoms_of
 from lm_eval_longcode.results.migration import upgraded
-from lm_eval_longcode.results.run import RunFile
-from lm_eval_longcode.results.settings import public_results
+from lm_eval_longcode.results.settings import RunFile, public_results
 from lm_eval_longcode.suites import Kind
 
 FORMAT = "longcode-scores"
@@ -40,6 +40,7 @@ _RECORD_FIELDS = (
     *("past_trained_window", "turns", "tool_calls", "recovered_calls", "window_full", "evidence_recall"),
     *("scores", "draw_scores", "scorer_version"),
 )
+_READ_FIELDS = {*_RECORD_FIELDS, "id", "symptoms", "probes"}
 _PROBE_TEXTS = {"name": "", "lead": "", "target": "", "definition": ""}
 _EMPTY_RECORD = Record("", "", "", "", "", -1)
 
@@ -102,7 +103,7 @@ def read_shared(path: Path) -> list[RunFile] | None:
                 f"{path} holds too much for a file of scores of its size: over {limit:,} bytes, or over "
                 f"{limit // _BYTES_A_VALUE:,} values. Share fewer runs in one file."
             )
-        content = json.loads(data)
+        content = json.loads(data, parse_int=partial(_number, int), parse_float=partial(_number, float))
     except (ValueError, RecursionError, EOFError, lzma.LZMAError):
         return None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
@@ -117,11 +118,19 @@ def read_shared(path: Path) -> list[RunFile] | None:
         ) from None
 
 
+def _number(kind: type[float], text: str) -> float | str:
+    """A number whose sums would overflow stays text, and so is refused."""
+    return value if abs(value := kind(text)) < 2**63 else text
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    record = msgspec.convert({name: value for name, value in fields.items() if name in _READ_FIELDS}, Record)
+    record.symptoms, record.other_draws = record.symptoms or [], list(map(_record, fields.get("other_draws", ())))
+    return record
+
+
 def _checked_run(stored: _StoredRun, path: Path) -> RunFile:
-    records = {
-        task: [msgspec.convert(fields | {"id": key}, Record) for key, fields in samples.items()]
-        for task, samples in stored.samples.items()
-    }
+    records = {task: [_record(row | {"id": key}) for key, row in rows.items()] for task, rows in stored.samples.items()}
     run = upgraded(RunFile(stored.results, records, stored.stamp, is_shared=True, path=path))
     run.results = public_results(run.results, run.records)  # An earlier release let more through.
     for task, rows in run.records.items():
@@ -129,7 +138,6 @@ def _checked_run(stored: _StoredRun, path: Path) -> RunFile:
             raise ValueError(f"{task} has lost or gained samples")
         kind = run.settings(task).task.kind
         for draw in all_draws(rows):
-            draw.symptoms = draw.symptoms or []
             if not _is_possible(draw, kind):
                 raise ValueError(f"{draw.id} cannot be a sample of {task}")
     return run

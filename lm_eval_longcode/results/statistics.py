@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -18,14 +17,6 @@ MIN_CLUSTERS = 3  # for an interval
 _ROUNDING = 1e-12
 Codes = NDArray[np.int64]
 Values = NDArray[np.float64]
-
-
-class Observation(NamedTuple):
-    cell: Hashable  # whose mean it counts in: a task, or a task at one length
-    repo: str
-    context: str
-    value: float
-    question: Hashable = None  # where several samples ask the same one
 
 
 class Estimate(NamedTuple):
@@ -167,24 +158,6 @@ def _add_shared_contexts(variance: _Variance, by_context: _Variance | None, by_b
         variance.value**2 / variance.degrees_of_freedom + added**2 / by_context.degrees_of_freedom
     )
     return _Variance(total, satterthwaite)
-
-
-def estimate(
-    observations: Iterable[Observation],
-    weights: Mapping[Hashable, float] | None = None,
-    failed: Iterable[Hashable] = (),
-) -> Estimate:
-    """Return a weighted sum of the cells' means, by default their plain mean. `Design` says how."""
-    data = list(observations)
-    if weights is None:
-        cells = dict.fromkeys(item.cell for item in data)
-        weights = {cell: 1 / len(cells) for cell in cells}
-    codes: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__, {None: -1})
-    by_code = {codes[cell,]: weight for cell, weight in weights.items()}
-    rows = [(codes[item.cell,], codes[item.repo], codes[item.context], codes[item.question]) for item in data]
-    cell_codes, repos, contexts, questions = np.array(rows, dtype=np.int64).reshape(-1, 4).T
-    values = np.array([item.value for item in data], dtype=float)
-    return Design(cell_codes, repos, contexts, questions, by_code).estimate(values, [codes[cell,] for cell in failed])
 
 
 def slope_weights(positions: Sequence[float]) -> list[float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lm_eval_longcode.errors import LongcodeError
@@ -45,17 +45,6 @@ def all_tasks() -> dict[str, Task]:
 
 def all_groups() -> list[str]:
     return [*dict.fromkeys(task.group for task in all_tasks().values()), *SUBTOTALS]
-
-
-def subgroups(names: Collection[str]) -> dict[str, list[str]]:
-    """Return the groups that these tasks fill, each with its direct members, as the harness's `group_subtasks`."""
-    members = {}
-    for group in all_groups():
-        tasks = expand_tasks([group])
-        if all(task.name in names for task in tasks):
-            inner = (task.subtotal if task.subtotal not in (None, group) else task.name for task in tasks)
-            members[group] = list(dict.fromkeys(map(str, inner)))
-    return members
 
 
 def task_name(kind: str, official: bool = False) -> str:

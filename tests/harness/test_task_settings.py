@@ -109,7 +109,8 @@ def test_decoding_that_would_be_ignored_is_refused():
         with pytest.raises(LongcodeError, match=next(iter(wrong))):
             read_decoding(wrong)
     assert read_decoding({"n": 1, "max_new_tokens": 9, "max_tokens": None}) == (9, {"n": 1, "max_tokens": None})
-    assert read_gen_kwargs(["reasoning_effort=none"]).settings == {"reasoning_effort": "none"}
+    given = read_gen_kwargs(['reasoning_effort=None,stop=["a","b"]'])
+    assert given.settings == {"reasoning_effort": "none", "stop": ["a", "b"]}
 
 
 @pytest.mark.slow

@@ -42,12 +42,15 @@ def test_a_metric_gets_the_reference_reply_and_the_final_text_and_stands_beside_
     assert condition(facts(results)) == "" and results["samples"][TASK][0]["mine"] == 0.25
 
 
-def test_an_aggregation_of_the_users_own_gets_the_values_of_scored_draws_alone():
+def test_an_aggregation_of_the_users_own_gets_scored_draws_alone_and_outlives_a_rescore(command, tmp_path):
     replies = iter(["a", refusal("No.", 400), "ccc"])
     listed = [{"metric": "sizes", "aggregation": lambda pairs: sum(size for size, _ in pairs)}]
     settings = {"metric_list": listed, "process_results": lambda doc, texts: {"sizes": (len(texts[0]), doc["repo"])}}
-    _, row = run(lambda payload: next(replies), repeats=3, generation_kwargs={"temperature": 1}, **settings)
+    results, row = run(lambda payload: next(replies), repeats=3, generation_kwargs={"temperature": 1}, **settings)
     assert (row["sizes,none"], row["coverage,none"]) == (4, pytest.approx(2 / 3))
+    save_run(results, tmp_path / "run")
+    assert command("longcode", "rescore", tmp_path / "run", "--out", tmp_path / "again")[0] == 0
+    assert Run(tmp_path / "again").value(TASK, "sizes") == 4
 
 
 def test_each_filter_is_applied_before_our_scorer_and_the_first_is_logged_and_rescored(command, tmp_path):

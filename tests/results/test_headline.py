@@ -6,7 +6,7 @@ import pytest
 
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import WORDING, Finding, check_any_fits, diagnose
-from lm_eval_longcode.results.headline import chance, closing_lines, headline_of, headlines_of
+from lm_eval_longcode.results.headline import Headline, chance, closing_lines, headlines_of
 from lm_eval_longcode.suites.judging import judge
 from tests.support.runs import make_record, model_run, probe_records, scripted_records, within_window
 
@@ -45,7 +45,7 @@ def test_the_closing_lines_name_the_model_the_share_of_the_suite_and_the_rebuild
 def test_seeds_count_once():
     agent = [make_record("upstream_1hop", n, reply=RIGHT) for n in range(6)]
     again = [replace(record, reply="No idea") for record in agent]
-    found = headline_of(agent + again, [model_run("m", agent).settings("graphcode_upstream_1hop")])
+    found = Headline(agent + again, [model_run("m", agent).settings("graphcode_upstream_1hop")])
     assert (found.score.mean, found.score.n, found.length_sentence) == (0.5, 6, "")
 
 

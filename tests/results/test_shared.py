@@ -99,9 +99,9 @@ def test_what_an_earlier_release_let_through_goes_no_further(command, tmp_path, 
     assert all(f"made-up-{word}" in stored for word in ("key", "token", "global"))
     assert command("longcode", "share", path, "--out", tmp_path / "scores.json")[0] == 0
     runs = read_runs(path)
-    settings = [run.settings(task) for run in runs for task in run.records]
+    settings = [vars(run.settings(task)) for run in runs for task in run.records]
     assert "made-up" not in (tmp_path / "scores.json").read_text() + repr(settings) + repr(sentences(runs))
-    assert "prompt ef4a0c" in [part.condition for part in settings]  # as that release named it
+    assert "prompt ef4a0c" in [part["condition"] for part in settings]  # as that release named it
 
 
 @pytest.mark.parametrize(
@@ -118,6 +118,8 @@ def test_what_an_earlier_release_let_through_goes_no_further(command, tmp_path, 
         ('"scores":{"score"', '"scores":{"mark"', "edited or damaged"),
         ('"temperature":0.0,', '"temperature":"warm",', "edited or damaged"),
         ('"effective":60', '"effective":61', "lost or gained"),
+        ('"max_gen_toks":1024', f'"max_gen_toks":{10**30}', "edited or damaged"),
+        ('"recall":0.0', '"recall":1e308', "edited or damaged"),
         ("}]}", "", "half-written"),
     ],
 )
@@ -128,6 +130,14 @@ def test_a_damaged_file_is_refused(command, runs, tmp_path, old, new, cause):
     path.write_text(path.read_text().replace(old, new), encoding="utf-8-sig")
     code, printed = command("longcode", "share", path, "--out", tmp_path / "again.json")
     assert code == 1 and cause in printed
+
+
+def test_a_field_that_is_never_shared_is_not_read(command, runs, tmp_path):
+    path = tmp_path / "scores.json"
+    command("longcode", "share", runs[0], "--out", path)
+    clean = read_runs(path)[0].records
+    path.write_text(path.read_text().replace('"kind":', '"transcript":[{}],"reply":"x","kind":'))
+    assert read_runs(path)[0].records == clean
 
 
 def test_a_file_without_the_harnesss_config_still_opens(tmp_path):

@@ -7,9 +7,19 @@ from scipy import stats
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.report import frame
 from lm_eval_longcode.report.lengths import slopes
-from lm_eval_longcode.results.estimates import Point, effective_length, reach
-from lm_eval_longcode.results.statistics import Observation, estimate, holm
+from lm_eval_longcode.results import statistics
+from lm_eval_longcode.results.estimates import Point, effective_length, reach, weighted_sum
+from lm_eval_longcode.results.statistics import holm
 from tests.support.runs import LENGTHS, make_record
+
+
+def sample(task, repo, context, value, question=None):
+    return task, Point(make_record(task, 0, length="8k", repo=repo, context_id=context, question_id=question), value)
+
+
+def estimate(samples):
+    tasks = dict(samples := list(samples))
+    return weighted_sum(samples, {task: 1 / len(tasks) for task in tasks})
 
 
 @pytest.mark.parametrize("sizes", [[14] * 35, [25, 25, 22, 15, 8, 6, 6, 6, 5, 4, 2, 1], [40, 30, 20, 20, 10]])
@@ -17,11 +27,12 @@ def test_the_paired_interval_covers_zero_as_often_as_it_should(sizes):
     """Each repository favours one of two equally good models."""
     rng, covered, naive = np.random.default_rng(0), 0, 0
     repos = np.repeat(np.arange(len(sizes)), sizes)
+    design = statistics.Design(0 * repos, repos, 0 * repos, 0 * repos - 1, {0: 1.0})
     for _ in range(1000):
         difficulty, leaning = rng.uniform(0.3, 0.7, len(sizes))[repos], rng.normal(0, 0.12, len(sizes))[repos]
         first, second = (rng.random(len(repos)) < difficulty + sign * leaning for sign in (1, -1))
         differences = first.astype(float) - second
-        found = estimate(Observation("task", str(repo), "", d) for repo, d in zip(repos, differences, strict=True))
+        found = design.estimate(differences)
         covered += abs(found.mean) <= found.margin
         naive += abs(found.mean) <= 1.96 * stats.sem(differences)
     assert 920 <= covered <= 980 and naive < 920
@@ -29,7 +40,7 @@ def test_the_paired_interval_covers_zero_as_often_as_it_should(sizes):
 
 def test_with_one_repository_the_clusters_are_contexts_and_the_test_is_students():
     values = [0.1, 0.5, 0.2, 0.9, 0.4]
-    found = estimate(Observation("task", "repo", str(n), value) for n, value in enumerate(values))
+    found = estimate(sample("task", "repo", str(n), value) for n, value in enumerate(values))
     wanted = stats.ttest_1samp(values, 0)
     assert (found.p, found.mean + found.margin) == pytest.approx((wanted.pvalue, wanted.confidence_interval().high))
 
@@ -37,7 +48,7 @@ def test_with_one_repository_the_clusters_are_contexts_and_the_test_is_students(
 def test_with_one_repository_a_question_that_is_asked_at_several_lengths_counts_once():
     values = [0.1, 0.5, 0.2, 0.9, 0.4]
     data = [
-        Observation("task", "repo", f"{length}-{number}", value, f"q{number}")
+        sample("task", "repo", f"{length}-{number}", value, f"q{number}")
         for length in LENGTHS
         for number, value in enumerate(values)
     ]
@@ -45,7 +56,7 @@ def test_with_one_repository_a_question_that_is_asked_at_several_lengths_counts_
 
 
 def test_an_average_is_the_plain_mean_of_its_tasks():
-    data = [Observation("a", repo, "", 1) for repo in "xyxyxy"] + [Observation("b", repo, "", 0) for repo in "xy"]
+    data = [sample("a", repo, "", 1) for repo in "xyxyxy"] + [sample("b", repo, "", 0) for repo in "xy"]
     found = estimate(data)
     assert (found.mean, found.n, found.clusters, found.effective_n) == (0.5, 8, 2, 6) and estimate([]).n == 0
 
@@ -56,7 +67,7 @@ def test_an_average_is_the_plain_mean_of_its_tasks():
     ids=["four samples", "two repositories", "all agree"],
 )
 def test_too_little_evidence_gives_no_interval(repos, values, has_p):
-    found = estimate(Observation("task", repo, "", value) for repo, value in zip(repos, values, strict=True))
+    found = estimate(sample("task", repo, "", value) for repo, value in zip(repos, values, strict=True))
     assert not found.has_interval and math.isnan(found.p) != has_p
 
 

@@ -101,7 +101,10 @@ def test_rescoring_finds_the_answer_that_the_older_loop_lost_and_still_names_tha
     assert {"old_scorer", "old_loop"} <= codes(REACH / "chat_run")
     assert {"old_scorer", "old_loop"} & codes(tmp_path) == {"old_loop"}
     saved = "".join(file.read_text() for file in tmp_path.rglob("results_*"))
-    assert not [word for word in ("made-up-key", "made-up-token", "NaN") if word in saved]
+    assert not [word for word in ("made-up-key", "made-up-token", "made-up-global", "NaN") if word in saved]
+    assert (
+        "def keep(" in saved and "prompt ef4a0c" in command("longcode", "rescore", tmp_path, "--out", f"{tmp_path}2")[1]
+    )
 
 
 def test_a_run_of_version_4_rescores_to_its_numbers_and_is_the_run_of_its_file_of_scores(command, tmp_path):
