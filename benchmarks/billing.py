@@ -10,9 +10,9 @@ from typing import Any
 
 from benchmarks.billing_server import BillingServer, Block
 from benchmarks.scripted import AGENT_TASKS, SHARING_TASKS, SMALL_MODEL, evaluate, jobs_of, lexical_replies
+from lm_eval_longcode.core.bill import PROMPT_LINES, Prices
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.tokens import load_tokenizer
-from lm_eval_longcode.runner.bill import PROMPT_LINES, Prices
 from lm_eval_longcode.runner.choosing import choose
 from lm_eval_longcode.runner.planning import Cell, Limits, plan, stored_sizes
 from lm_eval_longcode.suites.tasks import parse_task

@@ -20,6 +20,7 @@ from lm_eval.models.utils_hf import get_dtype
 from transformers import TrainerCallback
 
 from lm_eval_longcode.backends.hf import HfBackend
+from lm_eval_longcode.core.decoding import DEFAULT_SEED
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.record import Record
@@ -28,7 +29,6 @@ from lm_eval_longcode.harness.requests import deal
 from lm_eval_longcode.harness.settings import read_decoding
 from lm_eval_longcode.results.aggregation import table_row
 from lm_eval_longcode.runner.choosing import choose
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.runner.scheduling import run_jobs
 from lm_eval_longcode.suites.judging import judge

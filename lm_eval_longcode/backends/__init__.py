@@ -8,7 +8,7 @@ from typing import Any
 from lm_eval_longcode.backends.api import open_api
 from lm_eval_longcode.backends.base import Backend, derives_from
 from lm_eval_longcode.backends.engine import PlainBackend
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED
+from lm_eval_longcode.core.decoding import DEFAULT_SEED
 
 
 def open_backend(lm: Any, arguments: Mapping[str, Any] | None = None, seed: int = DEFAULT_SEED) -> Backend:

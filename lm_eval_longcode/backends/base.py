@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import likelihood
 from lm_eval_longcode.backends.prompts import Prompter
+from lm_eval_longcode.core.decoding import temperature_of
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner.decoding import temperature_of
 from lm_eval_longcode.scoring.replies import THOUGHT_START, opens_thought
 
 log = logging.getLogger("lm_eval.longcode")

@@ -17,9 +17,9 @@ from lm_eval_longcode.backends import identity
 from lm_eval_longcode.backends.base import Backend
 from lm_eval_longcode.backends.likelihood import Reading
 from lm_eval_longcode.backends.prompts import PROMPT_END, LocalPrompter, Prompt, own_text, template_arguments
+from lm_eval_longcode.core.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED, draw_seed, mix, temperature_of
 from lm_eval_longcode.scoring.replies import reasoning_of
 
 TEMPLATE_TOKENS = 48  # at most, that a chat template puts after the last message

@@ -18,9 +18,9 @@ from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.kv_cache import MIN_CHUNK_TOKENS, TRIAL_TEXT, Reader
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
 from lm_eval_longcode.backends.prompts import PROBE, refuse_format
+from lm_eval_longcode.core.decoding import mix
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.decoding import mix
 
 # A model's generation_config.json may set these, and each would make decoding other than greedy.
 _NEUTRAL_SETTINGS = {"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "num_beams": 1}

@@ -13,13 +13,13 @@ from dataclasses import replace
 from typing import Any
 
 from lm_eval_longcode.commands.common import add_selection, chosen_metadata, dataset_tasks, positive
+from lm_eval_longcode.core.bill import PROMPT_LINES, Bill, Lines, Prices, tokens_on
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.sample import WINDOWS, parse_tokens
 from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.core.tokens import load_tokenizer
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.runner import planning
-from lm_eval_longcode.runner.bill import PROMPT_LINES, Bill, Lines, Prices, tokens_on
 from lm_eval_longcode.runner.choosing import ChosenTask, choose
 from lm_eval_longcode.runner.planning import Cell, Limits, Offer, PromptSize, spend
 from lm_eval_longcode.suites.tasks import expand_tasks

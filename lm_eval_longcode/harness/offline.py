@@ -15,13 +15,13 @@ from lm_eval.tasks import TaskManager
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import open_backend
 from lm_eval_longcode.backends.api.chat import ChatBackend
+from lm_eval_longcode.core.decoding import DEFAULT_SEED
 from lm_eval_longcode.core.exchange import Request
 from lm_eval_longcode.core.task_files import yaml_folder
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness.settings import Decoding, read_decoding
 from lm_eval_longcode.harness.task import LongcodeTask
 from lm_eval_longcode.runner.choosing import ChosenTask
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 
 log = logging.getLogger("lm_eval.longcode")
 MakeBody = Callable[[Request, bool], dict[str, Any]]  # from a request, and whether others share its context

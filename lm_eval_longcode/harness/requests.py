@@ -15,10 +15,10 @@ from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import Backend, open_backend
+from lm_eval_longcode.core.decoding import run_seed
 from lm_eval_longcode.harness.closing import check_output_path
 from lm_eval_longcode.harness.registration import given_arguments, variables_of
 from lm_eval_longcode.results.diagnosis import check_any_fits
-from lm_eval_longcode.runner.decoding import run_seed
 from lm_eval_longcode.runner.jobs import QUESTION_TOKENS, Job, total
 from lm_eval_longcode.runner.scheduling import run_jobs
 

@@ -12,6 +12,8 @@ import msgspec
 from lm_eval.api.task import ConfigurableTask
 
 from lm_eval_longcode.agent.setup import TEXT_FIELDS, PromptChanges, Setup
+from lm_eval_longcode.core.bill import Prices
+from lm_eval_longcode.core.decoding import temperature_of
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import SCORED, Record
 from lm_eval_longcode.datasets import Entry, select
@@ -20,8 +22,6 @@ from lm_eval_longcode.harness import results, settings
 from lm_eval_longcode.harness.requests import REQUEST_TYPE, EpisodeRequest, check_run
 from lm_eval_longcode.harness.user_scores import UserScores, edited, split_metrics
 from lm_eval_longcode.results.settings import TASK_VERSION, condition, provenance
-from lm_eval_longcode.runner.bill import Prices
-from lm_eval_longcode.runner.decoding import temperature_of
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites.judging import LOWER_IS_BETTER, join_draws, judge, scored_reply

@@ -9,12 +9,12 @@ from typing import Any
 
 from lm_eval_longcode.agent.episodes import AgentEpisode, Episode
 from lm_eval_longcode.agent.setup import Setup
+from lm_eval_longcode.core.bill import cost_of
 from lm_eval_longcode.core.exchange import Reply, Request, TruncationCheck
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.datasets import Dataset, Entry
 from lm_eval_longcode.errors import SampleError
-from lm_eval_longcode.runner.bill import cost_of
 from lm_eval_longcode.scoring.replies import final_text
 from lm_eval_longcode.suites import KINDS, Kind
 

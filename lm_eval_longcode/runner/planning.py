@@ -14,12 +14,12 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from lm_eval_longcode.agent.tools import MAX_RESULT
+from lm_eval_longcode.core.bill import MIN_CACHED_TOKENS, Bill, Lines, Prices
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN, Encode, PrefixEncoder, common_length
 from lm_eval_longcode.datasets import Dataset, Entry
 from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError, SampleError
-from lm_eval_longcode.runner.bill import MIN_CACHED_TOKENS, Bill, Lines, Prices
 from lm_eval_longcode.runner.choosing import ChosenTask, by_context
 from lm_eval_longcode.runner.jobs import EVIDENCE_TOKENS
 from lm_eval_longcode.suites import Suite, kinds_of

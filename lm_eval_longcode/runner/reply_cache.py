@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_longcode.backends.base import Backend
+from lm_eval_longcode.core.decoding import DEFAULT_SEED
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.runner.decoding import DEFAULT_SEED
 
 log = logging.getLogger("lm_eval.longcode")
 KEY_PREFIX = "longcode/1/"  # Users have paid for the replies under these keys, so an API's keys never change.

@@ -7,9 +7,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from lm_eval_longcode.backends.base import stop_or_warn
+from lm_eval_longcode.core.bill import MIN_CACHED_TOKENS
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.results.diagnosis import Finding, reply_symptoms
-from lm_eval_longcode.runner.bill import MIN_CACHED_TOKENS
 from lm_eval_longcode.runner.jobs import Job
 
 FIRST_REPLIES = 8  # fewer do not show that nearly all have a fault

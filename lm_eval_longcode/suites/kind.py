@@ -86,6 +86,11 @@ class Suite:
         return context == "tools" or (self.is_agent and context == "full")
 
     @property
+    def has_replies(self) -> bool:
+        """Whether a model answers it in text, which has a budget, and which a baseline or a batch can give."""
+        return not issubclass(self.episode, LikelihoodEpisode)
+
+    @property
     def is_likelihood(self) -> bool:
         """Whether it is scored by the likelihood of given text. It then has no replies, and its score is in bits."""
         return issubclass(self.episode, LikelihoodEpisode)

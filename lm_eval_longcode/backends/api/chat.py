@@ -19,10 +19,10 @@ from lm_eval_longcode.backends.api.streams import join_chunks
 from lm_eval_longcode.backends.api.transport import NEEDS_RESPONSES_API, Client, Response, public_url
 from lm_eval_longcode.backends.base import derives_from
 from lm_eval_longcode.backends.prompts import Prompter, template_arguments
+from lm_eval_longcode.core.decoding import temperature_of
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner.decoding import temperature_of
 
 _OPENAI_MODEL = re.compile(r"((openai|azure)/(responses/)?)?(gpt-\d(?!\d)|o[134](-|$))")
 _HOSTED_MODEL = re.compile(rf"{_OPENAI_MODEL.pattern}|(.*[/.])?(claude|gemini-)")

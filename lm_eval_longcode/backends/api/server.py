@@ -23,12 +23,12 @@ from lm_eval_longcode.backends.api.transport import Client, HttpClient, Transpor
 from lm_eval_longcode.backends.base import Backend, WaveSize
 from lm_eval_longcode.backends.prompts import PROBE
 from lm_eval_longcode.backends.replicas import Replicas
+from lm_eval_longcode.core.bill import SpendingCap, cost_of
+from lm_eval_longcode.core.decoding import draw_seed, temperature_of
 from lm_eval_longcode.core.exchange import Reply, Request, too_long
 from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import BackendFacts
-from lm_eval_longcode.runner.bill import SpendingCap, cost_of
-from lm_eval_longcode.runner.decoding import draw_seed, temperature_of
 
 HARNESS_MAX_LENGTH, HARNESS_TIMEOUT = 2048, 300  # its defaults
 DEFAULT_TIMEOUT = 7200  # seconds; the harness's would lose the slowest samples, which are the hardest
