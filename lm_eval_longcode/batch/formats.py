@@ -6,8 +6,9 @@ import functools
 import json
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,19 +22,7 @@ from lm_eval_longcode.errors import LongcodeError
 
 log = logging.getLogger("lm_eval.longcode")
 MakeLine = Callable[[Pending, bool], Mapping[str, Any]]  # from a sample, and whether others share its context
-
-
-@dataclass
-class FileSize:
-    requests: int = 0
-    bytes: int = 0
-    tokens: float = 0  # of the prompts, roughly
-
-    def __add__(self, other: FileSize) -> FileSize:
-        return FileSize(self.requests + other.requests, self.bytes + other.bytes, self.tokens + other.tokens)
-
-    def is_within(self, limit: FileSize) -> bool:
-        return self.requests <= limit.requests and self.bytes <= limit.bytes and self.tokens <= limit.tokens
+Size = Counter[str]  # its `requests`, its `bytes`, and roughly the `tokens` of its prompts
 
 
 def _open_plain(model: str, setup: Setup) -> MakeLine:
@@ -77,32 +66,32 @@ def _open_anthropic(model: str, setup: Setup) -> MakeLine:
 
 
 # The most that a file holds, and what makes its lines for a model. That refuses what the format cannot hold.
-FORMATS: dict[str, tuple[FileSize, Callable[[str, Setup], MakeLine]]] = {
-    "jsonl": (FileSize(50_000, 200_000_000), _open_plain),
-    "openai-batch": (FileSize(50_000, 200_000_000), _open_openai),
+FORMATS: dict[str, tuple[Size, Callable[[str, Setup], MakeLine]]] = {
+    "jsonl": (Size(requests=50_000, bytes=200_000_000), _open_plain),
+    "openai-batch": (Size(requests=50_000, bytes=200_000_000), _open_openai),
     # Its limit of 256 MB is of the request that holds the lines, so some room is left.
-    "anthropic-batch": (FileSize(100_000, 250_000_000), _open_anthropic),
+    "anthropic-batch": (Size(requests=100_000, bytes=250_000_000), _open_anthropic),
 }
 
 
 def write_prompts(
-    out: Path, contexts: Sequence[Sequence[Pending]], make_line: MakeLine, limit: FileSize
-) -> dict[Path, FileSize]:
+    out: Path, contexts: Sequence[Sequence[Pending]], make_line: MakeLine, limit: Size
+) -> dict[Path, Size]:
     """Return the files that were written. They appear only once all are whole, so no part passes for the whole."""
     if earlier := sorted(out.glob("prompts-*.jsonl")):
         raise _in_the_way(earlier[0])
     out.mkdir(parents=True, exist_ok=True)
-    sizes: list[FileSize] = []
+    sizes: list[Size] = []
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as drafts:
         for questions in tqdm(contexts, "Writing prompts", unit="context", disable=None):
             lines = list(available(questions, functools.partial(_encoded, make_line, len(questions) > 1)))
-            whole = sum((size for _, size in lines), FileSize())
+            whole = sum((size for _, size in lines), Size())
             for number, (line, size) in enumerate(lines):
-                if not size.is_within(limit):
+                if not size <= limit:
                     raise LongcodeError("A prompt is larger than a file may be. Raise --file-tokens, or use --lengths.")
                 # A context starts a new file, unless all its questions fit the current one.
-                if not sizes or not (sizes[-1] + (size if number else whole)).is_within(limit):
-                    sizes.append(FileSize())
+                if not sizes or not sizes[-1] + (size if number else whole) <= limit:
+                    sizes.append(Size())
                 sizes[-1] += size
                 with Path(drafts, str(len(sizes))).open("ab") as draft:
                     draft.write(line)
@@ -116,9 +105,9 @@ def write_prompts(
     return files
 
 
-def _encoded(make_line: MakeLine, is_shared: bool, pending: Pending) -> tuple[bytes, FileSize]:
+def _encoded(make_line: MakeLine, is_shared: bool, pending: Pending) -> tuple[bytes, Size]:
     line = json.dumps(make_line(pending, is_shared)).encode() + b"\n"
-    return line, FileSize(1, len(line), pending.job.tokens)
+    return line, Size(requests=1, bytes=len(line), tokens=pending.job.tokens)
 
 
 def _in_the_way(path: Path) -> LongcodeError:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from lm_eval_longcode.commands.common import add_selection, chosen_metadata, dataset_tasks, positive
-from lm_eval_longcode.core.bill import PROMPT_LINES, Bill, Lines, Prices, tokens_on
+from lm_eval_longcode.core.bill import PROMPT_LINES, Lines, Prices, tokens_on
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.sample import WINDOWS, parse_tokens
 from lm_eval_longcode.core.tables import markdown
@@ -61,9 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    limits = Limits(args.window and parse_tokens(args.window), args.template_tokens, args.max_gen_toks)
+    limits = Limits(args.window and parse_tokens(args.window), args.template_tokens)
     metadata = chosen_metadata(args)
-    chosen = _chosen_tasks(args, metadata)
+    chosen = [task.set_up(budget=args.max_gen_toks or task.setup.budget) for task in _chosen_tasks(args, metadata)]
     options = chosen[0].setup.options
     if args.budget is not None and options.price is None:
         options = replace(options, price=_USUAL_PRICE)
@@ -127,9 +127,10 @@ def _print_plan(
     def tokens(cell: Cell, lines: Sequence[str]) -> str:
         return _span(tokens_on(cell.low, lines), tokens_on(cell.high, lines), ",.0f")
 
-    def cost(low: Bill, high: Bill, lines: Sequence[str]) -> list[str]:
-        return [_span(prices.cost(low, lines), prices.cost(high, lines), ".2f")] if prices else []
+    def cost(cell: Cell, lines: Sequence[str], at: Prices | None = prices) -> list[str]:
+        return [_span(at.cost(cell.low, lines), at.cost(cell.high, lines), ".2f")] if at else []
 
+    uncached = prices and prices._replace(usual=Lines(*[prices.usual.plain] * 3), long=Lines(*[prices.long.plain] * 3))
     parts: dict[tuple[str, str], Cell] = {}
     suites: dict[str, Cell] = defaultdict(Cell)
     for task in chosen:
@@ -144,8 +145,7 @@ def _print_plan(
     rows = []
     for labels, cell in parts.items():
         counts = [f"{cell.samples:,}", f"{cell.fit:,}", tokens(cell, PROMPT_LINES), tokens(cell, PROMPT_LINES[:2])]
-        uncached = cost(_uncached(cell.low), _uncached(cell.high), PROMPT_LINES)
-        rows.append([*labels, *counts, *uncached, *cost(cell.low, cell.high, PROMPT_LINES)])
+        rows.append([*labels, *counts, *cost(cell, PROMPT_LINES, uncached), *cost(cell, PROMPT_LINES)])
     print(markdown(header + (["cost", "cost with caching"] if prices else []), rows))
 
     tiers = [prices.usual, prices.long][: 2 if prices.long_above else 1] if prices else []
@@ -153,17 +153,10 @@ def _print_plan(
     for title, line in [*_BILL_LINES.items(), ("total", "")]:
         lines = [line] if line else Lines._fields
         price = [" or ".join(f"{getattr(rates, line):g}" for rates in tiers if line)] if prices else []
-        rows.append([title, tokens(total, lines), *price, *cost(total.low, total.high, lines)])
+        rows.append([title, tokens(total, lines), *price, *cost(total, lines)])
     print(markdown(["the bill", "tokens", *(["price", "cost"] if prices else [])], rows))
     if prices:
         print("The first table's costs are of prompts alone. The bill is for a provider that caches them.")
-
-
-def _uncached(bill: Bill) -> Bill:
-    plain: dict[Lines, float] = defaultdict(float)
-    for tokens, number in bill.items():
-        plain[Lines(plain=tokens.prompt)] += number
-    return plain
 
 
 def _print_offers(budget: float, suites: Sequence[Sequence[Offer]], flags: Callable[[Offer], str]) -> None:

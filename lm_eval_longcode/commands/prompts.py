@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 import shlex
+import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lm_eval_longcode.batch.formats import FORMATS, write_prompts
+from lm_eval_longcode.batch.formats import FORMATS, Size, write_prompts
 from lm_eval_longcode.batch.prompts import id_maker, pending_by_context
 from lm_eval_longcode.commands.common import add_selection, chosen_options, chosen_tasks, positive
 from lm_eval_longcode.core.options import option_names
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     chosen = with_settings(chosen_tasks(args), args)
     contexts = pending_by_context(chosen)
     limit, line_maker = FORMATS[args.format]
-    limit = replace(limit, tokens=parse_tokens(args.file_tokens) if args.file_tokens else math.inf)
+    limit = limit + Size(tokens=parse_tokens(args.file_tokens) if args.file_tokens else sys.maxsize)
     if args.missing_from:
         done = _ended_ids(args.missing_from, {pending.id for questions in contexts for pending in questions})
         contexts = [[pending for pending in questions if pending.id not in done] for questions in contexts]
@@ -63,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         return
     files = write_prompts(args.out, contexts, line_maker(args.model, chosen[0].setup), limit)
     rows = [
-        [str(path), f"{size.requests:,}", f"{size.bytes / 1e6:.1f}", f"{size.tokens:,.0f}"]
+        [str(path), f"{size['requests']:,}", f"{size['bytes'] / 1e6:.1f}", f"{size['tokens']:,}"]
         for path, size in files.items()
     ]
     print(markdown(["file", "requests", "MB", "prompt tokens, about"], rows))
@@ -78,10 +77,7 @@ def with_settings(chosen: Sequence[ChosenTask], args: argparse.Namespace) -> lis
         from lm_eval_longcode.harness.offline import read_gen_kwargs
 
         budget, decoding = read_gen_kwargs([*args.gen_kwargs, *([f"max_new_tokens={budget}"] if budget else [])])
-    return [
-        task._replace(setup=replace(task.setup, system=args.system_instruction, budget=budget, decoding=decoding))
-        for task in chosen
-    ]
+    return [task.set_up(system=args.system_instruction, budget=budget, decoding=decoding) for task in chosen]
 
 
 def _ended_ids(run_folder: Path, chosen_ids: set[str]) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,6 +31,9 @@ class ChosenTask(NamedTuple):
     @property
     def suite(self) -> Suite:
         return self.selection.task.kind.suite
+
+    def set_up(self, **settings: Any) -> ChosenTask:
+        return self._replace(setup=replace(self.setup, **settings))
 
     def job(self, entry: Entry) -> Job:
         return Job(self.selection.dataset, entry, self.setup)

@@ -46,6 +46,10 @@ class PromptSize(NamedTuple):
     shared: int = 0  # how many of them begin the other prompts of its group too
     group: str | None = None
 
+    @property
+    def budget(self) -> int:
+        return self.task.setup.budget or self.entry.max_gen_toks
+
 
 def stored_sizes(chosen: Sequence[ChosenTask]) -> list[PromptSize]:
     """Return each sample's size without loading it."""
@@ -118,13 +122,9 @@ class Cell:
 class Limits(NamedTuple):
     window: int | None = None
     template_tokens: int = 0  # what the chat template adds to a prompt
-    budget: int | None = None  # replaces each sample's own
-
-    def reply_tokens(self, size: PromptSize) -> int:
-        return self.budget or size.task.setup.budget or size.entry.max_gen_toks
 
     def fits(self, size: PromptSize) -> bool:
-        added = 0 if size.task.suite.is_likelihood else self.template_tokens + self.reply_tokens(size)
+        added = 0 if size.task.suite.is_likelihood else self.template_tokens + size.budget
         return size.tokens is not None and size.tokens + added <= (self.window or math.inf)
 
 
@@ -152,7 +152,7 @@ def _bills(size: PromptSize, questions: int, limits: Limits) -> tuple[Bill, Bill
     if size.task.suite.is_likelihood:  # The context and its twin are one request each, and nothing is generated.
         bill = {Lines(plain=tokens): 1 if setup.options.context == "none" else 2 / questions}
         return bill, bill
-    tokens, budget = tokens + limits.template_tokens, limits.reply_tokens(size)
+    tokens, budget = tokens + limits.template_tokens, size.budget
     if setup.has_tools:
         # The long episode takes every turn, and each adds a whole reply budget and one tool result of the largest size.
         turns, long_turn = setup.options.max_turns, budget + MAX_RESULT // CHARACTERS_PER_TOKEN

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -106,7 +105,7 @@ def test_of_two_commands_that_write_into_one_folder_at_once_the_later_is_refused
         formats.write_prompts(tmp_path, [[pending]], lambda *_: {"by": "faster"}, limit)
         return {"by": "slower"}
 
-    limit = formats.FileSize(10, 1000, 100_000)
+    limit = formats.Size(requests=10, bytes=1000, tokens=100_000)
     with pytest.raises(LongcodeError, match="--out"):
         formats.write_prompts(
             tmp_path, [pending_samples("codeladder_find", 1, {"dataset": LADDER})], line_of_the_slower, limit
@@ -116,7 +115,7 @@ def test_of_two_commands_that_write_into_one_folder_at_once_the_later_is_refused
 
 def test_files_stay_within_the_limits_and_split_a_context_only_if_it_is_too_large(command, tmp_path, monkeypatch):
     def files(name, *arguments, **limits):
-        monkeypatch.setitem(formats.FORMATS, "jsonl", (replace(limit, **limits), line_maker))
+        monkeypatch.setitem(formats.FORMATS, "jsonl", (formats.Size({**limit, **limits}), line_maker))
         assert command("longcode", "prompts", *LONGCODEU, "--out", tmp_path / name, *arguments)[0] == 0
         assert read_lines(tmp_path / name) == read_lines(tmp_path / "whole")
         return [path.read_bytes().splitlines(keepends=True) for path in sorted((tmp_path / name).iterdir())]
