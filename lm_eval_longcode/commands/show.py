@@ -132,7 +132,7 @@ def _asked_parts(file: RunFile, task: str, record: Record, args: argparse.Namesp
         if args.function or args.dataset:
             raise
         parts = [("No prompt", f"{error} --dataset names the run's dataset, if it has moved.")]
-        parts += [("Question", record.question), *_gold_parts(record)]
+        parts += [] if file.is_shared else [("Question", record.question), *_gold_parts(record)]
     if settings.has_system_instruction and not args.function:
         yield "System instruction", "(not shared)" if file.is_shared else file.results["system_instruction"]
     yield from parts

@@ -15,6 +15,7 @@ from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends import Backend, open_backend
+from lm_eval_longcode.backends.replicas import spread
 from lm_eval_longcode.core.decoding import run_seed
 from lm_eval_longcode.harness.closing import check_output_path
 from lm_eval_longcode.harness.registration import given_arguments, variables_of
@@ -58,14 +59,9 @@ def deal(jobs: Sequence[Job], processes: int) -> list[list[int]]:
         options = job.setup.options
         is_shared = not job.setup.has_tools and options.context == "full" and options.layout == "shared"
         parts[job.dataset.info.hash, is_shared, job.entry.context_id if is_shared else job.entry.id].append(index)
-    sized = [(jobs[part[0]].tokens + QUESTION_TOKENS * (len(part) - 1), part) for part in parts.values()]
-    shares: list[list[int]] = [[] for _ in range(processes)]
-    loads = [0] * processes
-    for tokens, part in sorted(sized, key=lambda item: -item[0]):  # The small ones come last, and even the loads out.
-        lightest = loads.index(min(loads))
-        loads[lightest] += tokens
-        shares[lightest] += part
-    return [sorted(share) for share in shares]
+    sizes = {key: jobs[part[0]].tokens + QUESTION_TOKENS * (len(part) - 1) for key, part in parts.items()}
+    ranks = spread(sizes, [0] * processes)
+    return [sorted(index for key in parts if ranks[key] == rank for index in parts[key]) for rank in range(processes)]
 
 
 def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:

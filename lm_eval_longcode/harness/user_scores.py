@@ -27,7 +27,7 @@ def split_metrics(config: Mapping[str, Any], suite: Suite, own: Sequence[str]) -
         return list(own), []
     if not isinstance(entries, list) or not all(isinstance(item, dict) and "metric" in item for item in entries):
         raise LongcodeError(f"Wrong `metric_list` in {task}. Give a list whose entries begin with `- metric: NAME`.")
-    offered = dict.fromkeys([*own, *(() if suite.is_likelihood else ("recall", "precision"))])
+    offered = dict.fromkeys([*own, *(("recall", "precision") if suite.has_replies else ())])
     asked, users = {"score", suite.main_key, "coverage"}, []
     for entry in entries:
         name = entry["metric"]
@@ -47,7 +47,7 @@ def split_metrics(config: Mapping[str, Any], suite: Suite, own: Sequence[str]) -
             )
         else:
             users.append(entry)
-    if suite.is_likelihood and (config.get("filter_list") or (users and not config.get("process_results"))):
+    if not suite.has_replies and (config.get("filter_list") or (users and not config.get("process_results"))):
         raise LongcodeError(
             f"{task} is scored by likelihood, so it has no reply for a filter or a metric. "
             "A `process_results` function can make a metric of `doc['probes']`."

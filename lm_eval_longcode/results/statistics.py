@@ -26,7 +26,6 @@ class Estimate(NamedTuple):
     clusters: int = 0
     p: float = math.nan  # two-sided, against a value of 0
     effective_n: float = 0.0  # the size of a plain sample that is as precise; below `n` if a small cell weighs much
-    samples: int = 0
     errors: int = 0  # further samples that are missing from the mean, because they ended in an error
     bounds: tuple[float, float] | None = None  # with errors, the mean if all of those scored 0, and if all scored 1
     standard_error: float = math.nan  # NaN where the margin is
@@ -99,13 +98,8 @@ class Design:
         sizes = np.bincount(self._cells[np.unique(_paired(self._cells, questions), return_index=True)[1]])
         n = int(questions.max()) + 1
         effective_n = min(n, float(np.abs(self._weights).sum() ** 2 / (self._weights**2 / sizes).sum()))
-        self._counts = Estimate(
-            n=n,
-            clusters=self._by_cluster.count,
-            effective_n=effective_n,
-            samples=len(questions),
-            repos=int(repos.max()) + 1,
-        )
+        cluster_count, repo_count = self._by_cluster.count, int(repos.max()) + 1
+        self._counts = Estimate(n=n, clusters=cluster_count, effective_n=effective_n, repos=repo_count)
 
     def estimate(self, values: Values, failed: Iterable[int] = ()) -> Estimate:
         """Return the weighted sum for these values of the samples, with a t-interval from a jackknife.
@@ -166,21 +160,15 @@ def slope_weights(positions: Sequence[float]) -> list[float]:
     return [float(weight) for weight in centred / (centred**2).sum()]
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Return Holm's adjusted p-values. A NaN stays one, and is not counted."""
-    tested = [position for position, p in enumerate(p_values) if not math.isnan(p)]
-    adjusted = [math.nan] * len(p_values)
-    highest = 0.0
-    for rank, position in enumerate(sorted(tested, key=p_values.__getitem__)):
-        highest = min(1.0, max(highest, (len(tested) - rank) * p_values[position]))
-        adjusted[position] = highest
-    return adjusted
-
-
 def holm_apart(tests: Sequence[tuple[Hashable, float]]) -> list[float]:
-    """Return Holm's adjusted p-values, given each test's family and p-value. Families do not affect each other."""
+    """Return Holm's adjusted p-values within each family, given each test's family and p-value. A NaN stays one."""
     families = defaultdict(list)
-    for family, p in tests:
-        families[family].append(p)
-    adjusted = {family: iter(holm(p_values)) for family, p_values in families.items()}
-    return [next(adjusted[family]) for family, _ in tests]
+    for position, (family, p) in enumerate(tests):
+        if not math.isnan(p):
+            families[family].append((p, position))
+    adjusted = [math.nan] * len(tests)
+    for tested in families.values():
+        highest = 0.0
+        for rank, (p, position) in enumerate(sorted(tested)):
+            highest = adjusted[position] = min(1.0, max(highest, (len(tested) - rank) * p))
+    return adjusted

@@ -79,7 +79,7 @@ def result_keys(task: Task, lengths: Collection[str] = (), languages: Collection
         keys += [_language_key(suite, name) for name in LANGUAGES.names() if name in languages or not languages]
     if task.official and task.kind.hops > 1:
         keys += [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]
-    return list(dict.fromkeys([*keys, "coverage", *([] if suite.is_likelihood else ["unparsed"])]))
+    return list(dict.fromkeys([*keys, "coverage", *(["unparsed"] if suite.has_replies else [])]))
 
 
 def result_values(record: Record, keys: Sequence[str]) -> dict[str, float | None]:

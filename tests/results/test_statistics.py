@@ -9,7 +9,6 @@ from lm_eval_longcode.report import frame
 from lm_eval_longcode.report.lengths import slopes
 from lm_eval_longcode.results import statistics
 from lm_eval_longcode.results.estimates import Point, effective_length, reach, weighted_sum
-from lm_eval_longcode.results.statistics import holm
 from tests.support.runs import LENGTHS, make_record
 
 
@@ -171,7 +170,8 @@ def test_a_planted_effective_length_lies_in_its_interval(planted, shares):
 
 
 def test_holm():
-    assert holm([0.04, 0.01, math.nan, 0.03]) == pytest.approx([0.06, 0.03, math.nan, 0.06], nan_ok=True)
+    tests = [("a", 0.04), ("a", 0.01), ("b", 0.02), ("a", math.nan), ("a", 0.03)]
+    assert statistics.holm_apart(tests) == pytest.approx([0.06, 0.03, 0.02, math.nan, 0.06], nan_ok=True)
 
 
 @pytest.mark.slow
