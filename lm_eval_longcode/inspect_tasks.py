@@ -202,6 +202,6 @@ def _register(name: str) -> None:
 
 
 for _task in all_tasks().values():
-    if not _task.kind.suite.is_agent and not _task.kind.suite.is_likelihood:
+    if _task.kind.suite.has_replies and not _task.kind.suite.is_agent:
         _register(_task.name)
         _register(_task.group)

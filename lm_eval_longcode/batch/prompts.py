@@ -71,7 +71,7 @@ def pending_by_context(chosen: Sequence[ChosenTask]) -> list[list[Pending]]:
 
 
 def _check_has_reply(task: Task) -> None:
-    if task.kind.suite.is_likelihood:
+    if not task.kind.suite.has_replies:
         raise LongcodeError(f"{task.name} is scored by likelihood, which no reply holds. Run it with lm_eval.")
 
 

@@ -20,10 +20,9 @@ from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.diagnosis import Finding, listed
-from lm_eval_longcode.results.run import RunFile
-from lm_eval_longcode.results.settings import UNNAMED
+from lm_eval_longcode.results.settings import UNNAMED, RunFile
 from lm_eval_longcode.runner.choosing import ChosenTask, results_without_harness
-from lm_eval_longcode.runner.jobs import Job, total
+from lm_eval_longcode.runner.jobs import Job, totals
 from lm_eval_longcode.runner.sanity import EarlyStops
 from lm_eval_longcode.suites.judging import judge
 
@@ -142,7 +141,7 @@ def imported_run(
 
     by_sample = {(task, job.entry.id): job for _, task, job in samples}
     of_tasks = {task.name: [by_sample[task.name, entry.id] for entry in task.entries] for task in chosen}
-    served = sorted(total(job.tally for job in jobs.values()).served_models)
+    served = totals([pending.job for pending in samples])["served_models"]
     setup = chosen[0].setup
     if len(served) > 1:
         stop_or_warn(setup.options, str(Finding("several_models", about=listed(served))), log.warning)
@@ -155,8 +154,7 @@ def imported_run(
     stated = {"window": window, "max_gen_toks": setup.budget}
     stated |= {"sent": masked(setup.decoding)} if setup.decoding else {}
     for name, of_task in of_tasks.items():
-        facts = total(job.tally for job in of_task).facts(has_prices=setup.options.price is not None)
-        results["configs"][name]["metadata"]["longcode"] |= facts | stated
+        results["configs"][name]["metadata"]["longcode"] |= totals(of_task) | stated
     return RunFile(results, {name: [judge(job.record) for job in of_task] for name, of_task in of_tasks.items()})
 
 

@@ -13,7 +13,7 @@ from lm_eval_longcode.batch.replies import imported_run, read_replies
 from lm_eval_longcode.commands.common import chosen_options
 from lm_eval_longcode.commands.prompts import add_shared_arguments, with_settings
 from lm_eval_longcode.core.sample import parse_tokens
-from lm_eval_longcode.results.folders import summary, write_run
+from lm_eval_longcode.results.folders import write_run
 from lm_eval_longcode.results.headline import closing_lines
 from lm_eval_longcode.runner.choosing import choose
 from lm_eval_longcode.suites.tasks import expand_tasks
@@ -38,5 +38,5 @@ def run(args: argparse.Namespace) -> None:
     chosen = with_settings(choose(tasks, options, args.limit), args)
     args.out.mkdir(parents=True, exist_ok=True)
     imported = imported_run(chosen, lines, takes_own_ids(options), args.model, args.limit, window, args.opens_reasoning)
-    print(summary(write_run(args.out, imported)))
+    write_run(args.out, imported)
     print(closing_lines(imported))

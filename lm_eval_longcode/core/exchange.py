@@ -108,7 +108,7 @@ class Reply:
     truncation_check: TruncationCheck | None = None  # of an API's reply
     fingerprint: dict[str, Any] | None = None  # what a trial request showed of the model behind a server's address
     targets: list[TargetScore] = field(default_factory=list)  # one for each of the request's
-    trial_cost: float = 0.0  # of the trial requests that were sent to judge it
+    cost: float = 0.0  # in this run: a backend enters that of the trials which judged it, and its job adds its own
     from_cache: bool = False
 
 

@@ -20,7 +20,7 @@ from lm_eval_longcode.core.decoding import run_seed
 from lm_eval_longcode.harness.closing import check_output_path
 from lm_eval_longcode.harness.registration import given_arguments, variables_of
 from lm_eval_longcode.results.diagnosis import check_any_fits
-from lm_eval_longcode.runner.jobs import QUESTION_TOKENS, Job, total
+from lm_eval_longcode.runner.jobs import QUESTION_TOKENS, Job, totals
 from lm_eval_longcode.runner.scheduling import run_jobs
 
 log = logging.getLogger("lm_eval.longcode")
@@ -88,9 +88,10 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     check_any_fits([job.record for job in jobs], jobs[0].setup.options.context)
     for first, facts in tasks.values():
         setup, is_likelihood = first.setup, first.kind.suite.is_likelihood
-        tally = total(job.tally for job in jobs if job.setup is setup)
-        facts.update(backend.likelihood_facts() if is_likelihood else backend.facts(setup, tally.refused))
-        facts.update(tally.facts(has_prices=setup.options.price is not None))
+        of_task = [job for job in jobs if job.setup is setup]
+        refused = {name: sent for job in of_task for reply in job.tally for name, sent in reply.refused.items()}
+        facts.update(backend.likelihood_facts() if is_likelihood else backend.facts(setup, refused))
+        facts.update(totals(of_task))
     return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 
 

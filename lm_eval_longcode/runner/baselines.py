@@ -20,9 +20,8 @@ def baseline_names() -> list[str]:
 
 
 def has_baseline(kind: Kind, name: str, context: str = "full") -> bool:
-    """A kind that is scored by likelihood has no reply, and so no baseline."""
     own = kind.tool_baselines if context == "tools" else kind.baselines
-    return not kind.suite.is_likelihood and name in ("oracle", "empty", *own)
+    return kind.suite.has_replies and name in ("oracle", "empty", *own)
 
 
 def _script(name: str, sample: Sample, setup: Setup) -> Script:

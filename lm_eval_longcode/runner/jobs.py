@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,43 +25,13 @@ EVIDENCE_TOKENS = 1700  # of the context; the mean of `ladder1`
 _WEAKEST_FIRST: tuple[TruncationCheck | None, ...] = ("none", "usage", "tokens", None)
 
 
-@dataclass
-class Tally:
-    """What some requests took in this run. A rerun from the cache has the same records, and another tally."""
-
-    replies: int = 0  # one for each turn and draw
-    cached_replies: int = 0  # those from the --use_cache file
-    cost: float = 0.0
-    usage: Counter[str] = field(default_factory=Counter)
-    served_models: set[str] = field(default_factory=set)
-    refused: dict[str, str | None] = field(default_factory=dict)  # request fields, and what was sent in their place
-
-    def facts(self, has_prices: bool) -> dict[str, Any]:
-        """Return what the results record of it."""
-        facts = {"usage": dict(+self.usage), "served_models": sorted(self.served_models)}
-        counts = {"replies": self.replies, "cached_replies": self.cached_replies}
-        return {**facts, **counts, **({"cost": self.cost} if has_prices else {})}
-
-
-def total(tallies: Iterable[Tally]) -> Tally:
-    whole = Tally()
-    for tally in tallies:
-        whole.replies += tally.replies
-        whole.cached_replies += tally.cached_replies
-        whole.cost += tally.cost
-        whole.usage += tally.usage
-        whole.served_models |= tally.served_models
-        whole.refused |= tally.refused
-    return whole
-
-
 @dataclass(eq=False)
 class Job:
     dataset: Dataset
     entry: Entry
     setup: Setup
     draw: int = 0  # which of the sample's `repeats` it is
-    tally: Tally = field(init=False, default_factory=Tally)
+    tally: list[Reply] = field(init=False, default_factory=list)  # its replies, for their counts and costs
     record: Record = field(init=False)  # once it has ended
 
     @property
@@ -103,13 +74,9 @@ class Job:
 
     def receive(self, episode: Episode, reply: Reply) -> None:
         """Count a reply and hand it to the episode. If that ends it, keep its record."""
-        self.tally.cost += 0 if reply.from_cache else cost_of(self.request(episode), reply) + reply.trial_cost
-        self.tally.usage.update(reply.usage)
+        cost = 0 if reply.from_cache else reply.cost + cost_of(self.request(episode), reply)
+        self.tally.append(replace(reply, cost=cost, reasoning="", replay={}))
         if not reply.failure:
-            self.tally.served_models.update([reply.model] if reply.model else [])
-            self.tally.replies += 1
-            self.tally.cached_replies += reply.from_cache
-            self.tally.refused |= reply.refused
             check = reply.truncation_check or ("tokens" if reply.sent_tokens else "none")
             episode.record.truncation_check = min(check, episode.record.truncation_check, key=_WEAKEST_FIRST.index)
         episode.receive(reply)
@@ -121,3 +88,17 @@ class Job:
         self.record = episode.record
         if self.kind.find_real_items and self.record.status == "ok":
             self.record.real_items = self.kind.find_real_items(episode.sample, final_text(self.record.reply))
+
+
+def totals(jobs: Sequence[Job]) -> dict[str, Any]:
+    """Return what a task's requests took in this run. A rerun from the cache has the same records, and other totals."""
+    replies = [reply for job in jobs for reply in job.tally]
+    answers = [reply for reply in replies if not reply.failure]
+    facts = {
+        "usage": dict(sum((Counter(reply.usage) for reply in replies), Counter[str]())),
+        "served_models": sorted({reply.model for reply in answers if reply.model}),
+        "replies": len(answers),
+        "cached_replies": sum(reply.from_cache for reply in answers),
+    }
+    has_prices = any(job.setup.options.price is not None for job in jobs)
+    return facts | ({"cost": math.fsum(reply.cost for reply in replies)} if has_prices else {})

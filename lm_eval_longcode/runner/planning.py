@@ -23,6 +23,7 @@ from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.runner.choosing import ChosenTask, by_context
 from lm_eval_longcode.runner.jobs import EVIDENCE_TOKENS
 from lm_eval_longcode.suites import Suite, kinds_of
+from lm_eval_longcode.suites.kind import PERCENT
 
 # A dataset stores the tokens of whole prompts only. These stand in for the rest; docs/planning.md gives their errors.
 SHORTEST_QUESTION_TOKENS = 80  # of the questions about one context
@@ -124,7 +125,7 @@ class Limits(NamedTuple):
     template_tokens: int = 0  # what the chat template adds to a prompt
 
     def fits(self, size: PromptSize) -> bool:
-        added = 0 if size.task.suite.is_likelihood else self.template_tokens + size.budget
+        added = self.template_tokens + size.budget if size.task.suite.has_replies else 0
         return size.tokens is not None and size.tokens + added <= (self.window or math.inf)
 
 
@@ -209,7 +210,7 @@ def offers(
             taken = [size for _, of_task in of_tasks for size in itertools.islice(of_task, limit) if limits.fits(size)]
             if taken:
                 total = sum(plan(taken, limits).values(), Cell())
-                margin = None if task.kind.suite.is_likelihood else expected_margin([size.entry for size in taken])
+                margin = expected_margin([size.entry for size in taken]) if task.kind.suite.unit == PERCENT else None
                 low, high = prices.cost(total.low), prices.cost(total.high)
                 yield Offer(task.group, subset, lengths, len(taken), low, high, margin)
 

@@ -21,7 +21,7 @@ from lm_eval_longcode.errors import LongcodeError
 log = logging.getLogger("lm_eval.longcode")
 KEY_PREFIX = "longcode/1/"  # Users have paid for the replies under these keys, so an API's keys never change.
 LOCK_SECONDS = 30
-_SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache", "trial_cost"}
+_SAVED_FIELDS = {field.name for field in fields(Reply)} - {"from_cache", "cost"}
 
 
 def cache_error(path: object, error: sqlite3.Error) -> LongcodeError:

@@ -63,7 +63,7 @@ class EarlyStops:
 
 
 def _has_default_budget(job: Job) -> bool:
-    return job.setup.budget is None and not job.kind.suite.is_likelihood
+    return job.setup.budget is None and job.kind.suite.has_replies
 
 
 class PromptCacheWatch:

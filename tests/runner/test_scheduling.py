@@ -68,7 +68,7 @@ def test_progress_moves_with_each_turn_of_an_episode(monkeypatch):
     (job,) = stored_jobs(1, "graphcode")
     calls = [f'<tool_call>{{"name": "list_directory", "arguments": {{"path": "{path}"}}}}</tool_call>' for path in "ab"]
     runner.run_jobs([job], Scripted(Reply(text, "stop") for text in [*calls, "<answer>[]</answer>"]))
-    assert len(steps) == job.record.turns == job.tally.replies == 3 and min(steps) > 0 and sum(steps) == job.tokens
+    assert len(steps) == job.record.turns == len(job.tally) == 3 and min(steps) > 0 and sum(steps) == job.tokens
 
 
 def test_a_samples_outcome_does_not_depend_on_the_others():

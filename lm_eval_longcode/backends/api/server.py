@@ -217,7 +217,7 @@ class ApiBackend(Backend):
             if call.tokens is not None and not self.fits(request, call.tokens):
                 return functools.partial(too_long, request, call.tokens, self.window)
             call.is_shared, call.rank = request.group in shared, rank_of.get(id(request))
-            return lambda: replace(self._answer(call), fingerprint=fingerprint, trial_cost=sum(call.trial_costs))
+            return lambda: replace(self._answer(call), fingerprint=fingerprint, cost=sum(call.trial_costs))
 
         def allows(request: Request, in_flight: Iterable[Request]) -> bool:
             self._reserved = [request, *in_flight]
