@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,8 +12,9 @@ from rapidfuzz.distance import OSA
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.results.diagnosis import symptoms_of
-from lm_eval_longcode.scoring.grades import Grade, Mark
-from lm_eval_longcode.suites import KINDS
+from lm_eval_longcode.scoring.grades import Gold, Grade, Mark, f1_scores
+from lm_eval_longcode.suites import KINDS, Kind
+from lm_eval_longcode.suites.judging import scored_reply
 
 # Each cause with its title. `unclassified` is an item that is wrong, in a log that does not tell whether it is real.
 CAUSES = {
@@ -32,6 +34,37 @@ _MAX_PAIRS = 20_000  # of extra and missed items that are compared; more come on
 
 
 Losses = dict[str, float]  # by cause
+
+
+def logged_grade(record: Record, score: float) -> Grade:
+    """Return the marks behind a logged score, without the costly steps whose results the log holds.
+
+    Those are reading names out of a reply, and CodeBLEU. The score tells the credit of the imperfect copies
+    together, so each gets their mean.
+    """
+    kind = KINDS[record.kind]
+    reply = kind.format_reply(record.parsed) if kind.answer == "names" else scored_reply(record)
+    gold = Gold(tuple(record.gold), tuple(record.neutral), anchor_name=record.anchor_name, likeness=_likeness)
+    marks = _grade(kind, reply if record.status == "ok" else "", gold).marks
+    copies = [mark for mark in marks if mark.verdict == "matched" and mark.credit < 1]
+    if kind.answer == "functions" and copies:
+        matched, size = _sizes(marks)
+        credit = min(1, max(0, round(1 - (matched - score * size / 2) / len(copies), 12)))
+        marks = [mark._replace(credit=credit) if mark in copies else mark for mark in marks]
+    return Grade(record.parsed, f1_scores(marks), record.status == "ok", marks)
+
+
+_grade = functools.lru_cache(maxsize=256)(Kind.grade)  # Runs often give a sample the same reply.
+
+
+def _likeness(text: str, gold: str) -> float:
+    return 1.0 if text == gold else fuzz.ratio(text[:_MAX_COMPARED], gold[:_MAX_COMPARED]) / 101
+
+
+def _sizes(marks: Sequence[Mark]) -> tuple[int, int]:
+    """Return the number of matched items, and that of the predicted and the gold ones together."""
+    verdicts = Counter(mark.verdict for mark in marks)
+    return verdicts["matched"], 2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"]
 
 
 def attribute_loss(record: Record, grade: Grade | None, score: float) -> tuple[Losses, list[str | None]]:
@@ -57,8 +90,7 @@ def _losses(grade: Grade, causes: Sequence[str | None]) -> Losses:
     With P predicted and G gold items, 1 - F1 is (missed + extra + 2 * credit that matched items lost) / (P + G).
     An extra item that stands in for a missed one takes its share too, so `not_found` is what nothing was given for.
     """
-    verdicts = Counter(mark.verdict for mark in grade.marks)
-    size = 2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"]
+    _, size = _sizes(grade.marks)
     shares = dict.fromkeys(CAUSES, 0.0)
     wrong = []
     for mark, cause in zip(grade.marks, causes, strict=True):
@@ -88,8 +120,8 @@ def _fit_to_score(losses: Losses, score: float) -> Losses:
 
 def names_only_f1(grade: Grade) -> float:
     """Return the F1 that a reply would have if each function that it named rightly were copied perfectly."""
-    verdicts = Counter(mark.verdict for mark in grade.marks)
-    return 2 * verdicts["matched"] / (2 * verdicts["matched"] + verdicts["missed"] + verdicts["extra"])
+    matched, size = _sizes(grade.marks)
+    return 2 * matched / size
 
 
 def _causes(record: Record, marks: Sequence[Mark]) -> list[str | None]:

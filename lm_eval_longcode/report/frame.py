@@ -15,12 +15,12 @@ import pandas as pd
 
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.languages import LANGUAGES
-from lm_eval_longcode.report.failures import CAUSES, attribute_loss, names_only_f1
+from lm_eval_longcode.report.failures import CAUSES, attribute_loss, logged_grade, names_only_f1
 from lm_eval_longcode.results.estimates import depth_of, distance_of, question_of
 from lm_eval_longcode.results.statistics import Design, Estimate, holm_apart
 from lm_eval_longcode.scoring.grades import Grade
 from lm_eval_longcode.suites import KINDS
-from lm_eval_longcode.suites.judging import grade_record, result_values
+from lm_eval_longcode.suites.judging import result_values
 
 AVERAGE = "average"  # stands where a task's name does, for the plain mean of the tasks
 Columns = Mapping[str, Sequence[str]]  # by a task's name or `AVERAGE`, the tasks whose means are averaged
@@ -53,7 +53,7 @@ class Draw(NamedTuple):
     """One reply to a sample, or one episode. A sample has several with `repeats`."""
 
     record: Record
-    grade: Grade | None  # by today's scorer; None without a reply that was scored
+    grade: Grade | None  # None without a reply that was scored
     causes: list[str | None]  # for each of the grade's marks
     values: dict[str, float]  # empty if it was not scored; `score` is the logged one
 
@@ -75,7 +75,7 @@ def _graded(record: Record, logged_scores: Iterator[float]) -> Draw:
     grade = None
     causes: list[str | None] = []
     if not record.probes:
-        grade = grade_record(record) if record.gold else None  # A shared file holds neither gold nor reply.
+        grade = logged_grade(record, score) if record.gold else None  # A shared file holds neither gold nor reply.
         losses, causes = attribute_loss(record, grade, score)
         values |= {f"lost_{cause}": losses.get(cause, 0.0) for cause in CAUSES}
     if grade and KINDS[record.kind].answer == "functions":

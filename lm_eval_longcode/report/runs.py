@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from lm_eval_longcode.core.record import SCORED, Record
+from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.report import frame
 from lm_eval_longcode.report.frame import AVERAGE, Draw, sample_key
 from lm_eval_longcode.report.labels import Given, Naming, given_names, name_runs
-from lm_eval_longcode.results.diagnosis import FEW, listed
+from lm_eval_longcode.results.diagnosis import FEW, listed, symptoms_of
 from lm_eval_longcode.results.estimates import sorted_lengths
 from lm_eval_longcode.results.folders import read_together
 from lm_eval_longcode.results.headline import headline_of, rebuild_sentence
@@ -171,6 +171,8 @@ def _read_replicates(paths: Sequence[Path], tasks: Collection[Task]) -> dict[tup
             if not logged or (tasks and settings.task not in tasks):
                 continue
             records = {sample_key(record): record for record in logged}
+            for draw in all_draws(logged):
+                draw.symptoms = symptoms_of(draw)  # They are asked for several times.
             found = by_data[settings.task.group, settings.dataset_hash]
             replicate = next((other for other in reversed(found) if _continues(other, folder, settings, records)), None)
             if replicate is None:

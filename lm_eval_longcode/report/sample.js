@@ -3,7 +3,6 @@
 const GROUPS = {
   missed: ["missed", "in the gold, not in the reply"],
   extra: ["extra", "in the reply, not in the gold"],
-  uncredited: ["without credit", "rightly named, but nothing like the gold"],
   partial: ["with partial credit", "differs from the gold"],
   matched: ["matched", "in the reply and in the gold"],
   neutral: ["neutral", "neither earns nor costs"],

@@ -164,8 +164,7 @@ class _SampleTexts:
                 is_gold = group == "missed"
                 code = self._named(mark.item, is_gold) if is_gold or len(items["extra"]) < _MOST_LOOKED_UP else []
             if group == "matched":
-                group = "partial" if mark.credit else "uncredited"
-                notes.insert(0, f"credit {PERCENT.write(min(mark.credit, 0.999))}")
+                group = "partial"
                 diffs += [f"@ {mark.item}", *_diff(mark)]
             items[group].append([mark.item, ", ".join(notes), code])
         return {"items": items, "diff": self._source("\n".join(diffs))}
@@ -217,10 +216,7 @@ def _remarks(reply: _Reply) -> Iterator[str]:
         yield "The prompt is longer than the window that the model was trained on."
     if record.evidence_recall is not None and record.evidence_recall < 1:
         yield f"The excerpts that were retrieved held {record.evidence_recall:.0%} of the evidence."
-    if draw.grade and abs(draw.grade.scores["score"] - draw.values["score"]) > 0.0005:
-        yield (
-            f"The run logged this score, with scorer version {record.scorer_version}. The marks below are the present "
-            f"scorer's, which gives {PERCENT.write(draw.grade.scores['score'])}."
-        )
+    if record.edited_reply is not None or record.user_scores:
+        yield "The run's YAML changed the reply or its score, so the marks below may not add up to it."
     if "changed_prompt" in reply.settings.facts or reply.settings.has_system_instruction:
         yield "The run's YAML or system instruction changed the prompt. The command below prints it before that change."

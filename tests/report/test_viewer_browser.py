@@ -253,7 +253,7 @@ def test_a_link_to_an_unknown_run_says_so(visit):
 
 def test_a_sample_explains_its_score(visit, report):
     page = visit("sample=dra_t1-8k-000")
-    marks = {"partial": "total credit", "missed": "tax", "extra": "ghost invented", "neutral": "helper"}
+    marks = {"partial": "total found but miscopied", "missed": "tax", "extra": "ghost invented", "neutral": "helper"}
     for verdict, text in marks.items():
         expect(page.locator(f".marks .{verdict} li")).to_contain_text([text])
     expect(page.locator(".partial li")).to_have_css("background-color", "rgb(255, 246, 224)")
