@@ -13,6 +13,8 @@ from rapidfuzz.distance import OSA
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.results.diagnosis import symptoms_of
 from lm_eval_longcode.scoring.grades import Gold, Grade, Mark, f1_scores
+from lm_eval_longcode.scoring.name_grammar import read_mention
+from lm_eval_longcode.scoring.names import grade_qualified_names, mark_mentions
 from lm_eval_longcode.suites import KINDS, Kind
 from lm_eval_longcode.suites.judging import scored_reply
 
@@ -39,13 +41,15 @@ Losses = dict[str, float]  # by cause
 def logged_grade(record: Record, score: float) -> Grade:
     """Return the marks behind a logged score, without the costly steps whose results the log holds.
 
-    Those are reading names out of a reply, and CodeBLEU. The score tells the credit of the imperfect copies
+    Those are reading a long list of names, and CodeBLEU. The score tells the credit of the imperfect copies
     together, so each gets their mean.
     """
     kind = KINDS[record.kind]
-    reply = kind.format_reply(record.parsed) if kind.answer == "names" else scored_reply(record)
     gold = Gold(tuple(record.gold), tuple(record.neutral), anchor_name=record.anchor_name, likeness=_likeness)
-    marks = _grade(kind, reply if record.status == "ok" else "", gold).marks
+    if kind.grader is grade_qualified_names:
+        marks = mark_mentions(filter(None, map(read_mention, record.parsed)), gold)
+    else:
+        marks = _grade(kind, scored_reply(record) if record.status == "ok" else "", gold).marks
     copies = [mark for mark in marks if mark.verdict == "matched" and mark.credit < 1]
     if kind.answer == "functions" and copies:
         matched, size = _sizes(marks)

@@ -23,7 +23,7 @@ from lm_eval_longcode.report.frame import AVERAGE, Estimates, Key, estimate
 from lm_eval_longcode.report.runs import Run
 from lm_eval_longcode.report.tables import heading
 from lm_eval_longcode.results.diagnosis import listed, sentences
-from lm_eval_longcode.results.estimates import DEPTHS, sorted_lengths
+from lm_eval_longcode.results.estimates import sorted_lengths
 from lm_eval_longcode.results.statistics import MIN_SAMPLES, Estimate
 from lm_eval_longcode.suites.kind import ScoreUnit
 
@@ -90,9 +90,6 @@ def charts_of(analysis: Analysis) -> list[Chart]:
         if distances := sorted_lengths(key.at for key in numbers["by_distance"]):
             by = "how far the definitions lie before their probes"
             charts.append(chart("distance", by, along(numbers["by_distance"], whole), "tokens, up to", distances))
-        if numbers["by_depth"]:
-            by = "where in the context the answer lies"
-            charts.append(chart("depth", by, along(numbers["by_depth"], whole), "position, from the start", DEPTHS))
     if analysis.ways:
         found = numbers["ways_by_length"]
         ways = {runs[0].label: {run.label: _line(found, run.label, AVERAGE) for run in runs} for runs in analysis.ways}

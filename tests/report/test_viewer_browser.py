@@ -283,7 +283,7 @@ def test_each_call_stands_beside_its_result_under_both_protocols(visit):
         expect(page.locator("#sample h3").first).to_contain_text(run)
         expect(page.locator(".turn")).to_have_count(2)
         calls, results = page.locator(".exchange .call"), page.locator(".exchange .result")
-        expect(calls).to_contain_text(["list_directory(", "gone.py", '"end_line": 3'])
+        expect(calls).to_contain_text(["list_directory", "gone.py", '"end_line": 3'])
         expect(results).to_contain_text(["/", "There is no file gone.py", "3: "])
         call, result = calls.nth(1).bounding_box(), results.nth(1).bounding_box()
         assert call["y"] == result["y"] and call["x"] + call["width"] <= result["x"]
