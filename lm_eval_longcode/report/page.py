@@ -47,7 +47,7 @@ class Part(NamedTuple):
 
 def packed(content: bytes) -> str:
     """Return base64 of gzip, which a browser unpacks by itself."""
-    return base64.b64encode(gzip.compress(content, 4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(content, 3, mtime=0)).decode()
 
 
 def _packed_json(value: object) -> str:
