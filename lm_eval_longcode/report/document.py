@@ -49,17 +49,16 @@ class ReportOptions:
 
 
 @contextlib.contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def _without_collecting() -> Iterator[None]:
     """A report makes millions of objects that live to its end, and the garbage collector would go over them often."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
+    gc.disable()
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
+        gc.enable()
 
 
-@_collecting_seldom()
+@_without_collecting()
 def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None = None) -> str:
     """Write the report of some run folders to `out`, and return its summary for the terminal."""
     options = options or ReportOptions()

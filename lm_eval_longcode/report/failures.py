@@ -47,7 +47,7 @@ def logged_grade(record: Record, score: float) -> Grade:
     kind = KINDS[record.kind]
     gold = Gold(tuple(record.gold), tuple(record.neutral), anchor_name=record.anchor_name, likeness=_likeness)
     if kind.grader is grade_qualified_names:
-        marks = mark_mentions(filter(None, map(read_mention, record.parsed)), gold)
+        marks = mark_mentions(filter(None, map(_mention, record.parsed)), gold)
     else:
         marks = _grade(kind, scored_reply(record) if record.status == "ok" else "", gold).marks
     copies = [mark for mark in marks if mark.verdict == "matched" and mark.credit < 1]
@@ -58,7 +58,8 @@ def logged_grade(record: Record, score: float) -> Grade:
     return Grade(record.parsed, f1_scores(marks), record.status == "ok", marks)
 
 
-_grade = functools.lru_cache(maxsize=256)(Kind.grade)  # Runs often give a sample the same reply.
+# Runs often give a sample the same reply, or the same names.
+_grade, _mention = functools.lru_cache(256)(Kind.grade), functools.lru_cache(4096)(read_mention)
 
 
 def _likeness(text: str, gold: str) -> float:

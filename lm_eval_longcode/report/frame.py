@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
+from lm_eval_longcode.core.tables import one_line
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.report.failures import CAUSES, attribute_loss, logged_grade, names_only_f1
-from lm_eval_longcode.results.estimates import depth_of, distance_of, question_of
+from lm_eval_longcode.results.estimates import depth_of, distance_of
 from lm_eval_longcode.results.statistics import Design, Estimate, holm_apart
 from lm_eval_longcode.scoring.grades import Grade
 from lm_eval_longcode.suites import KINDS
@@ -32,7 +33,7 @@ BY_FILES_OPENED = ["score_all_opened", "score_some_missed"]  # An episode has on
 SHARES = ["recall", "precision", "exact_match", "pass@0.5", "names_f1", *LOSSES]
 SHARES += ["gold_files_opened", "evidence_recall", *BY_FILES_OPENED]
 METRICS = ["score", *SHARES, "bits_per_byte", "turns", "tool_calls", *TOKENS, "paid_tokens"]
-_LOGGED = ("kind", "id", "repo", "language", "depth", "status", "cut_off", "question_id", "context_id")
+_TEXTS = ("kind", "id", "repo", "language", "length", "status", "question_id", "context_id")
 _CLUSTERS = ["repo_code", "context_code", "question_code"]
 
 
@@ -59,7 +60,7 @@ class Draw(NamedTuple):
 
 
 def sample_key(record: Record) -> str:
-    return f"{record.kind} {record.id}"
+    return f"{record.kind} {record.id!a}"
 
 
 def draws_of(record: Record) -> list[Draw]:
@@ -102,16 +103,15 @@ def row_of(draws: Sequence[Draw]) -> dict[str, Any]:
         logged = [name for name in (*record.scores, *KINDS[record.kind].suite.other_keys) if name in METRICS]
         values |= result_values(record, logged)
     return values | {
-        **{name: getattr(record, name) for name in _LOGGED},
+        **{name: one_line(getattr(record, name) or "") for name in _TEXTS},  # Arrow refuses a lone surrogate.
+        "depth": record.depth,
+        "cut_off": record.cut_off,
         "sample": sample_key(record),
-        "length": record.length or "",
         "draws": len(draws),
-        # What estimates are grouped and clustered by. An agent's samples share a tree, so each stands for itself.
+        # What else estimates are grouped by.
         "language_group": LANGUAGES[record.language].result_name,
         "depth_bin": depth_of(record) or "",
         "distance": distance_of(record) or "",
-        "question": " ".join(question_of(record)) if record.question_id else None,
-        "context": record.context_id if record.length else record.id,
     }
 
 
@@ -119,8 +119,11 @@ def frame_of(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Return the frame of rows from `row_of`, to each of which its `run` and `seed` were added."""
     frame = pd.DataFrame(rows).assign(against="")
     frame[[*METRICS, "depth"]] = frame.reindex(columns=[*METRICS, "depth"]).astype(float)
-    for name in ("repo", "context", "question"):
-        frame[f"{name}_code"] = pd.factorize(frame[name])[0]  # -1 for a sample that is its own question
+    # An agent's samples share a tree, so each stands for itself. A question asked at one length has the code -1.
+    contexts = frame["context_id"].where(frame["length"] != "", frame["id"])
+    questions = (frame["kind"] + " " + frame["question_id"]).where(frame["question_id"] != "")
+    for name, values in zip(_CLUSTERS, (frame["repo"], contexts, questions), strict=True):
+        frame[name] = pd.factorize(values)[0]
     frame["kind_code"] = frame["kind"].map({kind: code for code, kind in enumerate(KINDS.names())})
     frame["is_error"] = frame["status"] == "error"
     return frame

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lm_eval_longcode.core.tables import one_line
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results.settings import RunSettings
 
@@ -73,10 +74,11 @@ def name_runs(runs: Sequence[tuple[Given, Sequence[RunSettings], int]]) -> list[
     for number, (given, parts, seeds) in enumerate(runs, 1):
         settings = parts[0]
         naming = _naming(given, parts, seeds)
-        namings.append(naming._replace(label=given.label or naming.label))
+        namings.append(naming._replace(label=one_line(given.label or naming.label)))
         step = "" if naming.step is None else f"step {naming.step}"
         budget = f"budget {tokens}" if (tokens := settings.facts.get("max_gen_toks")) else ""
-        distinctions.append([step, naming.label, settings.revision, given.folder.name, budget, f"#{number}"])
+        texts = (step, naming.label, settings.revision, given.folder.name, budget, f"#{number}")
+        distinctions.append(list(map(one_line, texts)))
     labels = [naming.label for naming in namings]
     for additions in zip(*distinctions, strict=True):
         pairs = list(zip(labels, additions, strict=True))
