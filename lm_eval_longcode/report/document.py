@@ -72,7 +72,7 @@ def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None 
         "numbers.csv": frame_csv(pd.DataFrame(row for analysis in analyses for row in number_rows(analysis))),
         "tables/samples.csv": frame_csv(pd.concat(map(_sample_rows, sections)).round(6)),
     }
-    files = {}
+    files: dict[str, bytes] = {}
     for part in parts:
         section = part.section
         for table in part.tables:

@@ -141,7 +141,7 @@ def _add_ways(section: Section, numbers: dict[str, Estimates], runs: Sequence[Ru
     whole = {AVERAGE: kinds}
     shared = _on_shared(section, runs)
     shared = shared[shared["kind"].isin(kinds)]
-    tests = {}
+    tests: Estimates = {}
     for run in runs[1:]:
         tests |= estimate(differences(shared, run.label, [runs[0].label]), whole)
     found = estimate(shared, whole) | estimate(shared, POOLED, ["paid_tokens"]) | corrected(tests)
@@ -158,18 +158,15 @@ def _add_ways(section: Section, numbers: dict[str, Estimates], runs: Sequence[Ru
 
 def _counts(run: Run) -> Estimates:
     """Count what became of a run's samples, and their tokens. Each seed and draw counts as a sample."""
-    counts = {kind: Counter(dict.fromkeys(STATUSES, 0)) for kind in run.kinds}
+    counts: dict[str, Counter[str]] = {kind: Counter(dict.fromkeys(STATUSES, 0)) for kind in (*run.kinds, "all")}
     for draw in all_draws(run.logged):
         incidents = {"cut_off": draw.cut_off, "filtered": draw.filtered, "window_full": draw.window_full}
         happened = [name for name, has_happened in incidents.items() if has_happened]
-        counts[draw.kind].update(["samples", draw.status, *happened, *symptoms_of(draw)])
-        counts[draw.kind].update({name: tokens for name, tokens in draw.usage.items() if name in METRICS})
-    total: Counter[str] = Counter()
-    for of_task in counts.values():
-        total.update(of_task)
+        tokens = {name: count for name, count in draw.usage.items() if name in METRICS}
+        for task in (draw.kind, "all"):
+            counts[task].update(dict.fromkeys(["samples", draw.status, *happened, *symptoms_of(draw)], 1) | tokens)
     for part in run.parts:
-        total.update({name: part.facts[name] for name in ("replies", "cached_replies") if name in part.facts})
-    counts["all"] = total
+        counts["all"].update({name: part.facts[name] for name in ("replies", "cached_replies") if name in part.facts})
     return {Key(run.label, task, name): Estimate(count) for task in counts for name, count in counts[task].items()}
 
 

@@ -199,7 +199,8 @@ def _draw_lines(axes: Axes, chart: Chart, lines: Mapping[str, Line], styles: Map
         xs = {step: chart.steps.index(step) + shift if chart.steps else step for step in line}
         points = sorted((xs[step], y.mean, *y.interval(unit.lowest, unit.highest)) for step, y in line.items())
         places, means, lows, highs = (np.array(points).reshape(-1, 4) * [1, *[unit.scale] * 3]).T
-        axes.plot(places, means, label=label, **styles[label] | ({} if chart.axis else {"linestyle": "none"}))
+        style: Style = styles[label] if chart.axis else styles[label] | {"linestyle": "none"}
+        axes.plot(places, means, label=label, **style)
         axes.vlines(places, lows, highs, color=styles[label]["color"], linewidth=0.7)
     if chart.steps:
         slant: Style = {} if chart.axis else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}

@@ -115,9 +115,9 @@ def row_of(draws: Sequence[Draw]) -> dict[str, Any]:
     }
 
 
-def frame_of(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+def frame_of(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     """Return the frame of rows from `row_of`, to each of which its `run` and `seed` were added."""
-    frame = pd.DataFrame(rows).assign(against="")
+    frame = pd.DataFrame(list(rows)).assign(against="")
     frame[[*METRICS, "depth"]] = frame.reindex(columns=[*METRICS, "depth"]).astype(float)
     # An agent's samples share a tree, so each stands for itself. A question asked at one length has the code -1.
     contexts = frame["context_id"].where(frame["length"] != "", frame["id"])
@@ -175,14 +175,14 @@ def estimate(
             for place, weight in enumerate(steps.values())
         }
         is_wanted = (places >= 0) & np.isin(cells, list(weights))
-        structure = np.vstack([cells, clusters])
+        structure = np.vstack([cells, clusters]).T.astype(np.int32, order="C")
         for (run, against, *at), in_group in grouped.items():
             rows = in_group[is_wanted[in_group]]
             failed = cells[rows[is_error[rows]]].tolist()
             for metric, column in zip(metrics, values, strict=True):
                 scored = rows[~np.isnan(column[rows])]
                 if len(scored) and at != [""]:
-                    mean = _design(structure[:, scored].tobytes(), *weights.items()).estimate(column[scored], failed)
+                    mean = _design(structure[scored].tobytes(), *weights.items()).estimate(column[scored], failed)
                     if mean.n:
                         found[Key(run, task, metric, "".join(at), against)] = mean
     return found
@@ -191,7 +191,7 @@ def estimate(
 @functools.lru_cache(maxsize=512)
 def _design(structure: bytes, *weights: tuple[int, float]) -> Design:
     """Runs, metrics and pairs of runs mostly share their samples, and so the clusters of a jackknife."""
-    cells, repos, contexts, questions = np.frombuffer(structure, dtype=np.int64).reshape(4, -1)
+    cells, repos, contexts, questions = np.frombuffer(structure, np.int32).reshape(-1, 4).T.astype(np.int64)
     return Design(cells, repos, contexts, questions, dict(weights))
 
 

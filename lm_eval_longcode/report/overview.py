@@ -59,7 +59,7 @@ def overview_of(analysis: Analysis) -> Overview:
         for finding in run.headline.findings:
             about[finding.text].append(run)
 
-    groups = defaultdict(list)
+    groups: dict[str, list[Standing]] = defaultdict(list)
     is_alone = sum(run.role == "model" for run in runs) == 1
     for run in runs:
         common = ranking.score.get(run) if ranking else None
@@ -76,5 +76,5 @@ def overview_of(analysis: Analysis) -> Overview:
     terms = {term: text for term, text in (TERMS | MARKS).items() if term in used or term in cells}
     shared = [f"{section.names_of(some)}: {text}" for text, some in about.items() if len(some) > 1]
     # The best model is set against the next, and a lone one against the best baseline.
-    verdict = ranking and ranking.verdict(min(ranking.runs, key=lambda run: run.role != "model"), paired)
-    return Overview(verdict, ranking.scope if ranking else runs[0].headline.scope, dict(groups), extent, terms, shared)
+    verdict = ranking.verdict(min(ranking.runs, key=lambda run: run.role != "model"), paired) if ranking else None
+    return Overview(verdict, ranking.scope if ranking else runs[0].headline.scope, groups, extent, terms, shared)

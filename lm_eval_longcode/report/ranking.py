@@ -85,7 +85,8 @@ class Ranking:
         batches = defaultdict(list)
         for first, second in self.pairs:
             batches[first.label, asked[second]].append(second.label)
-        of_scores, of_slopes = {}, {}
+        of_scores: Estimates = {}
+        of_slopes: Estimates = {}
         for (label, _), others in batches.items():
             frame = differences(self._frame, label, others)
             of_scores |= estimate(frame, self.columns)

@@ -143,7 +143,7 @@ function addTranscript(parent, reply, texts) {
     for (const [call, result] of exchanges) {
       const exchange = add(box, "div", undefined, "exchange");
       addText(exchange, call, "Call", "call");
-      addText(exchange, result ?? "(This call did not run.)", "Result", "result");
+      addText(exchange, texts.results[result], "Result", "result");
     }
     if (note) add(box, "p", `Told to the model: ${note}`, "note");
   });

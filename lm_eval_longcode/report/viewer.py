@@ -59,14 +59,14 @@ def chunks_of(section: Section, code: SectionCode, index: list[list[Any]]) -> It
         for place, key in enumerate(keys[start : start + size]):
             record, replies = section.records[key], list(_replies(section, code, key))
             names = [section.name, task_name(record.kind, record.official), record.id, record.repo, record.length]
-            entries[key] = [*names, record.question_id, number, place, [_result(section, reply) for reply in replies]]
+            entries[key] = [*names, record.question_id, number, place, [_listed(section, reply) for reply in replies]]
             chunk.append(_SampleTexts(record, code).of(replies))
         yield chunk
     in_order = sorted(section.records, key=lambda key: section.kinds.index(section.records[key].kind))
     index += [entries[key] for key in in_order]
 
 
-def _result(section: Section, reply: _Reply) -> list[Any]:
+def _listed(section: Section, reply: _Reply) -> list[Any]:
     record, score = reply.draw.record, reply.draw.values.get("score")
     has_failed = score is None or (score <= 0 if record.probes else score < 1)
     shown = None if score is None else section.suite.unit.write(score)  # The list filters by what it shows.
@@ -88,6 +88,7 @@ class _SampleTexts:
         self._record, self._form = record, KINDS[record.kind].answer
         self._is_withheld = code.is_withheld
         self._code = code
+        self._results: dict[str, int] = {}
         self._functions: dict[tuple[str, str], int] = {}  # the title and source of each that an item opens, in order
 
     def of(self, replies: list[_Reply]) -> Json:
@@ -105,6 +106,7 @@ class _SampleTexts:
             "anchor": self._named(named[1]) if named else [],
             "probes": [[p["name"], *map(self._source, (p["lead"], p["target"], p["definition"]))] for p in probes],
             "replies": shown,
+            "results": list(self._results),
             "code": [] if self._is_withheld else list(self._functions),
         }
 
@@ -113,6 +115,11 @@ class _SampleTexts:
 
     def _positions(self, functions: Iterable[tuple[str, str]]) -> list[int]:
         return [self._functions.setdefault(function, len(self._functions)) for function in functions]
+
+    def _result(self, text: str | None) -> int:
+        """Return the position of a tool's result. Runs often read the same files."""
+        shown = "(This call did not run.)" if text is None else self._source(text)
+        return self._results.setdefault(shown, len(self._results))
 
     def _source(self, text: str) -> str:
         """Return a text that may hold the dataset's code."""
@@ -138,7 +145,7 @@ class _SampleTexts:
             shown["opening"] = self._source("\n\n".join(message["content"] or "" for message in opening))
             shown["opened"] = record.files_opened
             shown["turns"] = [
-                [written, [(call, result and self._source(result)) for call, result in exchanges], self._source(note)]
+                [written, [(call, self._result(result)) for call, result in exchanges], self._source(note)]
                 for written, exchanges, note in read_turns(record)
             ]
         return shown

@@ -117,7 +117,11 @@ def test_an_episode_on_codeladder_has_each_call_beside_its_result(command, held,
     (sample,) = json.loads(held(tmp_path / "run", "--include-code")[0]).values()
     exchanges = [exchange for _, some, _ in sample["replies"][0]["turns"] for exchange in some]
     assert len(exchanges) > 1
-    assert all(json.loads(call)["name"].startswith(("read_file", "search_", "list_")) and result for call, result in exchanges)
+    assert all(
+        json.loads(call)["name"].startswith(("read_file", "search_", "list_"))
+        and "not run" not in sample["results"][result]
+        for call, result in exchanges
+    )
 
 
 def test_no_secret_and_no_errors_text_is_published(held, tmp_path):
