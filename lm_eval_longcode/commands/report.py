@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lm_eval_longcode.commands.common import needs_extra
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites.tasks import expand_tasks
 
 _UNITS_AN_INCH = {"in": 1.0, "pt": 72.27, "cm": 2.54, "mm": 25.4}
 _NARROWEST, _WIDEST = 2, 30  # inches
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--page-size",
         type=_megabytes,
+        default="3",
         metavar="MB",
         help="megabytes of index.html for each run, or `all` to shorten no text (default: 3)",
     )
@@ -55,20 +57,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lm_eval_longcode.suites.tasks import expand_tasks
-
     if args.dataset and not args.include_code:
         raise LongcodeError("--dataset says where --include-code finds the code. Add that, or leave --dataset out.")
     with needs_extra("report"):
         from lm_eval_longcode.report.document import ReportOptions, write_report
-        from lm_eval_longcode.report.figures import Widths
 
     options = ReportOptions(
         tasks=expand_tasks(args.tasks),
         labels=dict(args.label),
         steps=dict(args.step),
-        widths=Widths(page=args.figure_width, column=args.column_width),
-        megabytes_a_run=args.page_size or ReportOptions.megabytes_a_run,
+        figure_width=args.figure_width,
+        column_width=args.column_width,
+        megabytes_a_run=args.page_size,
         include_code=args.include_code,
         datasets=args.dataset,
     )

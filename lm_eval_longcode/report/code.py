@@ -64,7 +64,7 @@ class SectionCode:
             if entry and (self._may_download or (self._built_in and self._built_in.is_fetched(entry))):
                 return SourceLookup(dataset.load(entry))
         except LongcodeError as error:
-            self._lacks(str(error))
+            self.fault = str(error)
         return None
 
     def _open(self, places: Sequence[str]) -> Dataset | None:
@@ -76,18 +76,12 @@ class SectionCode:
             except LongcodeError as error:
                 if options is not own:
                     raise
-                self._lacks(f"{error} If the dataset has moved, give it with --dataset.")
+                self.fault = f"{error} If the dataset has moved, give it with --dataset."
                 return None
             if dataset.info.hash == settings.dataset_hash:
                 return dataset
-        self._lacks(
-            f"The run was made on the hash {settings.dataset_hash}, and {dataset.info.name} now has "
-            f"{dataset.info.hash}. Give the run's dataset with --dataset."
-        )
+        self.fault = f"The run was made on the hash {settings.dataset_hash}, and {dataset.info.name} now has another."
         return None
-
-    def _lacks(self, why: str) -> None:
-        self.fault = f"index.html lacks functions of {self._section.title}. {why}"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -95,8 +89,7 @@ def _arguments(words: tuple[str, ...], options: tuple[object, ...]) -> str:
     given = dict(zip(_PROMPT_OPTIONS, options, strict=True))
     defaults = Options.from_metadata({"context": given["context"]})
     changed = {name: value for name, value in given.items() if value != getattr(defaults, name)}
-    if given["context"] != Options.context:
-        changed = {"context": given["context"]} | changed
+    changed |= {"context": given["context"]} if given["context"] != Options.context else {}
     return shlex.join([*words, *(["--metadata", json.dumps(changed)] if changed else [])])
 
 

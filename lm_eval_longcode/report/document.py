@@ -7,8 +7,8 @@ import gc
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -17,12 +17,12 @@ from lm_eval_longcode.core.tables import markdown, one_line
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.report.code import SectionCode
 from lm_eval_longcode.report.estimates import Analysis, analyse, number_rows
-from lm_eval_longcode.report.figures import Style, Widths, assign_styles, charts_of, picture
+from lm_eval_longcode.report.figures import Style, assign_styles, charts_of, picture
 from lm_eval_longcode.report.formats import frame_csv
 from lm_eval_longcode.report.frame import LOSSES, TOKENS
 from lm_eval_longcode.report.methods import methods
 from lm_eval_longcode.report.overview import overview_of
-from lm_eval_longcode.report.page import MEGABYTES_A_RUN, PHONE_WIDTH, Part, Picture, render_page
+from lm_eval_longcode.report.page import PHONE_WIDTH, Part, Picture, render_page
 from lm_eval_longcode.report.runs import Run, Section, load_sections
 from lm_eval_longcode.report.tables import caption, tables_of
 from lm_eval_longcode.results.diagnosis import listed, sentences
@@ -37,13 +37,13 @@ _SAMPLE_COLUMNS = [
 ]
 
 
-@dataclass(frozen=True)
-class ReportOptions:
+class ReportOptions(NamedTuple):
     tasks: Collection[Task] = ()  # empty for all
-    labels: Mapping[str, str] = field(default_factory=dict)  # by a run's path, or its model's name
-    steps: Mapping[str, int] = field(default_factory=dict)  # of training, with keys as in `labels`
-    widths: Widths = field(default_factory=Widths)
-    megabytes_a_run: float = MEGABYTES_A_RUN  # of the page
+    labels: Mapping[str, str] = {}  # by a run's path, or its model's name
+    steps: Mapping[str, int] = {}  # of training, with keys as in `labels`
+    figure_width: float = 6.3  # inches, of a figure with panels
+    column_width: float = 3.03  # of any other
+    megabytes_a_run: float = 3  # of the page
     include_code: bool = False  # of any dataset, in the page
     datasets: Sequence[str] = ()  # where that code is, if not where the runs had it
 
@@ -59,9 +59,8 @@ def _without_collecting() -> Iterator[None]:
 
 
 @_without_collecting()
-def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None = None) -> str:
+def write_report(runs: Sequence[Path], out: Path, options: ReportOptions) -> str:
     """Write the report of some run folders to `out`, and return its summary for the terminal."""
-    options = options or ReportOptions()
     sections = load_sections(runs, options.tasks, options.labels, options.steps)
     analyses = [analyse(section) for section in sections]
     styles = assign_styles(analyses)
@@ -87,7 +86,7 @@ def write_report(runs: Sequence[Path], out: Path, options: ReportOptions | None 
     write_folder(out, files | page_files)
 
     lines = [line for part in parts for line in _summary(part)]
-    notes += [size_note, *(part.code.fault for part in parts)]
+    notes += [size_note, *(f"The page lacks some code. {part.code.fault}" for part in parts if part.code.fault)]
     return "\n".join([*lines, *(_line(f"Note: {note}") for note in notes if note), f"Wrote {out / 'index.html'}"])
 
 
@@ -95,7 +94,7 @@ def _part(analysis: Analysis, styles: Mapping[str, Style], options: ReportOption
     pictures = []
     for chart in charts_of(analysis):
         is_wide = len(chart.panels) > 1 or chart.name in ("length", "recall")
-        width = options.widths.page if is_wide else options.widths.column
+        width = options.figure_width if is_wide else options.column_width
         files = picture(chart, styles, width, ["png", "pdf"]) if chart.panels else {}
         narrow = picture(chart, styles, PHONE_WIDTH, ["png"])["png"] if files and is_wide else b""
         pictures.append(Picture(chart, files, narrow))
@@ -155,18 +154,15 @@ def write_folder(out: Path, files: Mapping[str, bytes]) -> None:
             f"{out / foreign[0]} is not listed as a file of an earlier report, and this one would replace it. Move it "
             "away, or give another --out."
         )
+    contents = {_LISTING: "".join(f"{name}\n" for name in files).encode(), **files}
     with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as draft:
-        # The listing goes first, with the old names too, so that no file of a report is ever left unlisted.
-        contents = {_LISTING: "".join(f"{name}\n" for name in sorted(earlier | set(files))).encode(), **files}
         for number, (name, content) in enumerate(contents.items()):
             (out / name).parent.mkdir(exist_ok=True)
             Path(draft, str(number)).write_bytes(content)
-        Path(draft, "listing").write_text("".join(f"{name}\n" for name in files), encoding="utf-8")
         for number, name in enumerate(contents):
             Path(draft, str(number)).replace(out / name)
-        for path in out.glob("*/*"):
-            if path.relative_to(out).as_posix() in earlier - set(files):
-                path.unlink()  # It would pass for a part of this report.
-                if not any(path.parent.iterdir()):
-                    path.parent.rmdir()
-        Path(draft, "listing").replace(listing)
+    for path in list(out.glob("*/*")):
+        if path.relative_to(out).as_posix() in earlier - set(files):
+            path.unlink()  # It would pass for a part of this report.
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()

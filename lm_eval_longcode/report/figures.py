@@ -42,13 +42,6 @@ Line = dict[Any, Estimate]  # by the place on the horizontal axis: a name, or a 
 Panels = dict[str, dict[str, Line]]  # by their titles, the lines by their labels
 
 
-class Widths(NamedTuple):
-    """In inches. The defaults are a text width of 455 pt, and one of its two columns."""
-
-    page: float = 6.3
-    column: float = 3.03
-
-
 class Chart(NamedTuple):
     name: str  # ends the names of its files
     caption: str

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from lm_eval_longcode.core.record import SCORED
 from lm_eval_longcode.report.estimates import Analysis
 from lm_eval_longcode.report.frame import AVERAGE
+from lm_eval_longcode.report.overview import TERMS
 from lm_eval_longcode.report.ranking import outcome_of
 from lm_eval_longcode.report.runs import Run, Section
 from lm_eval_longcode.results.diagnosis import length_span, listed, sentences
-from lm_eval_longcode.results.estimates import KEPT_SHARE, REACH_BASE, REACH_SHARE
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.results.statistics import ALPHA
 from lm_eval_longcode.suites import KINDS
@@ -24,12 +24,6 @@ _SCORES = {
     "functions": "an F1 in which each rightly named function counts by its CodeBLEU against the gold one",
     "page": "the BLEU of the reply against the gold entry",
     "probes": "its gain: the bits that a probe's target costs when the definitions' names are deranged, less its own",
-}
-_EXTENTS = {
-    "effective length": f"The effective length is the longest up to which a run keeps {KEPT_SHARE:.0%} of its score at "
-    "its shortest length.",
-    "reach": "The reach is the longest distance from a definition to its probe up to which the gain keeps "
-    f"{REACH_SHARE:.0%} of its value at the length {REACH_BASE}.",
 }
 _TRUNCATION = {  # from the weakest check
     "none": "had no check of whether the server truncated prompts",
@@ -164,7 +158,7 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
         shared = ", widened by any covariance of samples that share a context" if section.pairs_questions else ""
         yield f"Intervals are 95% t-intervals from a jackknife that leaves out one {cluster} at a time{shared}."
     if any(run.headline.effective_length.length for run in section.runs):
-        yield _EXTENTS[section.suite.extent_title]
+        yield f"The {section.suite.extent_title} {TERMS[section.suite.extent_title.capitalize()]}"
         yield f"Each length has {'the same' if section.pairs_questions else 'other'} questions."
     compared = [found for key, found in (numbers["paired"] | numbers["ways"]).items() if key.against]
     if tests := [found for found in compared if outcome_of(found) != "untested"]:

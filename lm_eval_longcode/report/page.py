@@ -22,7 +22,6 @@ from lm_eval_longcode.report.runs import Section
 from lm_eval_longcode.report.viewer import chunks_of
 from lm_eval_longcode.suites import KINDS
 
-MEGABYTES_A_RUN = 3.0
 PHONE_WIDTH = 3.5  # inches, at which a wide figure is drawn again for a narrow screen
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks
 _LIMITS = (8000, 2000, 600, 200, 0)  # characters of a text; where the whole ones do not fit, the first that does

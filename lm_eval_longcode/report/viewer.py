@@ -5,10 +5,10 @@ Nothing here reads a record's `detail`: an error's text may quote a prompt, or a
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Indel
@@ -18,7 +18,6 @@ from lm_eval_longcode.report.code import SectionCode, namesakes
 from lm_eval_longcode.report.failures import CAUSES
 from lm_eval_longcode.report.frame import Draw
 from lm_eval_longcode.report.runs import Section
-from lm_eval_longcode.report.transcripts import read_turns
 from lm_eval_longcode.results.diagnosis import symptoms_of
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.scoring.grades import Mark
@@ -30,6 +29,9 @@ _REPLIES_A_CHUNK = 600  # so that a click unpacks a few megabytes at most
 _MOST_LOOKED_UP = 8  # wrong names of a reply; for the others, the page gives the command
 _DIFF_CONTEXT = 2  # lines
 _QUALIFIED_NAME = re.compile(r"`([^`\n]+::[^`\n]+)`")
+_CALL = re.compile(r"<tool_call>\s*(.*?)\s*</tool_call>", re.DOTALL)
+_RESULTS = re.compile(r"<tool_result>\n(.*)\n</tool_result>", re.DOTALL)
+_BETWEEN_RESULTS = "\n</tool_result>\n\n<tool_result>\n"
 _WITHHELD = "[Left out, since it may hold code of a dataset that is not a built-in one. See --include-code.]"
 _NOT_SCORED = {
     "too_long": "Not scored: the sample did not fit the model's window.",
@@ -141,12 +143,12 @@ class _SampleTexts:
         if record.question and record.question != self._record.question:
             shown["question"] = self._source(record.question)
         if record.transcript:
-            opening = itertools.takewhile(lambda message: message["role"] != "assistant", record.transcript)
+            opening = takewhile(lambda message: message["role"] != "assistant", record.transcript)
             shown["opening"] = self._source("\n\n".join(message["content"] or "" for message in opening))
             shown["opened"] = record.files_opened
             shown["turns"] = [
                 [written, [(call, self._result(result)) for call, result in exchanges], self._source(note)]
-                for written, exchanges, note in read_turns(record)
+                for written, exchanges, note in _turns(record)
             ]
         return shown
 
@@ -175,6 +177,24 @@ class _SampleTexts:
                 diffs += [f"@ {mark.item}", *_diff(mark)]
             items[group].append([mark.item, ", ".join(notes), code])
         return {"items": items, "diff": self._source("\n".join(diffs))}
+
+
+def _turns(record: Record) -> Iterator[tuple[str, list[tuple[str, str | None]], str]]:
+    """Yield what the model wrote at each turn, its calls with their results, and what the loop then said."""
+    starts = [number for number, message in enumerate(record.transcript) if message["role"] == "assistant"]
+    for start, end in pairwise([*starts, len(record.transcript)]):
+        reply, *answers = record.transcript[start:end]
+        note = "\n\n".join(answer["content"] or "" for answer in answers if answer["role"] != "tool")
+        # Results are logged in the order of the calls, whose ids some servers repeat.
+        functions = (call["function"] for call in reply.get("tool_calls") or ())
+        calls = [f"{function['name']}({function['arguments']})" for function in functions]
+        results = [answer["content"] for answer in answers if answer["role"] == "tool"]
+        if not calls and (written := _RESULTS.match(note)):  # The text protocol logs a call of any form in its tags.
+            calls, results = _CALL.findall(reply["content"] or ""), written[1].split(_BETWEEN_RESULTS)
+            calls = calls if len(calls) >= len(results) else []  # One tag held several, so none can be placed.
+            note = note[written.end() :].strip()
+        exchanges = [(call or "(See what the model wrote.)", result) for call, result in zip_longest(calls, results)]
+        yield reply.get("raw") or reply["content"] or "", exchanges, note
 
 
 def _first_line(item: str) -> str:

@@ -93,7 +93,9 @@ def report(tmp_path_factory):
     short = [record if record.length == "8k" else replace(record, status="too_long") for record in ladder]
     write_report([ladder_run(root / "c", "model")], root / "code", ReportOptions(include_code=True))
     write_report(
-        [root / "c", Path("published:SmolLM2-135M"), write_model_run(root / "d", "short", short)], root / "withheld"
+        [root / "c", Path("published:SmolLM2-135M"), write_model_run(root / "d", "short", short)],
+        root / "withheld",
+        ReportOptions(),
     )
     return root
 
