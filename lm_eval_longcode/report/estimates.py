@@ -15,7 +15,7 @@ from lm_eval_longcode.report import frame, lengths
 from lm_eval_longcode.report.frame import AVERAGE, METRICS, POOLED, Estimates, Key, corrected, differences, estimate
 from lm_eval_longcode.report.ranking import Ranking, rank_runs
 from lm_eval_longcode.report.runs import Role, Run, Section
-from lm_eval_longcode.results.diagnosis import length_span, symptoms_of
+from lm_eval_longcode.results.diagnosis import symptoms_of
 from lm_eval_longcode.results.estimates import DEPTHS, Extent, Point, reach, sorted_lengths
 from lm_eval_longcode.results.statistics import Estimate
 from lm_eval_longcode.suites import KINDS, kinds_of
@@ -58,7 +58,7 @@ def analyse(section: Section) -> Analysis:
         if ranking is rankings[0]:
             numbers["ranking"] = ranking.scores
         else:
-            numbers["ranking_apart"] |= _at(ranking.scores, ranking.scope)
+            numbers["ranking_apart"] |= {key._replace(at=ranking.scope): mean for key, mean in ranking.scores.items()}
     if section.suite.has_lengths:
         _add_lengths(section, numbers, [metric for metric in ("score", "recall") if metric in metrics])
     for runs in section.trainings.values():
@@ -76,10 +76,6 @@ def analyse(section: Section) -> Analysis:
     others = sorted(section.runs, key=lambda run: -run.headline.score.mean if run.scored else math.inf)
     runs = sorted(dict.fromkeys([*ranked, *others]), key=lambda run: get_args(Role).index(run.role))
     return Analysis(section, runs, rankings, models, numbers)
-
-
-def _at(estimates: Estimates, place: str) -> Estimates:
-    return {key._replace(at=place): found for key, found in estimates.items()}
 
 
 def _on_shared(section: Section, runs: Sequence[Run]) -> pd.DataFrame:
@@ -144,8 +140,7 @@ def _add_ways(section: Section, numbers: dict[str, Estimates], runs: Sequence[Ru
     tests: Estimates = {}
     for run in runs[1:]:
         tests |= estimate(differences(shared, run.label, [runs[0].label]), whole)
-    found = estimate(shared, whole) | estimate(shared, POOLED, ["paid_tokens"]) | corrected(tests)
-    numbers["ways"] |= _at(found, length_span(shared["length"].unique()))
+    numbers["ways"] |= estimate(shared, whole) | estimate(shared, POOLED, ["paid_tokens"]) | corrected(tests)
 
     # At each length, the ways that can be relied on there are compared on the samples that all of them scored.
     usable = {run: lengths.usable(section.samples_of(run), kinds) for run in runs}

@@ -61,8 +61,9 @@ def charts_of(analysis: Analysis) -> list[Chart]:
     def chart(name: str, by: str, panels: Panels, axis: str, steps: Sequence[str]) -> Chart:
         score = "Recall" if name == "recall" else section.score_title
         kept, note = _with_enough_samples(panels)
-        if kept and has_more and name not in ("ways", "checkpoints"):
-            note += f" Only the best {_MOST_MODELS} models are drawn."
+        if kept and name not in ("ways", "checkpoints"):
+            note += f" Each of the best {_MOST_MODELS} models" if has_more else " Each run"
+            note += " stands with its own samples."
         drawn = [step for step in steps if any(step in line for lines in kept.values() for line in lines.values())]
         return Chart(name, f"{score} by {by}. {note}", kept, axis, drawn, score, section.suite.unit)
 

@@ -57,15 +57,11 @@ def given_names(
                 )
     labels_by_path = {Path(key).resolve(): label for key, label in labels.items()}
     steps_by_path = {Path(key).resolve(): step for key, step in steps.items()}
-    return {
-        (folder, model): Given(
-            folder,
-            labels_by_path.get(folder.resolve()),
-            labels.get(model),
-            steps_by_path.get(folder.resolve(), steps.get(model)),
-        )
-        for folder, model in places
-    }
+    given = {}
+    for folder, model in places:
+        step = steps_by_path.get(folder.resolve(), steps.get(model))
+        given[folder, model] = Given(folder, labels_by_path.get(folder.resolve()), labels.get(model), step)
+    return given
 
 
 def name_runs(runs: Sequence[tuple[Given, Sequence[RunSettings], int]]) -> list[Naming]:

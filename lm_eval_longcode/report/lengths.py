@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import pandas as pd
 
@@ -14,13 +15,15 @@ from lm_eval_longcode.results.estimates import Cell, reliable_lengths
 from lm_eval_longcode.results.statistics import slope_weights
 
 
-def _counts(samples: pd.DataFrame) -> Counter[Cell]:
-    return Counter(zip(samples["kind"].tolist(), samples["length"].tolist(), strict=True))
+def _counts(samples: pd.DataFrame) -> tuple[Counter[Cell], Counter[Cell]]:
+    """Return how many samples of each task and length were asked, and how many scored."""
+    cells = list(zip(samples["kind"].tolist(), samples["length"].tolist(), strict=True))
+    return Counter(cells), Counter(compress(cells, samples["score"].notna().tolist()))
 
 
 def usable(samples: pd.DataFrame, kinds: Sequence[str]) -> list[str]:
     """Return the lengths at which one run's samples give a mean of these tasks that can be relied on."""
-    return reliable_lengths(_counts(samples), _counts(samples[samples["score"].notna()]), kinds)
+    return reliable_lengths(*_counts(samples), kinds)
 
 
 def comparable(samples: pd.DataFrame, kinds: Sequence[str], *, by_question: bool) -> pd.DataFrame:
@@ -51,8 +54,7 @@ def slopes(samples: pd.DataFrame, columns: Columns, *, by_question: bool) -> Est
     score is first taken relative to the same question's at the shortest length, so that a question that is missing
     at some length does not pass its difficulty off as an effect of length.
     """
-    of_one = samples[samples["against"] == samples["against"].iloc[0]]
-    asked, scored = _counts(of_one), _counts(of_one[of_one["score"].notna()])
+    asked, scored = _counts(samples[samples["against"] == samples["against"].iloc[0]])
     alike: dict[tuple[str, ...], dict[str, Sequence[str]]] = defaultdict(dict)
     for task, kinds in columns.items():
         alike[tuple(reliable_lengths(asked, scored, kinds))][task] = kinds

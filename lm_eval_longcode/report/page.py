@@ -44,13 +44,10 @@ class Part(NamedTuple):
     code: SectionCode
 
 
-def packed(content: bytes) -> str:
-    """Return base64 of gzip, which a browser unpacks by itself."""
-    return base64.b64encode(gzip.compress(content, 3, mtime=0)).decode()
-
-
-def _packed_json(value: object) -> str:
-    return packed(json.dumps(value, separators=(",", ":")).encode())
+def _packed(content: object) -> str:
+    """Return bytes, or a value's JSON, as base64 of gzip, which a browser unpacks by itself."""
+    data = content if isinstance(content, bytes) else json.dumps(content, separators=(",", ":")).encode()
+    return base64.b64encode(gzip.compress(data, 3, mtime=0)).decode()
 
 
 def render_page(
@@ -67,12 +64,12 @@ def render_page(
     template = environment.get_template("index.html")
     samples: list[list[Any]] = []
     chunks = whole = {
-        f"{part.section.name} {number}": _packed_json(chunk)
+        f"{part.section.name} {number}": _packed(chunk)
         for part in parts
         for number, chunk in enumerate(chunks_of(part.section, part.code, samples))
     }
-    held = {name: packed(content) for name, content in files.items() if not name.endswith(".png")}
-    held["index"] = _packed_json({"samples": samples, "lengths": list(WINDOWS)})
+    held = {name: _packed(content) for name, content in files.items() if not name.endswith(".png")}
+    held["index"] = _packed({"samples": samples, "lengths": list(WINDOWS)})
     values = {"parts": parts, "notes": notes, "held": held, "kinds": KINDS, "groups": GROUPS}
     frame = template.render(values, chunks={}, size_note="", side_file="")
     runs: Counter[str] = Counter()  # A model's run counts once, over however many sections, and each of its seeds.
@@ -84,7 +81,7 @@ def render_page(
         if sum(map(len, chunks.values())) <= room:
             break
         unpacked = ((name, json.loads(gzip.decompress(base64.b64decode(chunk)))) for name, chunk in whole.items())
-        chunks = {name: _packed_json(_shortened(chunk, limit)) for name, chunk in unpacked}
+        chunks = {name: _packed(_shortened(chunk, limit)) for name, chunk in unpacked}
         note = (
             f"To keep its size down, index.html shortens texts to about {limit} characters. It shows them whole on "
             "request while the folder samples/ lies beside it, or always if it is made with --page-size all."

@@ -34,9 +34,8 @@ def is_blunted(difference: Estimate) -> bool:
 
 
 def difference_interval(difference: Estimate, unit: ScoreUnit, sign: str = "") -> list[str]:
-    return [
-        unit.write(end, sign) for end in difference.interval(unit.lowest - unit.highest, unit.highest - unit.lowest)
-    ]
+    widest = unit.highest - unit.lowest
+    return [unit.write(end, sign) for end in difference.interval(-widest, widest)]
 
 
 def p_value(p: float) -> str:

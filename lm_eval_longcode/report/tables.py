@@ -121,7 +121,7 @@ def _ranking(analysis: Analysis) -> Table | None:
     return Table("ranking", "Ranking", note, ["rank", "run", *map(heading, tasks)], rows, labels=2)
 
 
-def _tested(found: Estimate, unit: ScoreUnit, ahead: str, behind: str) -> list[Cell]:
+def _tested(found: Estimate, unit: ScoreUnit, ahead: str, behind: str) -> list[str]:
     """Return a difference and the cells under `_TEST_HEADER`."""
     outcome = outcome_of(found)
     unsure = "no difference shown after correction" if is_blunted(found) else "no difference shown"
@@ -188,19 +188,19 @@ def _by_length(analysis: Analysis) -> Table:
 
 def _ways(analysis: Analysis) -> Table:
     section, unit = analysis.section, analysis.section.suite.unit
-    estimates = {key._replace(at=""): (key.at, found) for key, found in analysis.numbers["ways"].items()}
+    estimates = analysis.numbers["ways"]
     rows: Rows = []
     for runs in analysis.ways:
+        shared = frozenset.intersection(*(run.scored for run in runs))
+        lengths = length_span(section.records[key].length for key in shared) or MISSING
         for run in runs if Key(runs[0].label) in estimates else ():
-            lengths, score = estimates[Key(run.label)]
-            _, paid = estimates.get(Key(run.label, "all", "paid_tokens"), ("", None))
-            cells: list[Cell] = [MISSING] * (1 + len(_TEST_HEADER))
-            if run is not runs[0]:
-                cells = _tested(estimates[Key(run.label, against=runs[0].label)][1], unit, "better", "worse")
+            test = estimates.get(Key(run.label, against=runs[0].label))
+            cells = _tested(test, unit, "better", "worse") if test else [MISSING] * (1 + len(_TEST_HEADER))
             if run.role in ("ceiling", "floor"):
                 cells[-1] = f"a {run.role}"
-            tokens = f"{paid.mean:.0f}" if paid else MISSING
-            rows.append([run.label, lengths or MISSING, score_cell(section, score), tokens, *cells])
+            paid = estimates.get(Key(run.label, "all", "paid_tokens"))
+            score = score_cell(section, estimates[Key(run.label)])
+            rows.append([run.label, lengths, score, f"{paid.mean:.0f}" if paid else MISSING, *cells])
     note = (
         f"In {unit.name}, on the samples that all of a model's ways scored, against its first row. Tokens paid for are "
         f"a sample's, less those from a prompt cache. {_HOLM}"
@@ -232,8 +232,8 @@ def _failures(analysis: Analysis) -> Table:
                 too_long = sum(counts[Key(run.label, kind, "too_long")].mean for kind in kinds) / len(run.replicates)
                 rows.append([run.label, heading(task), *map(PERCENT.write, losses), f"{too_long:.0f}", str(score.n)])
     note = (
-        "Points lost, out of 100, by cause. A wrong item is real if the code has it, and else invented. Format: no "
-        "answer could be read. Too long counts samples that are in no score."
+        "Points lost, of 100. A wrong item is real if the code has it. Format: no answer could be read. Unclassified: "
+        "the log does not tell. Too long counts unscored samples."
     )
     header = ["run", "task", "lost", *CAUSES.values(), "too long", "n"]
     return Table("failures", "Where the score was lost", note, header, rows, labels=2)

@@ -47,6 +47,14 @@ class _Reply(NamedTuple):
     settings: RunSettings
     command: str
 
+    @property
+    def listed(self) -> list[Any]:
+        """Its run, its status, its score as the list shows it and filters by it, and whether it failed."""
+        record, score = self.draw.record, self.draw.values.get("score")
+        has_failed = score is None or (score <= 0 if record.probes else score < 1)
+        shown = None if score is None else KINDS[record.kind].suite.unit.write(score)
+        return [self.run, record.status, shown, has_failed]
+
 
 def chunks_of(section: Section, code: SectionCode, index: list[list[Any]]) -> Iterator[list[Json]]:
     """Yield a section's texts in chunks, and then add to `index` what the list shows of each sample.
@@ -61,18 +69,11 @@ def chunks_of(section: Section, code: SectionCode, index: list[list[Any]]) -> It
         for place, key in enumerate(keys[start : start + size]):
             record, replies = section.records[key], list(_replies(section, code, key))
             names = [section.name, task_name(record.kind, record.official), record.id, record.repo, record.length]
-            entries[key] = [*names, record.question_id, number, place, [_listed(section, reply) for reply in replies]]
+            entries[key] = [*names, record.question_id, number, place, [reply.listed for reply in replies]]
             chunk.append(_SampleTexts(record, code).of(replies))
         yield chunk
     in_order = sorted(section.records, key=lambda key: section.kinds.index(section.records[key].kind))
     index += [entries[key] for key in in_order]
-
-
-def _listed(section: Section, reply: _Reply) -> list[Any]:
-    record, score = reply.draw.record, reply.draw.values.get("score")
-    has_failed = score is None or (score <= 0 if record.probes else score < 1)
-    shown = None if score is None else section.suite.unit.write(score)  # The list filters by what it shows.
-    return [reply.run, record.status, shown, has_failed]
 
 
 def _replies(section: Section, code: SectionCode, key: str) -> Iterator[_Reply]:
