@@ -72,7 +72,7 @@ def report(tmp_path_factory):
         GOLD.replace("price", "cost") + "\n\ndef helper():\n    pass\n\ndef ghost():\n    pass",
         "<think>Let me see",
         HOSTILE,
-        f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} needle {'0' * 20_000}",  # more than the budget below
+        f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} haystackpin {'0' * 20_000}",  # more than the budget below
     ]
     fields = {"gold": [GOLD, "def tax(x):\n    return x"], "neutral": ["helper"], "real_items": ["total", "helper"]}
     copied = [make_record("dra_t1", n, length="8k", reply=reply, **fields) for n, reply in enumerate(replies)]
@@ -239,7 +239,7 @@ def test_searching_and_choosing_a_sample(visit):
     expect(page.locator("#sample h3")).to_have_text(f"callers-128k-002, {HOSTILE}")
     expect(page.locator("#sample .lead")).to_be_in_viewport(ratio=1)
 
-    expect(visit("text=needle", folder="report").locator("#count")).to_have_text("No sample matches.")
+    expect(visit("text=haystackpin", folder="report").locator("#count")).to_have_text("No sample matches.")
     page.get_by_role("button", name="Search them whole").click()
     expect(page.locator("#list tbody a")).to_have_text(["dra_t1-8k-003"])
 
@@ -274,7 +274,7 @@ def test_a_sample_explains_its_score(visit, report):
     expect(reply).to_contain_text("characters left out")
     visit("sample=dra_t1-8k-003", folder="report").get_by_role("button", name="Show them whole").click()
     expect(page.get_by_role("button", name="Show them whole")).to_have_count(0)
-    assert len(reply.text_content()) == len(GOLD) + 820_012
+    assert len(reply.text_content()) == len(GOLD) + 820_017
 
 
 @wide_only
