@@ -18,7 +18,7 @@ from lm_eval_longcode.report.labels import Given, Naming, given_names, name_runs
 from lm_eval_longcode.results.diagnosis import FEW, listed, symptoms_of
 from lm_eval_longcode.results.estimates import sorted_lengths
 from lm_eval_longcode.results.folders import read_together
-from lm_eval_longcode.results.headline import headline_of, rebuild_sentence
+from lm_eval_longcode.results.headline import Headline, rebuild_sentence
 from lm_eval_longcode.results.settings import RunSettings
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.tasks import Task, all_groups
@@ -54,7 +54,7 @@ class Run:
         self.logged = [record for replicate in replicates for record in replicate.records.values()]
         self.scored = frozenset(sample_key(record) for record in self.logged if record.status in SCORED)
         self.kinds = in_usual_order(record.kind for record in self.logged)
-        self.headline = headline_of(self.logged, self.parts)
+        self.headline = Headline(self.logged, self.parts)
         self.seeds = [replicate.settings.seed for replicate in replicates]
         if len(set(self.seeds)) < len(replicates):  # The harness has several seeds, and these differ in a later one.
             self.seeds = [f"{seed} #{number}" for number, seed in enumerate(self.seeds, 1)]
