@@ -76,7 +76,7 @@ class _Run:
         try:
             await generate(state, **({"max_tokens": request.max_tokens} if self._sets_budget else {}))
             reply = _reply_of(state.output, request)
-            if trials.may_be_draft(reply) and not is_hosted(state.model.name) and await self._template_opens():
+            if trials.may_be_draft(reply) and not is_hosted(state.model.name) and await self._template_opens(request):
                 reply = trials.as_draft(reply)
                 state.output.completion = reply.text
         except util.LimitExceededError:
@@ -95,11 +95,11 @@ class _Run:
             state.output.choices[0].stop_reason = "content_filter" if reply.filtered else "model_length"
         return reply
 
-    async def _template_opens(self) -> bool:
+    async def _template_opens(self, request: Request) -> bool:
         """Tell, by a trial as in a live run, whether the server's chat template opens the reasoning."""
         async with self._trying_reasoning:
             if self._opens_reasoning is None:
-                question = trials.EASY_QUESTION
+                question = trials.easy_question(request)
                 config = model.GenerateConfig(max_tokens=question.max_tokens)
                 trial = await model.get_model().generate(question.messages[0]["content"] or "", config=config)
                 self._opens_reasoning = trials.closes_unopened_reasoning(trial.completion)

@@ -92,7 +92,8 @@ def cost_of(request: Request, reply: Reply) -> float:
         return prices.cost(
             {Lines(usage["prompt_tokens"] - written - read, written, read, usage["completion_tokens"]): 1}
         )
-    if prices is None or (reply.failure and not reply.filtered):
+    # Targets without counts were scored in another request's pass.
+    if prices is None or reply.targets or (reply.failure and not reply.filtered):
         return 0.0
     replied = len(reply.text + reply.reasoning) // CHARACTERS_PER_TOKEN
     replied = request.max_tokens if reply.finish_reason == "length" else replied

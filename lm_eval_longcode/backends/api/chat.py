@@ -7,7 +7,6 @@ import os
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -121,7 +120,7 @@ class ChatBackend(ApiBackend):
         decoding = call.request.decoding
         with self._trying_reasoning:
             if repr(decoding) not in self._opens_reasoning:
-                question = replace(trials.EASY_QUESTION, decoding=decoding, options=call.request.options)
+                question = trials.easy_question(call.request)
                 trial = self._try(Call(question, question.messages, call.stopped, trial_costs=call.trial_costs))
                 self._opens_reasoning[repr(decoding)] = trials.closes_unopened_reasoning(trial.text)
         return trials.as_draft(reply) if self._opens_reasoning[repr(decoding)] else reply

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -98,7 +99,7 @@ class CompletionsBackend(ApiBackend):
             scores = self._read_echo(verdict.body, reading.ids, reading.positions)
         except ValueError as fault:
             return Reply(failure="error", detail=f"The server {fault}.", usage=verdict.reply.usage)
-        return replace(reading.reply(scores, verdict.reply.usage), model=verdict.reply.model)
+        return replace(reading.reply(scores, +Counter(verdict.reply.usage)), model=verdict.reply.model)
 
     def _echo(self, call: Call, ids: list[int]) -> Verdict:
         # With the two likeliest tokens, a tie for the first place shows.

@@ -12,11 +12,10 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from lm_eval_longcode.backends.api.responses import IMPOSSIBLE_CHARACTERS_PER_TOKEN, MIN_WINDOW, as_cut, is_cut
-from lm_eval_longcode.core.exchange import Reply, Request
+from lm_eval_longcode.core.exchange import Message, Reply, Request
 from lm_eval_longcode.scoring.replies import THOUGHT_START, final_text, reasoning_of
 
 TRIAL = "This is a trial."  # Each trial's text begins so.
-EASY_QUESTION = Request([{"role": "user", "content": f"{TRIAL} What is 2 + 3?"}], max_tokens=1024)
 MIN_COUNT = 32  # a server that reports fewer prompt tokens does not count them
 SAME_COUNT = 8  # tokens by which the counts of prompts that were cut alike may differ
 _PADDING_DIGITS, _MOST_PADDING_TOKENS = 32, 128
@@ -136,6 +135,12 @@ class CutFinder:
             if count - before <= _MOST_PADDING_TOKENS:  # Else the first count left out cached tokens.
                 break
         return is_cut(request, max(before, count), reply.sent_tokens)
+
+
+def easy_question(request: Request) -> Request:
+    """Return the trial of reasoning, under a request's settings and with room to finish thinking."""
+    messages: list[Message] = [{"role": "user", "content": f"{TRIAL} What is 2 + 3?"}]
+    return Request(messages, max(1024, request.max_tokens), request.decoding, options=request.options)
 
 
 def may_be_draft(reply: Reply) -> bool:

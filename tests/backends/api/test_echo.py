@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from lm_eval_longcode.core.bill import cost_of
 from lm_eval_longcode.core.exchange import Request
+from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.errors import LongcodeError
 from tests.backends.api.support import ask, connect, statuses
 from tests.support.http import Response
@@ -55,6 +57,11 @@ def test_a_sound_server_reads_a_text_once_after_one_trial(server, tokenizer):
     bits = -server.logprob(tokenizer.convert_tokens_to_ids("x")) / math.log(2)
     assert first.targets == [{"bits": pytest.approx(bits), "bytes": 1, "is_greedy": False}]
     assert [len(payload["prompt"]) > 100 for payload in server.payloads] == [False, True]
+
+
+def test_samples_that_share_a_text_pay_for_it_once(server):
+    requests = [replace(REQUEST, targets=((start, start + 1),), options=Options(price=1e6)) for start in (0, 4)]
+    assert sum(map(cost_of, requests, ask(opened(server), *requests))) == len(server.payloads[-1]["prompt"])
 
 
 DAMAGE = {
