@@ -17,7 +17,6 @@ import msgspec
 
 from lm_eval_longcode.core.record import RECORD_VERSION, Record
 from lm_eval_longcode.core.secrets import masked
-from lm_eval_longcode.core.tables import markdown
 from lm_eval_longcode.datasets.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results import settings
@@ -210,14 +209,3 @@ def write_run(out: Path, run: RunFile, table: Table | None = None) -> Table:
                     logged = {"doc_id": number, "doc": asdict(record), "resps": [[record.reply]], "filter": "none"}
                     print(json.dumps(logged | {"metrics": list(values)} | values), file=lines)
     return table
-
-
-def summary(table: Table) -> str:
-    """Return the main results of each task and group, as a Markdown table."""
-
-    def cells(row: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
-        return [f"{row[f'{key},none']:.4f}" if row.get(f"{key},none") is not None else "" for key in keys]
-
-    wanted = ("score", "recall", "precision", "f1", "gain", "coverage")
-    keys = [key for key in wanted if any(f"{key},none" in row for row in table.values())]
-    return markdown(["task", *keys], [[name, *cells(row, keys)] for name, row in table.items()])

@@ -24,8 +24,8 @@ def uncached(payload):
     return chat("No.", usage={"prompt_tokens": len(text_of(payload)) // 4, "completion_tokens": 100})
 
 
-def arguments(limit, **options):
-    return ["--tasks", SHARING, "--limit", limit, "--metadata", json.dumps({"lengths": "8k", **options})]
+def arguments(**options):
+    return ["--tasks", SHARING, "--metadata", json.dumps({"dataset": STORED_V1, **options})]
 
 
 @pytest.mark.parametrize("cached", [0, 2000])
@@ -58,37 +58,37 @@ def test_the_reported_cost_holds_the_trials(lm_eval):
 
 def test_a_run_stops_at_its_cap_and_is_resumed_with_nothing_paid_twice(lm_eval, tmp_path):
     def spent():
-        return sum(len(text_of(payload)) // 4 * 10 + 100 * 30 for payload in server.payloads) / 1e6
+        return sum(len(text_of(payload)) // 4 * 20 + 100 * 30 for payload in server.payloads) / 1e6
 
-    prices = {"price": 10, "output_price": 30}
+    prices = {"price": 20, "output_price": 30}
     with ModelServer(uncached) as server:
         model = [*server.args("num_concurrent=4,max_length=16384"), "--use_cache", tmp_path / "cache"]
-        with pytest.raises(LongcodeError, match=r"stops at max_cost=0\.4"):
-            lm_eval(*arguments(2, **prices, max_cost=0.4), *model)
+        with pytest.raises(LongcodeError, match=r"stops at max_cost=0\.2"):
+            lm_eval(*arguments(**prices, max_cost=0.2), *model)
         before = spent()
-        assert 0.2 < before <= 0.4
-        run = lm_eval(*arguments(2, **prices, max_cost=5), *model)
-    assert len(server.payloads) == len({text_of(payload) for payload in server.payloads}) == 10
+        assert 0 < before <= 0.2 and len(server.payloads) < 5
+        run = lm_eval(*arguments(**prices, max_cost=5), *model)
+    assert len(server.payloads) == len({text_of(payload) for payload in server.payloads}) == 5
     assert sum(run.facts(task)["cost"] for task in SHARING.split(",")) == pytest.approx(spent() - before)
 
 
 def test_a_cap_without_a_price_is_refused_before_any_request(lm_eval):
     with ModelServer(uncached) as server, pytest.raises(LongcodeError, match="needs `price`"):
-        lm_eval(*arguments(1, max_cost=5), *server.args())
+        lm_eval(*arguments(max_cost=5), *server.args())
     assert not server.payloads
 
 
 def test_an_unrelated_400_leaves_the_cache_breakpoints_on(lm_eval):
     numbers = itertools.count()
     with ModelServer(lambda payload: uncached(payload) if next(numbers) else refusal("Bad luck.")) as server:
-        lm_eval(*arguments(1, prompt_cache="on"), *server.args())
+        lm_eval(*arguments(prompt_cache="on"), *server.args())
     assert ["prompt_cache_key" in payload for payload in server.payloads] == [True, False, True, True, True, True]
 
 
 def test_the_longer_cache_lifetime_and_the_service_tier_are_sent(lm_eval):
     with ModelServer(uncached) as server:
         model = server.args(model="anthropic/claude-x")
-        lm_eval(*arguments(1, prompt_cache_ttl="1h"), *model, "--gen_kwargs", "service_tier=flex")
+        lm_eval(*arguments(prompt_cache_ttl="1h"), *model, "--gen_kwargs", "service_tier=flex")
     for payload in server.payloads:
         assert payload["messages"][0]["content"][0]["cache_control"] == {"type": "ephemeral", "ttl": "1h"}
         assert payload["service_tier"] == "flex"

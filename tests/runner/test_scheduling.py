@@ -16,6 +16,7 @@ from tests.support.kinds import LONGCODEU_KINDS
 from tests.support.model_server import SMALL_MODEL, ModelServer, first_prompt, samples_of
 
 
+@pytest.mark.network
 def test_scheduled_results_equal_unscheduled_ones(lm_eval, monkeypatch):
     samples = {sample.prompt: sample for sample in samples_of(LONGCODEU_KINDS[:7], 8, length="8k")}
 
@@ -37,6 +38,7 @@ def test_scheduled_results_equal_unscheduled_ones(lm_eval, monkeypatch):
     assert scheduled.docs == unscheduled.docs and 0 < scheduled.value("longcodeu_sre_t1", "score") < 1
 
 
+@pytest.mark.network
 @pytest.mark.parametrize("model", [SMALL_MODEL, "google-t5/t5-small"])
 def test_tokenising_a_context_once_gives_the_same_tokens(model):
     encode, rng, encoded = load_tokenizer(model), random.Random(0), []
