@@ -310,5 +310,5 @@ def _line_items(line: str, is_answer: bool) -> list[Mention]:
     if rest.endswith(":"):
         return _file_heading(line)
     listed = line if _file_heading(label) or _file_heading(rest) else rest
-    is_prose = not is_answer and _SENTENCE_START.match(listed)
+    is_prose = not is_answer and (_SENTENCE_START.match(listed) or re.fullmatch(r"<\w+>", listed))
     return [] if is_prose or listed.startswith("[") or is_echo(line.rpartition("=")[2]) else _read_items(listed, True)

@@ -41,6 +41,7 @@ _CALL = re.compile(
     r"|```tool_(?:code|call)|\bAction Input:|</path>"
 )
 _TAGGED_CALL = re.compile(r"<tool_call>(?:(?!<tool_call>).)*?</tool_call>", re.DOTALL)
+_INVENTED_RESULT = re.compile(r"<(tool_result|tool_response)>.*?(?:</\1>|\Z)", re.DOTALL)
 _LIST_START = re.compile(r"\s*(?:[\[{-]|```)")
 _ONE_WORD = re.compile(r"""\s*\w*\s*|\W*name\W*""")  # as when a model speaks of the tags
 
@@ -131,11 +132,11 @@ def _read_tagged(tagged: TaggedText, given: Collection[str]) -> list[Mention] | 
 
 
 def _untagged_answer(text: str, given: Collection[str], beside_call: bool) -> list[Mention] | None:
-    """Neither a tool call nor the talk that leads to it is an answer, but a list beside it is."""
+    """A tool call, the talk that leads to it and a copy of its result are no answer, but a list beside them is."""
     for tagged in reversed(tagged_texts(text)):
         if tagged.closed or is_echo(tagged.text):
             text = text[: tagged.start] + text[tagged.end :]
-    text = ANSWER_TAG.sub("", text)
+    text = ANSWER_TAG.sub("", _INVENTED_RESULT.sub("", text))
     if _CALL.search(text):
         beside_call = True
         text = "\n\n".join(map(_before_call, _TAGGED_CALL.sub("\n", text).split("\n\n")))

@@ -78,6 +78,7 @@ def test_a_real_model_that_has_stopped_exploring_is_done_in_three_more_turns(cas
         ([call(1, "So far:\n- load\n- save\n"), ""], 4, 1),
         ([PROSE, "<think>It is `main`"], 3, 1),
         ([PROSE, TOO_LONG], 1, 1),
+        ([PROSE, "<tool_result>10: \tSTATE</tool_result>", "<output>\n<tool_result>\n1: run"], 3, 1),
         ([PROSE, "- `send` itself", ""], 3, 1),
         (["- `send` itself", "No tool call."], 3, 0),
     ],
