@@ -26,16 +26,20 @@ _PROMPT_OPTIONS = ("context", "retrieved_tokens", "retriever", "layout", "search
 _MOST_NAMESAKES = 8  # whose code is shown for one name, unless more of them may be the gold
 
 
+@functools.cache
+def _releases() -> dict[str, tuple[str, Recipe]]:
+    """Return each built-in dataset's name and recipe, by its hash."""
+    recipes = {release.name: Recipe(release.folder) for release in RELEASES}
+    return {recipe.info.hash: (name, recipe) for name, recipe in recipes.items()}
+
+
 class SectionCode:
     """Unless code is requested, only a built-in dataset is read, and only as far as its sources are in the cache."""
 
     def __init__(self, section: Section, is_requested: bool = False, places: Sequence[str] = ()) -> None:
         """`places` says where to look for the dataset, before the place that the run names."""
         self._section, self._may_download = section, is_requested
-        recipes = {release.name: Recipe(release.folder) for release in RELEASES}
-        names = (name for name, recipe in recipes.items() if recipe.info.hash == section.settings.dataset_hash)
-        self._release = next(names, None)
-        self._built_in = recipes.get(self._release or "")
+        self._release, self._built_in = _releases().get(section.settings.dataset_hash, (None, None))
         self.is_withheld = not (self._built_in or section.is_official or is_requested)
         self.fault = ""  # why code is missing; it may quote a path, so it is for the terminal alone
         self._dataset: Dataset | None = self._built_in or (self._open(places) if is_requested else None)

@@ -108,10 +108,9 @@ def _headline(run: Run) -> str:
 
 
 def _sample_rows(section: Section) -> pd.DataFrame:
-    logged, settings = section.logged, section.settings
-    tasks = logged["kind"].map({kind: task_name(kind, section.is_official) for kind in section.kinds})
-    tokens = logged["length"].map(WINDOWS).astype(float)
-    return logged.assign(task=tasks, length_tokens=tokens, dataset_hash=settings.dataset_hash)[_SAMPLE_COLUMNS]
+    tasks = section.logged["kind"].map({kind: task_name(kind, section.is_official) for kind in section.kinds})
+    tokens, data = section.logged["length"].map(WINDOWS).astype(float), section.settings.dataset_hash
+    return section.logged.assign(task=tasks, length_tokens=tokens, dataset_hash=data)[_SAMPLE_COLUMNS]
 
 
 def _notes_on_data(parts: Sequence[Part]) -> Iterator[str]:

@@ -111,11 +111,9 @@ def _line(found: Estimates, run: str, task: str, metric: str = "score") -> Line:
 def _curves(analysis: Analysis, runs: Sequence[Run]) -> Iterator[tuple[Key, Estimate]]:
     """Yield the scores and the recalls at each length, on samples that let the lengths be compared."""
     section = analysis.section
-    for run in runs:
-        own = section.samples_of(run)
-        for task, kinds in section.columns.items():
-            kept = lengths.comparable(own, kinds, by_question=section.pairs_questions)
-            yield from estimate(kept, {task: kinds}, ["score", "recall"], by="length").items()
+    for own, (task, kinds) in itertools.product(map(section.samples_of, runs), section.columns.items()):
+        kept = lengths.comparable(own, kinds, by_question=section.pairs_questions)
+        yield from estimate(kept, {task: kinds}, ["score", "recall"], by="length").items()
 
 
 def _with_enough_samples(panels: Panels) -> tuple[Panels, str]:
@@ -174,6 +172,8 @@ def draw(chart: Chart, styles: Mapping[str, Style], width: float) -> Figure:
     grid = figure.add_gridspec(down, across, wspace=0.1, hspace=0.44 / panel, **margins)
     for number, (title, lines) in enumerate(chart.panels.items()):
         axes = figure.add_subplot(grid[number], sharey=figure.axes[0] if number else None)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_label_coords(0, 0)  # It has no label, and finding the place for one is slow.
         _draw_lines(axes, chart, {label: lines.get(label, {}) for label in labels}, styles)
         most = int(0.8 * _CHARACTERS_AN_INCH * width / across)
         title = "mean of the tasks" if title == AVERAGE else one_line(title)

@@ -132,8 +132,6 @@ def frame_of(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
 def mean_over_seeds(logged: pd.DataFrame) -> pd.DataFrame:
     """Return one row for each run and sample, with the means of the seeds that scored it."""
     sample = ["run", "sample"]
-    if not logged.duplicated(sample).any():
-        return logged
     merged = logged.copy()
     merged[METRICS] = logged.groupby(sample)[METRICS].transform("mean")
     scored_first = logged["score"].isna().sort_values(kind="stable").index
@@ -164,7 +162,6 @@ def estimate(
     values = samples[list(metrics)].to_numpy(float).T
     is_error = samples["is_error"].to_numpy() & (contrast is None)
     grouped: Mapping[Any, Any] = samples.groupby(groups, sort=False).indices
-
     found = {}
     for task, kinds in columns.items():
         codes = [KINDS.names().index(kind) for kind in kinds] or [0]
@@ -182,7 +179,8 @@ def estimate(
             for metric, column in zip(metrics, values, strict=True):
                 scored = rows[~np.isnan(column[rows])]
                 if len(scored) and at != [""]:
-                    mean = _design(structure[scored].tobytes(), *weights.items()).estimate(column[scored], failed)
+                    layout = structure.take(scored, axis=0).tobytes()
+                    mean = _design(layout, *weights.items()).estimate(column[scored], failed)
                     if mean.n:
                         found[Key(run, task, metric, "".join(at), against)] = mean
     return found

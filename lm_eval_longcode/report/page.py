@@ -23,6 +23,7 @@ from lm_eval_longcode.report.viewer import chunks_of
 from lm_eval_longcode.suites import KINDS
 
 PHONE_WIDTH = 3.5  # inches, at which a wide figure is drawn again for a narrow screen
+_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _SLACK = 10_000  # bytes, for the note on shortened texts and the tags around the chunks
 _LIMITS = (8000, 2000, 600, 200, 0)  # characters of a text; where the whole ones do not fit, the first that does
 
@@ -46,7 +47,7 @@ class Part(NamedTuple):
 
 def _packed(content: object) -> str:
     """Return bytes, or a value's JSON, as base64 of gzip, which a browser unpacks by itself."""
-    data = content if isinstance(content, bytes) else json.dumps(content, separators=(",", ":")).encode()
+    data = content if isinstance(content, bytes) else _JSON.encode(content).encode()
     return base64.b64encode(gzip.compress(data, 3, mtime=0)).decode()
 
 

@@ -89,7 +89,6 @@ def _replies(section: Section, code: SectionCode, key: str) -> Iterator[_Reply]:
 class _SampleTexts:
     def __init__(self, record: Record, code: SectionCode) -> None:
         self._record, self._form = record, KINDS[record.kind].answer
-        self._is_withheld = code.is_withheld
         self._code = code
         self._results: dict[str, int] = {}
         self._functions: dict[tuple[str, str], int] = {}  # the title and source of each that an item opens, in order
@@ -110,7 +109,7 @@ class _SampleTexts:
             "probes": [[p["name"], *map(self._source, (p["lead"], p["target"], p["definition"]))] for p in probes],
             "replies": shown,
             "results": list(self._results),
-            "code": [] if self._is_withheld else list(self._functions),
+            "code": [] if self._code.is_withheld else list(self._functions),
         }
 
     def _named(self, name: str, is_gold: bool = False) -> list[int]:
@@ -126,7 +125,7 @@ class _SampleTexts:
 
     def _source(self, text: str) -> str:
         """Return a text that may hold the dataset's code."""
-        return _WITHHELD if text and self._is_withheld else text
+        return _WITHHELD if text and self._code.is_withheld else text
 
     def _answer(self, text: str) -> str:
         """Return a gold or a reply, which is a copy of the dataset's text unless the task asks for names."""
@@ -156,7 +155,7 @@ class _SampleTexts:
     def _marks(self, draw: Draw) -> Json:
         """Return a reply's items by their verdicts: a name, or else that, a note and positions in `code`."""
         marks = draw.grade.marks if draw.grade else []
-        if self._is_withheld and self._form == "lines":
+        if self._code.is_withheld and self._form == "lines":
             return {}
         items: dict[str, list[Any]] = defaultdict(list)
         diffs = []
