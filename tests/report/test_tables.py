@@ -48,7 +48,8 @@ def test_the_frame_gives_the_estimates_of_the_headline(scores, repos, shares_que
         wanted = average(points, ["find", "flow"], [record for record in some if not record.scores])
         assert (Key("m", at=length) in found) == bool(wanted.n)
         if wanted.n:
-            assert found[Key("m", at=length)][:8] == pytest.approx(wanted[:8], nan_ok=True)
+            for value, expected in zip(found[Key("m", at=length)], wanted, strict=True):
+                assert value == pytest.approx(expected, nan_ok=True)
 
 
 def planted_reply(sample, cause):

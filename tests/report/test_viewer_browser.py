@@ -72,7 +72,7 @@ def report(tmp_path_factory):
         GOLD.replace("price", "cost") + "\n\ndef helper():\n    pass\n\ndef ghost():\n    pass",
         "<think>Let me see",
         HOSTILE,
-        f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} haystackpin {'0' * 20_000}",  # more than the budget below
+        f"{GOLD}\n\n# {random.Random(0).randbytes(400_000).hex()} haystackpin {'0' * 20_000}",  # over the budget
     ]
     fields = {"gold": [GOLD, "def tax(x):\n    return x"], "neutral": ["helper"], "real_items": ["total", "helper"]}
     copied = [make_record("dra_t1", n, length="8k", reply=reply, **fields) for n, reply in enumerate(replies)]
