@@ -99,7 +99,7 @@ class AgentEpisode(Episode):
         self._dropped_turns = 0
         self._calls: set[str] = set()  # all that were made
         self._pauses: set[str] = set()  # the replies that had neither a call nor an answer in tags
-        self._was_reminded = False  # before the current turn
+        self._was_idle = False  # whether the turn before the current one had no new call
         if self._setup.has_tools:
             self._turns_left, self.record.tool_calls = options.max_turns, 0
             prompt = self._make_prompt(rules.manual(options.tool_protocol, options.max_turns))
@@ -141,18 +141,21 @@ class AgentEpisode(Episode):
         self._ask_again(turn, text)
 
     def _has_stopped_exploring(self, turn: Turn, text: str) -> bool:
-        """A model may pause to think aloud. It has stopped if a reminder brings nothing new, or its next pause does."""
+        """A model may pause to think aloud. It has stopped at a second idle turn in a row, or a pause like the last."""
         if turn.calls:
-            return self._was_reminded and self._calls.issuperset(map(_spelled, turn.calls))
+            return self._was_idle and self._is_idle(turn)
         answers_again = bool(self._pauses) and holds_answer(text, _given_names(self.record))
-        return self._was_reminded or text in self._pauses or answers_again
+        return self._was_idle or text in self._pauses or answers_again
+
+    def _is_idle(self, turn: Turn) -> bool:
+        return self._calls.issuperset(map(_spelled, turn.calls))
 
     def _ask_again(self, turn: Turn, text: str) -> None:
         """Answer the turn with its calls' results, or with a reminder, and ask for the next one."""
         record = self.record
         results = [self._toolbox.run(call) for call in turn.calls]
+        self._was_idle = self._is_idle(turn)
         self._calls.update(map(_spelled, turn.calls))
-        self._was_reminded = not turn.calls
         notes = [turn.note]
         if not turn.calls:
             self._pauses.add(text)

@@ -74,7 +74,7 @@ def test_a_real_model_that_has_stopped_exploring_is_done_in_three_more_turns(cas
         ([call(1), PROSE, call(1)], 4, 1),
         ([PROSE, call(1), "- load", call(2)], 4, 2 / 3),
         (["It may be `main`.", call(1), TAGGED], 3, 1),
-        ([call(1, TAGGED), call(2)], 10, 1),
+        ([call(1, TAGGED), *map(call, range(2, 11))], 10, 1),
         ([call(1, "So far:\n- load\n- save\n"), ""], 4, 1),
         ([PROSE, "<think>It is `main`"], 3, 1),
         ([PROSE, TOO_LONG], 1, 1),
@@ -91,7 +91,11 @@ def test_the_last_reply_that_holds_an_answer_counts(turns, count, score, protoco
 @both_protocols
 @pytest.mark.parametrize(
     ("turns", "count"),
-    [([call(1, "Let me look at `load`.")], 10), (["Let me think."], 3), (["`send` is defined in `a.py`."], 3)],
+    [
+        ([call(n, "Let me look at `load`.") for n in range(10)], 10),
+        (["Let me think."], 3),
+        (["`send` is defined in `a.py`."], 3),
+    ],
 )
 def test_only_the_last_turn_forbids_calls_and_talk_is_no_answer(turns, count, protocol):
     record, requests = play(turns, protocol)
@@ -132,3 +136,9 @@ def test_no_familys_call_is_taken_for_a_later_answer(protocol):
         case = json.loads(line)
         if case["calls"]:
             assert play([PROSE, case["reply"]], protocol)[0].reply == PROSE, case["shape"]
+
+
+@both_protocols
+def test_a_model_that_only_repeats_its_calls_is_asked_for_its_answer(protocol):
+    record, requests = play([call(1), call(2), call(1), call(2), TAGGED], protocol)
+    assert [request.must_answer for request in requests] == [False] * 4 + [True] and record.scores["score"] == 1
