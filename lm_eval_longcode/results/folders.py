@@ -185,7 +185,7 @@ def _aggregate(run: RunFile) -> Table:
     return table
 
 
-def write_run(out: Path, run: RunFile, table: Table | None = None) -> Table:
+def write_run(out: Path, run: RunFile, table: Table | None = None) -> None:
     """Give a run its results, by default made anew, and add it to `out`. If a file cannot be written, none is left."""
     table = run.results["results"] = table or _aggregate(run)
     counts = run.results.get("n-samples", {})
@@ -208,4 +208,3 @@ def write_run(out: Path, run: RunFile, table: Table | None = None) -> Table:
                     values = result_values(record, run.facts(name)["result_keys"])
                     logged = {"doc_id": number, "doc": asdict(record), "resps": [[record.reply]], "filter": "none"}
                     print(json.dumps(logged | {"metrics": list(values)} | values), file=lines)
-    return table

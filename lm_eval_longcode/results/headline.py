@@ -108,9 +108,6 @@ def rebuild_sentence(suite: Suite) -> str:
     return suite.rebuilds and f"The data is a rebuild of {suite.rebuilds}, so its scores are not the paper's."
 
 
-headline_of = Headline
-
-
 def _extent(settings: RunSettings, asked: Sequence[Record], points: Sequence[Point], kinds: Sequence[str]) -> Extent:
     """Return the effective length against the shortest length that was asked, or the reach; or why there is none."""
     lengths = sorted_lengths(record.length for record in asked)

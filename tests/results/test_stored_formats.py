@@ -137,12 +137,15 @@ def test_a_run_of_version_3_and_its_file_of_scores_keep_their_numbers(command, t
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_a_cache_of_likelihoods_answers_without_a_forward_pass(lm_eval, tmp_path, monkeypatch):
-    monkeypatch.delattr("lm_eval_longcode.backends.hf.score_tokens")
+def test_an_older_cache_of_a_local_model_opens_and_its_scores_are_made_again(lm_eval, tmp_path):
+    """Its keys hold too little of the weights to tell two checkpoints apart."""
     shutil.copy(REACH / "cache_rank0.db", tmp_path)
     run = lm_eval(
         *("--tasks", "codereach_call", "--limit", 1, "--use_cache", tmp_path / "cache", "--device", "cpu"),
         *("--model", "hf", "--model_args", "pretrained=HuggingFaceTB/SmolLM2-135M,dtype=float32"),
         *("--metadata", json.dumps({"dataset": str(REACH / "recipe"), "lengths": "2k"})),
     )
-    assert run.outcomes() == Run(REACH / "run").outcomes()
+    assert run.docs["call-2k-000"]["scores"] == pytest.approx(
+        Run(REACH / "run").docs["call-2k-000"]["scores"], abs=1e-3
+    )
+    assert run.facts("codereach_call")["cached_replies"] == 0
