@@ -27,10 +27,10 @@ _MOST_NAMESAKES = 8  # whose code is shown for one name, unless more of them may
 
 
 @functools.cache
-def _releases() -> dict[str, tuple[str, Recipe]]:
-    """Return each built-in dataset's name and recipe, by its hash."""
-    recipes = {release.name: Recipe(release.folder) for release in RELEASES}
-    return {recipe.info.hash: (name, recipe) for name, recipe in recipes.items()}
+def _releases() -> dict[str, Recipe]:
+    """Return the built-in datasets, by their hashes."""
+    recipes = (Recipe(release.folder) for release in RELEASES)
+    return {recipe.info.hash: recipe for recipe in recipes}
 
 
 class SectionCode:
@@ -39,7 +39,7 @@ class SectionCode:
     def __init__(self, section: Section, is_requested: bool = False, places: Sequence[str] = ()) -> None:
         """`places` says where to look for the dataset, before the place that the run names."""
         self._section, self._may_download = section, is_requested
-        self._release, self._built_in = _releases().get(section.settings.dataset_hash, (None, None))
+        self._built_in = _releases().get(section.settings.dataset_hash)
         self.is_withheld = not (self._built_in or section.is_official or is_requested)
         self.fault = ""  # why code is missing; it may quote a path, so it is for the terminal alone
         self._dataset: Dataset | None = self._built_in or (self._open(places) if is_requested else None)
@@ -48,7 +48,7 @@ class SectionCode:
 
     def command(self, record: Record, settings: RunSettings, results: Path | None) -> str:
         """Return the command that prints a sample as a run was asked it. For a built-in dataset it needs no file."""
-        where = ("--dataset", self._release) if self._release else ("--run", str(results))
+        where = ("--dataset", self._built_in.info.name) if self._built_in else ("--run", str(results))
         task = ("--task", task_name(record.kind, official=True)) if record.official else ()
         options = tuple(settings.options[name] for name in _PROMPT_OPTIONS)
         return f"longcode show {shlex.quote(record.id)} {_arguments((*where, *task), options)}"
