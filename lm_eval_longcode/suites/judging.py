@@ -87,7 +87,7 @@ def result_values(record: Record, keys: Sequence[str]) -> dict[str, float | None
     draws = [record, *record.other_draws]
     scored = [draw for draw in draws if draw.status in SCORED]
     values: dict[str, float | None] = {"coverage": len(scored) / len(draws)}
-    if record.status in SCORED:
+    if record.status in SCORED and record.scores:  # It has none under --predict_only.
         suite, score = KINDS[record.kind].suite, record.scores["score"]
         values[suite.main_key] = score
         values["pass@0.5"] = fmean(draw_score >= 0.5 for draw_score in record.draw_scores or [score])
