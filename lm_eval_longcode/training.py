@@ -27,7 +27,7 @@ from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.harness.requests import deal
 from lm_eval_longcode.harness.settings import read_decoding
-from lm_eval_longcode.results.aggregation import table_row
+from lm_eval_longcode.results.estimates import table_row
 from lm_eval_longcode.runner.choosing import choose
 from lm_eval_longcode.runner.jobs import Job
 from lm_eval_longcode.runner.scheduling import run_jobs

@@ -11,7 +11,7 @@ from typing import Any
 
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.results.aggregation import leaves
+from lm_eval_longcode.results.estimates import leaves
 from lm_eval_longcode.results.headline import closing_lines
 from lm_eval_longcode.results.settings import RunFile
 from lm_eval_longcode.suites.judging import result_keys

@@ -17,8 +17,8 @@ from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.errors import NoSamplesError
 from lm_eval_longcode.harness import closing
 from lm_eval_longcode.harness.registration import has_our_tasks, variables_of
-from lm_eval_longcode.results.aggregation import NO_STDERR, table_row
 from lm_eval_longcode.results.diagnosis import diagnose
+from lm_eval_longcode.results.estimates import NO_STDERR, table_row
 from lm_eval_longcode.suites.judging import result_values
 from lm_eval_longcode.suites.tasks import all_groups
 

@@ -20,7 +20,7 @@ from lm_eval_longcode.core.secrets import masked
 from lm_eval_longcode.datasets.cache import atomic_file
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.results import settings
-from lm_eval_longcode.results.aggregation import leaves, table_row
+from lm_eval_longcode.results.estimates import leaves, table_row
 from lm_eval_longcode.results.migration import upgraded
 from lm_eval_longcode.results.settings import RunFile, RunSettings
 from lm_eval_longcode.results.sharing import DAMAGE, PUBLISHED, published_path, read_shared

@@ -1,17 +1,46 @@
-"""Prompt version 4: other ways to ask a dataset's questions. Once released, nothing that it says may change.
-
-No dataset has this version. A run has it when its options ask for one of these ways.
-"""
+"""Prompt version 4: asking with tools, retrieved code or evidence. No dataset has it, and its text may not change."""
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 from lm_eval_longcode.agent.setup import Wording
+from lm_eval_longcode.agent.tools import ALL_TOOLS
+from lm_eval_longcode.agent.wording import AgentRules
+from lm_eval_longcode.core.layout import split_files
 from lm_eval_longcode.core.options import Options
+from lm_eval_longcode.core.sample import Hop, Sample
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.suites import Suite
-from lm_eval_longcode.suites.codeladder import retrieval, tools
+from lm_eval_longcode.scoring.name_grammar import QualifiedName
+from lm_eval_longcode.suites import KINDS, Suite
+from lm_eval_longcode.suites.codeladder import retrieval
+
+GRAPHCODE_AGENT = AgentRules(ALL_TOOLS)
+LADDER_AGENT = AgentRules(
+    ALL_TOOLS, "the source files of a repository", '<answer>["path::Class.method", "path::function"]</answer>'
+)
+_ABOUT_THE_FILES = "Each top folder is a project, and a file may be an excerpt.\n\n"
+
+
+@functools.lru_cache(maxsize=2)
+def _tree(context: str) -> dict[str, str]:
+    """The episodes of a context share one copy of its files."""
+    return dict(sorted(split_files(context)))
+
+
+def as_tree(sample: Sample, options: Options) -> Sample:
+    """Return the sample as an agent gets it. It keeps its `context`, in which a reply's names are looked up."""
+    question = KINDS[sample.entry.kind].ask(sample.anchor, place="in the repository")
+    gold_files = tuple(QualifiedName.parse(item).path for item in sample.gold)
+    return replace(
+        sample,
+        preamble="",
+        question=_ABOUT_THE_FILES + question,
+        files=_tree(sample.context),
+        hops=(Hop(names=(), files=gold_files),),
+    )
+
 
 PROMPT_VERSION = "4"
 
@@ -23,13 +52,13 @@ def is_asked_for(options: Options) -> bool:
 def wording(released: Wording, options: Options) -> Wording:
     """Return what the options make of a release's wording."""
     if options.context == "tools":
-        return replace(released, agent=tools.LADDER_AGENT, present=tools.as_tree)
+        return replace(released, agent=LADDER_AGENT, present=as_tree)
     if options.context == "retrieved":
         return replace(released, present=retrieval.retrieved)
     if options.context == "evidence":
         return replace(released, present=retrieval.evidence_only)
     if options.search_code == "on":
-        return replace(released, agent=tools.GRAPHCODE_AGENT)
+        return replace(released, agent=GRAPHCODE_AGENT)
     return released
 
 

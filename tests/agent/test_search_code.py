@@ -7,7 +7,7 @@ import time
 import pytest
 
 from lm_eval_longcode.agent.tools import Call
-from lm_eval_longcode.suites.codeladder.tools import LADDER_AGENT
+from lm_eval_longcode.suites.ways import LADDER_AGENT
 
 FILES = {
     "shop/till.py": "import tax\n\n\ndef ring():\n    return tax.rate()\n",

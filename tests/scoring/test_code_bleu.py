@@ -17,8 +17,7 @@ from tree_sitter import Parser
 
 from dataset_builder.languages.python.outline import parse_ast
 from lm_eval_longcode.core.grammars import load_grammar
-from lm_eval_longcode.scoring.code_bleu import code_bleu, components
-from lm_eval_longcode.scoring.data_flow import data_flow_edges
+from lm_eval_longcode.scoring.code_bleu import code_bleu, components, data_flow_edges
 from lm_eval_longcode.scoring.functions import find_functions
 from tests.support.model_server import samples_of
 

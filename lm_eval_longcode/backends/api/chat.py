@@ -13,8 +13,8 @@ import httpx2
 
 from lm_eval_longcode.agent.setup import Setup
 from lm_eval_longcode.backends.api import prompt_cache, trials
+from lm_eval_longcode.backends.api.responses import join_chunks
 from lm_eval_longcode.backends.api.server import BREAKPOINTS, STREAM_FIELDS, ApiBackend, Call, Refused
-from lm_eval_longcode.backends.api.streams import join_chunks
 from lm_eval_longcode.backends.api.transport import NEEDS_RESPONSES_API, Client, Response, public_url
 from lm_eval_longcode.backends.base import derives_from
 from lm_eval_longcode.backends.prompts import Prompter, template_arguments

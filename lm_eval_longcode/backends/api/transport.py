@@ -18,8 +18,7 @@ from urllib.parse import urlsplit
 import httpx2
 from requests.utils import get_environ_proxies, select_proxy
 
-from lm_eval_longcode.backends.api.responses import Verdict, sort_response
-from lm_eval_longcode.backends.api.streams import read_body
+from lm_eval_longcode.backends.api.responses import Verdict, read_body, sort_response
 from lm_eval_longcode.core.exchange import Reply
 from lm_eval_longcode.core.secrets import masked_url
 from lm_eval_longcode.datasets import retries

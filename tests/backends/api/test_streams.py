@@ -3,8 +3,7 @@
 import json
 import random
 
-from lm_eval_longcode.backends.api.responses import sort_response
-from lm_eval_longcode.backends.api.streams import read_body
+from lm_eval_longcode.backends.api.responses import read_body, sort_response
 from tests.backends.api.support import ask, connect, question
 from tests.support.http import Response
 from tests.support.model_server import ModelServer, chat, refusal
