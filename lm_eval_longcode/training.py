@@ -105,8 +105,6 @@ class LongcodeCallback(TrainerCallback):
 def _evaluation(tokenizer: Any, tasks: str | Sequence[str], limit: int | None, given: Mapping[str, Any]) -> _Evaluation:
     if unknown := sorted(given.keys() - {*option_names(), *_MODEL_ARGUMENTS, "gen_kwargs"}):
         raise LongcodeError(f"Unknown option `{unknown[0]}`. docs/training.md lists the options.")
-    if limit is not None and (type(limit) is not int or limit < 1):
-        raise LongcodeError(f"Wrong limit {limit!r}. Give a whole number of samples, 1 or more.")
     # A young model's replies may look broken, which must not end its training.
     options = Options.from_metadata({"sanity_checks": "warn", **given})
     names = (tasks,) if isinstance(tasks, str) else tuple(tasks)

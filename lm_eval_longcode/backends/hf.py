@@ -17,7 +17,7 @@ from lm_eval_longcode.backends.base import WaveSize
 from lm_eval_longcode.backends.engine import Engine, Item
 from lm_eval_longcode.backends.kv_cache import MIN_CHUNK_TOKENS, TRIAL_TEXT, Reader
 from lm_eval_longcode.backends.likelihood import Reading, TokenScore
-from lm_eval_longcode.backends.prompts import PROBE, refuse_format
+from lm_eval_longcode.backends.prompts import INDENTED_CODE, PROBE, refuse_format
 from lm_eval_longcode.core.decoding import mix
 from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
@@ -45,6 +45,8 @@ class HfBackend(Engine):
         self._end_tokens = {lm.eot_token_id, *(configured if isinstance(configured, list) else [configured])}
         # A subclass may change what the model computes, as `steered` does.
         self._has_own_calls = any(getattr(type(lm), name) is not getattr(HFLM, name) for name in _CALLS)
+        # Mistral's SentencePiece tokenizers give raw pieces, such as `▁def`, if they are to keep special tokens.
+        self._skips_special = INDENTED_CODE not in lm.tokenizer.decode(self._encode(INDENTED_CODE))
         self.reader = Reader(lm.model, lm.device, lm.mixed_precision_dtype, self._encode(TRIAL_TEXT))
 
     def check(self, setup: Setup) -> None:
@@ -199,7 +201,7 @@ class HfBackend(Engine):
     def _read(self, tokens: list[int], request: Request, reused: int) -> Reply:
         before_end = itertools.takewhile(lambda token: token not in self._end_tokens, tokens)
         made = [token for token in before_end if token != self.lm.tokenizer.pad_token_id]
-        text = self._apply_stops(self.lm.tokenizer.decode(made, skip_special_tokens=False), request)
+        text = self._apply_stops(self.lm.tokenizer.decode(made, skip_special_tokens=self._skips_special), request)
         usage = {"completion_tokens": len(made), "cached_tokens": reused}
         return Reply(text, "length" if len(made) >= request.max_tokens else "stop", usage)
 

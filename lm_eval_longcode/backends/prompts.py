@@ -112,7 +112,8 @@ class LocalPrompter(Prompter):
     def whitespace_fault(self) -> str | None:
         if not (hasattr(self._tokenizer, "encode") and hasattr(self._tokenizer, "decode")):
             return None
-        decoded = self._tokenizer.decode(self._tokenizer.encode(INDENTED_CODE))
+        plain = {"skip_special_tokens": True} if hasattr(self._tokenizer, "all_special_ids") else {}  # not tiktoken
+        decoded = self._tokenizer.decode(self._tokenizer.encode(INDENTED_CODE), **plain)
         if INDENTED_CODE in decoded:
             return None
         return (

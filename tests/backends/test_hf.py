@@ -149,6 +149,19 @@ def test_marks_of_reasoning_are_read_and_stops_apply_after_them(monkeypatch, is_
     assert (reply.reasoning, reply.text, reply.finish_reason) == ("Hm; so", "<|mark|>Yes", "stop")
 
 
+def test_a_tokenizer_that_keeps_special_tokens_only_as_raw_pieces_gives_plain_text():
+    """Mistral's SentencePiece tokenizers do so."""
+    lm, requests = tiny(), questions()
+    expected, decode = texts(lm, requests), lm.tokenizer.decode
+
+    def in_pieces(ids, skip_special_tokens=False):
+        return decode(ids) if skip_special_tokens else "▁" + decode(ids).replace(" ", "▁")
+
+    lm.tokenizer.decode, lm.tokenizer.batch_decode = in_pieces, lambda rows: list(map(in_pieces, rows))
+    checked(lm)
+    assert texts(lm, requests) == expected
+
+
 def test_running_out_of_memory_costs_that_sample_alone():
     import torch
 
