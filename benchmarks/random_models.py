@@ -13,7 +13,7 @@ def _widths(hidden: int, inner: int, head: int, heads: int, kv_heads: int) -> di
 
 
 _TINY = _widths(32, 32, 32, 1, 1)
-_SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 512}
+_SLIDING: dict[str, Any] = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 512}
 _LINEAR = {"layer_types": ["linear_attention", "full_attention"], "linear_num_value_heads": 16}
 _SHARED_KV = {"num_kv_shared_layers": 2, "global_head_dim": 32, "hidden_size_per_layer_input": 0}
 # By name: the model's type in `transformers`, and its configuration.

@@ -7,7 +7,6 @@ import functools
 import json
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -130,10 +129,7 @@ class _Evaluation:
         budget, decoding = read_decoding(gen_kwargs)
         self._tokenizer = tokenizer
         self._tokens: dict[object, Any] = {}
-        self._tasks = [
-            task._replace(setup=replace(task.setup, budget=budget, decoding=decoding))
-            for task in choose(expand_tasks(tasks), options, limit)
-        ]
+        self._tasks = [t.set_up(budget=budget, decoding=decoding) for t in choose(expand_tasks(tasks), options, limit)]
         self._keys = {task.name: task.selection.result_keys() for task in self._tasks}
         self._datasets: dict[str, Any] = {}
         for task in self._tasks:

@@ -97,7 +97,7 @@ class Engine(Backend):
 
     def _make_prompter(self, **more: Any) -> LocalPrompter:
         """The harness's own method drops a system message that fails, and passes `enable_thinking` as None."""
-        settings = {"tokenizer": getattr(self.lm, "tokenizer", None), "takes_tokens": True} | more
+        settings: dict[str, Any] = {"tokenizer": getattr(self.lm, "tokenizer", None), "takes_tokens": True} | more
         return LocalPrompter(encode=self._encode, arguments=template_arguments(self.lm, self.arguments), **settings)
 
     def _prompt(self, request: Request) -> Prompt:

@@ -54,7 +54,7 @@ def loaded_model(model: Any) -> dict[str, Any]:
     adapters = [getattr(module, name, None) for module in model.modules() for name in _ADAPTER_STATE]
     return {
         "code": sorted({type(module).__module__ for module in model.modules()}),  # Remote code has its version there.
-        "config": [config.to_dict() for config in configs if hasattr(config, "to_dict")],
+        "config": [config.to_dict() for config in configs if config is not None],
         "attention": getattr(model.config, "_attn_implementation", None),
         "adapters": [state for state in adapters if state is not None and not callable(state)],
         "weights": _weights_hash(model),
