@@ -32,7 +32,7 @@ def test_hf_answers_a_real_context_completes_an_episode_and_resumes(lm_eval, tmp
     assert 0 < short["usage"]["prompt_tokens"] - short["prompt_tokens"] < 40  # the template, and nothing cut
     assert long["status"] == "too_long" and episode["turns"] == 2 and len(episode["transcript"]) == 4
     assert run.facts("longcodeu_dra_t2")["chat_template_applied"] and "|longcodeu_dra_t2" in run.printed
-    monkeypatch.delattr("lm_eval.models.huggingface.HFLM._model_generate")
+    monkeypatch.delattr("lm_eval_longcode.backends.hf.HfBackend._write")
     assert lm_eval(*arguments).docs == run.docs
 
 
@@ -52,7 +52,9 @@ def test_two_processes_read_each_context_once_and_give_the_results_of_one(lm_eva
         *("--tasks", ",".join(samples), "--model", "hf", "--model_args", model, "--device", "cpu"),
         *("--samples", json.dumps(samples), "--gen_kwargs", budget, "--metadata", json.dumps(options)),
     )
-    assert {row["doc"]["id"]: row["doc"] for rows in two["samples"].values() for row in rows} == one.docs
+    # In one process, an episode finds its instructions in the cache of the one before.
+    docs = {row["doc"]["id"]: row["doc"] | {"usage": None} for rows in two["samples"].values() for row in rows}
+    assert docs == {key: doc | {"usage": None} for key, doc in one.docs.items()}
     assert json.dumps(two["results"], sort_keys=True) == json.dumps(one.results, sort_keys=True)
     usage = [doc["usage"] for doc in one.docs.values()]
     unread = sum(counts["prompt_tokens"] - counts.get("cached_tokens", 0) for counts in usage)
