@@ -7,13 +7,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.analysis.outline import Function, Outline, Resolution, Site
+from dataset_builder.analysis.definitions import Layout, Server
+from dataset_builder.analysis.outline import Function, Outline, Resolution, Site, statements
 from lm_eval_longcode.core.hashing import tree_hash
 from lm_eval_longcode.core.splice import Edit
 from lm_eval_longcode.languages import Language
@@ -80,60 +79,6 @@ class FileRules:
     def syntax_errors(self, texts: Mapping[str, str]) -> dict[str, str]:
         """Return the files that are left out for their syntax, each with what is wrong."""
         return {}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a language server is shown one tree. It is part of the cache key, so all of it is JSON."""
-
-    mount: str = ""  # the folder under which the files are put
-    edits: Mapping[str, Sequence[Edit]] = field(default_factory=dict)  # by path, in order; offsets are mapped back
-    settings: Any = None  # what `write_config` needs
-    problems: Sequence[str] = ()  # with the configuration; they are shown if many imports do not resolve
-
-
-class PlacedTree(NamedTuple):
-    """A tree in the scratch folder. Its file `path` is at `folder/layout.mount/path`."""
-
-    folder: str
-    tree: CodeTree
-    layout: Layout
-
-
-class Server(ABC):
-    """A language server. The code of the subclass's own module is part of the cache key of what it resolves."""
-
-    has_call_hierarchy = False  # whether to ask for a function's outgoing calls first, since that is faster
-    # If set, a definition that has another name than the site counts only if this request finds something too.
-    confirming_method: str | None = None
-    capabilities: Mapping[str, Any] = {}
-    initialization_options: Mapping[str, Any] | None = None
-
-    @abstractmethod
-    def version(self) -> str:
-        """Return the name and the version, as a dataset records them."""
-
-    @abstractmethod
-    def lay_out(self, tree: CodeTree) -> Layout:
-        """Decide how the server is to see a tree, so that it resolves imports as the project does."""
-
-    @abstractmethod
-    def write_config(self, root: Path, trees: Sequence[PlacedTree]) -> None:
-        """Write the server's configuration. No tree may see another, and no file of a source's own is used."""
-
-    @abstractmethod
-    def start(self, root: Path) -> LanguageServer: ...
-
-    @abstractmethod
-    def language_id(self, path: str) -> str:
-        """Return the protocol's name for the language of a file."""
-
-    @abstractmethod
-    def is_builtin(self, file: Path) -> bool:
-        """Whether a file outside the tree declares the language's own types, and not a library's."""
-
-    def wait_until_ready(self, client: LanguageServer) -> None:  # noqa: B027
-        """Called once the files are open, and before the first question."""
 
 
 class Targets(NamedTuple):
@@ -255,11 +200,12 @@ class LadderSyntax(ABC):
         """Return the parameters of a node that has the field `parameters` or `parameter`."""
 
     def arguments(self, argument_list: Node) -> list[Argument]:
-        return [Argument(child) for child in argument_list.named_children]
+        nodes = [node for node in statements(argument_list) if node.type not in self.prefixes]
+        return [Argument(node, is_spread=node.type == "spread_element") for node in nodes]
 
-    @abstractmethod
     def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         """Whether a call of a method fills its first parameter with the object before the dot."""
+        return False
 
     def is_valid(self, path: str, text: str, root: Node) -> bool:
         return not root.has_error
@@ -279,6 +225,7 @@ class BuilderLanguage:
     outline: Callable[[str, bytes], Outline]
     files: FileRules
     server: Server
+    lay_out: Callable[[CodeTree], Layout]  # so that the server resolves imports as the project does
     calls: CallRules
     ladder: LadderSyntax
 

@@ -65,9 +65,7 @@ class Hierarchy:
         bases = {
             found: [base for name in names for base in self.named.get(name, ())] for found, names in base_names.items()
         }
-        self.ancestors = {
-            found: list(walk_hops([found], bases.__getitem__)) for found in bases
-        }  # each starts with itself
+        self.ancestors = {found: list(walk_hops([found], bases.__getitem__)) for found in bases}  # itself first
         self.descendants: defaultdict[Class, list[Class]] = defaultdict(list)  # each includes itself
         for found, ancestors in self.ancestors.items():
             for ancestor in ancestors:

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
-from tree_sitter import Node
+from tree_sitter import Node, Parser
+
+from lm_eval_longcode.core.grammars import load_grammar
+
+
+@functools.cache
+def parser_of(package: str, grammar: str = "language") -> Parser:
+    """The package is imported late, since `export` and `push` work without the `builder` extra."""
+    return Parser(load_grammar(getattr(importlib.import_module(package), grammar)()))
 
 
 def text_of(node: Node | None) -> str:
@@ -23,8 +33,9 @@ def walk(node: Node, stop: Container[str] = ()) -> Iterator[Node]:
             stack += current.named_children[::-1]
 
 
-def statements(block: Node) -> list[Node]:
-    return [child for child in block.named_children if child.type != "comment"]
+def statements(node: Node | None) -> list[Node]:
+    """Return the named children that are no comments."""
+    return [child for child in node.named_children if not child.type.endswith("comment")] if node else []
 
 
 def is_field(node: Node, name: str) -> bool:
@@ -40,18 +51,10 @@ def line_end(data: bytes, offset: int) -> int:
     return len(data) if end < 0 else end
 
 
-def code_end(node: Node) -> int:
-    """Return where a node's code ends. The grammar counts trailing comments into the block before them."""
-    while children := [child for child in node.children if child.type != "comment"]:
-        if node.type == "string":
-            break
-        node = children[-1]
-    return node.end_byte
-
-
 # A special function is called by the language, such as a dunder. A member is stored in an object, not in a class.
 Role = Literal["plain", "constructor", "property", "special", "member"]
 DEFAULT_EXPORT = "default"
+_ATTRIBUTES = ("attribute", "member_expression")  # `a.b`, in Python and in TypeScript
 
 
 @dataclass(eq=False)
@@ -160,46 +163,66 @@ class Outline:
 
 
 class Scope(NamedTuple):
+    """Where in a file a node stands. Its methods add to the file's outline."""
+
+    path: str
+    data: bytes
+    outline: Outline
     holder: Function | None = None
     owner: Class | None = None
     prefix: str = ""  # of qualified names
     in_lambda: bool = False
 
-    def site(self, name: str, at: int, is_call: bool = False, is_attribute: bool = False, receiver: str = "") -> Site:
-        return Site(name, at, self.holder, is_call, is_attribute, self.in_lambda, receiver)
+    def read(self, root: Node, visit: Callable[[Node, Scope], Visits]) -> Outline:
+        """Walk a file's syntax tree. `visit` notes what one node says, and returns the children to visit."""
+        self.outline.misread = root.has_error
+        stack = [(root, self)]
+        while stack:
+            stack += reversed(visit(*stack.pop()))
+        return self.outline
 
-    def attribute_site(self, attribute: Node, is_call: bool) -> Site:
-        """Return the site of `a.b.name`, for a grammar that nests `a.b` in it as a node of the same type."""
-        name = attribute.named_children[-1]
-        first = attribute
-        while first.type == attribute.type:
+    def enter_class(self, found: Class) -> Scope:
+        """Note a class, and return the scope of its body."""
+        found.qualname = self.prefix + found.name
+        self.outline.classes.append(found)
+        return self._replace(owner=found, prefix=f"{found.qualname}.", in_lambda=False)
+
+    def enter_function(self, name: Node, declaration: Node, form: type[Function] = Function, **facts: Any) -> Scope:
+        """Note a function, and return the scope of its body. `facts` are the fields that its language decides."""
+        qualname = self.prefix + text_of(name)
+        start = line_start(self.data, declaration.start_byte)
+        facts = {"end": declaration.end_byte, "parent": self.holder, "owner": self.owner} | facts
+        self.outline.functions.append(form(self.path, text_of(name), qualname, name.start_byte, start, **facts))
+        return Scope(self.path, self.data, self.outline, self.outline.functions[-1], prefix=f"{qualname}.")
+
+    def note_use(self, target: Node, is_call: bool = False) -> list[Node]:
+        """Note a name or `a.b.name` that is read, or any expression that is called. Return what is left to visit."""
+        is_attribute = target.type in _ATTRIBUTES
+        name = target.named_children[-1] if is_attribute else target
+        is_named = is_attribute or name.type.endswith("identifier") or name.type in ("super", "import")
+        first = target
+        while first.type in _ATTRIBUTES:
             first = first.named_children[0]
-        receiver = text_of(first) if first.type == "identifier" else ""
-        return self.site(text_of(name), name.start_byte, is_call, is_attribute=True, receiver=receiver)
+        receiver = text_of(first) if is_attribute and first.type == "identifier" else ""
+        word = text_of(name) if is_named else ""
+        site = Site(word, name.start_byte, self.holder, is_call, is_attribute, self.in_lambda, receiver)
+        self.outline.sites.append(site)
+        return target.named_children[:1] if is_named else [target]
 
-    def target_of(self, receiver: Node, outline: Outline) -> Target:
+    def target_of(self, receiver: Node) -> Target:
         """Return whose attribute `receiver.name = ...` assigns."""
         method = self.holder
         while method is not None and method.owner is None:
             method = method.parent
         if method and method.owner and text_of(receiver) in ("self", "cls", "this"):
             return method.owner
-        return "import" if text_of(receiver) in outline.imports else "object"
+        return "import" if text_of(receiver) in self.outline.imports else "object"
 
-    def assignment(self, name: str, target: Target, value: Node | None) -> Assignment:
-        is_name = value is not None and value.type in ("identifier", "attribute", "member_expression")
-        return Assignment(name, target, range(*value.byte_range) if value else range(0), is_name, target is self.owner)
-
-
-AnyOutline = TypeVar("AnyOutline", bound=Outline)
-Visit = Callable[[Node, Scope, AnyOutline, str, bytes], list[tuple[Node, Scope]]]
+    def note_assignment(self, name: Node, target: Target, value: Node | None) -> None:
+        is_name = value is not None and value.type in ("identifier", *_ATTRIBUTES)
+        span = range(*value.byte_range) if value else range(0)
+        word = text_of(name).strip("\"'")
+        self.outline.assignments.append(Assignment(word, target, span, is_name, target is self.owner))
 
 
-def read_outline(path: str, data: bytes, root: Node, visit: Visit[AnyOutline], form: type[AnyOutline]) -> AnyOutline:
-    """Walk a file's syntax tree. `visit` notes what one node says, and returns the children to visit."""
-    outline = form(misread=root.has_error)
-    stack = [(root, Scope())]
-    while stack:
-        node, scope = stack.pop()
-        stack += reversed(visit(node, scope, outline, path, data))
-    return outline
+Visits = list[tuple[Node, Scope]]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypedDict
 from more_itertools import constrained_batches
 
 from dataset_builder.analysis import definitions
-from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Place, Query, find_definitions
-from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree
+from dataset_builder.analysis.definitions import BUILTIN, LIBRARY, Layout, Place, PlacedTree, Query, find_definitions
+from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Class, Function, Resolution, Site, line_start
 from dataset_builder.caching import Stage, module_hash
 
@@ -44,7 +44,7 @@ def resolve_many(requests: Sequence[tuple[CodeTree, Sites]]) -> list[dict[Site, 
     for language in dict.fromkeys(job.tree.language for job in jobs):
         missing = [n for n, job in enumerate(jobs) if answers[n] is None and job.tree.language is language]
         for batch in constrained_batches(missing, CHARACTERS_PER_SERVER, TREES_PER_SERVER, size_of, strict=False):
-            placed = [(PlacedTree(f"tree-{n}", jobs[n].tree, jobs[n].layout), jobs[n].queries) for n in batch]
+            placed = [(PlacedTree(f"tree-{n}", jobs[n].tree.texts, jobs[n].layout), jobs[n].queries) for n in batch]
             for n, answer in zip(batch, find_definitions(language.server, placed), strict=True):
                 answers[n] = jobs[n].stage.store(answer)
     return [_interpret(tree, sites, answer) for (tree, sites), answer in zip(requests, answers, strict=True)]
@@ -52,7 +52,7 @@ def resolve_many(requests: Sequence[tuple[CodeTree, Sites]]) -> list[dict[Site, 
 
 def _job(tree: CodeTree, sites: Sites) -> _Job:
     server = tree.language.server
-    layout = server.lay_out(tree)
+    layout = tree.language.lay_out(tree)
     queries = [Query(path, site.at, site.holder.at if site.holder else None) for path, site in sites]
     code = module_hash(definitions.__name__, type(server).__module__)
     options = [server.has_call_hierarchy, server.confirming_method, server.capabilities, server.initialization_options]
@@ -113,7 +113,7 @@ def count_own_imports(trees: Sequence[CodeTree]) -> list[OwnImports]:
     counts = []
     for (tree, sites), resolutions in zip(requests, resolve_many(requests), strict=True):
         homes = _homes(tree)
-        count = OwnImports(resolved=0, unresolved=[], problems=list(tree.language.server.lay_out(tree).problems))
+        count = OwnImports(resolved=0, unresolved=[], problems=list(tree.language.lay_out(tree).problems))
         for path, site in sites:
             found, (module, name, _) = resolutions[site], tree.outlines[path].imports[site.name]
             if found.functions or found.classes or found.value:

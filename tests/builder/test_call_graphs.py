@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from dataset_builder.analysis.definitions import LanguageServer
 from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
-from dataset_builder.analysis.lsp import LanguageServer
 from dataset_builder.analysis.resolver import resolve_many
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.suites.graphcode.questions import ask, first_fault
@@ -164,8 +164,9 @@ def test_many_trees_share_one_server_and_do_not_see_each_other(language, tmp_pat
 def test_a_dead_or_silent_server_is_an_error_and_is_not_left_running(tmp_path, monkeypatch, script, message):
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
-    server = LanguageServer("test", [sys.executable, "-c", script], tmp_path, timeout=3)
+    monkeypatch.setattr("dataset_builder.analysis.definitions.TIMEOUT", 3)
+    server = LanguageServer("test", [sys.executable, "-c", script], tmp_path)
     with pytest.raises(LongcodeError, match=message), server:
         server.notify("big", {"text": "x" * 1_000_000})
-        server.initialize(tmp_path)
+        server.initialize(tmp_path, {}, None)
     assert started[0].poll() is not None

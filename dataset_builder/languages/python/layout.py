@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from dataset_builder.analysis.language import CodeTree, Layout
+from dataset_builder.analysis.definitions import Layout
+from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Outline
 
 Dotted = tuple[str, ...]

@@ -3,43 +3,34 @@
 from __future__ import annotations
 
 import ast
-import functools
 import platform
 import re
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 
-import tree_sitter_python
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
 from dataset_builder.analysis.outline import (
     Class,
-    Function,
     Import,
     Outline,
     Role,
     Scope,
     Target,
-    code_end,
+    Visits,
     is_field,
     line_end,
     line_start,
-    read_outline,
+    parser_of,
     statements,
     text_of,
     walk,
 )
-from lm_eval_longcode.core.grammars import load_grammar
-
-
-@functools.cache
-def _parser() -> Parser:
-    return Parser(load_grammar(tree_sitter_python.language()))
 
 
 def parse(path: str, data: bytes) -> Node:
-    return _parser().parse(data).root_node
+    return parser_of("tree_sitter_python").parse(data).root_node
 
 
 def _read(text: str) -> ast.Module | Exception:
@@ -87,46 +78,36 @@ def is_bare_string(node: Node) -> bool:
 
 def imported_names(node: Node) -> list[tuple[str, Node]]:
     """Return the local names that an import statement binds, each with its item."""
-    found = []
-    for item in node.children_by_field_name("name"):
-        alias = item.child_by_field_name("alias")
-        found.append((text_of(alias) if alias else text_of(item).partition(".")[0], item))
-    return found
+    items = node.children_by_field_name("name")
+    return [(text_of(item.child_by_field_name("alias") or item).partition(".")[0], item) for item in items]
 
 
 def python_outline(path: str, data: bytes) -> Outline:
-    return read_outline(path, data, parse(path, data), _visit, Outline)
+    return Scope(path, data, Outline()).read(parse(path, data), _visit)
 
 
-def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
-    """Note what one node says, and return the children to visit."""
+def _visit(node: Node, scope: Scope) -> Visits:
     kind = node.type
     children = node.named_children
-    for name, target, value in _assigned(node, scope, outline):
+    for name, target, value in _assigned(node, scope):
         if value is None or not _DATA.fullmatch(value.type):
-            outline.assignments.append(scope.assignment(name, target, value))
-    if kind == "identifier":
-        outline.sites.append(scope.site(text_of(node), node.start_byte))
+            scope.note_assignment(name, target, value)
+    if kind in ("identifier", "attribute"):
+        children = scope.note_use(node)
     elif kind == "function_definition":
-        function = _function(node, scope, path, data)
-        outline.functions.append(function)
-        inner = Scope(function, prefix=f"{function.qualname}.")
+        inner = _enter_function(node, scope)
         return [(child, inner if child.type == "block" else scope) for child in children[1:]]
     elif kind == "class_definition":
-        found = _class(node, scope)
-        outline.classes.append(found)
-        return [(children[-1], Scope(scope.holder, found, f"{found.qualname}."))]
+        return [(children[-1], scope.enter_class(_class(node)))]
     elif kind == "lambda":
         return [(children[-1], scope._replace(in_lambda=True))]
     elif kind in IMPORTS:
-        _note_import(node, outline)
+        _note_import(node, scope.outline)
         return []
     elif kind == "call":
-        children = _note_use(children[0], scope, outline, is_call=True) + children[1:]
-    elif kind == "attribute":
-        children = _note_use(node, scope, outline, is_call=False)
+        children = scope.note_use(children[0], is_call=True) + children[1:]
     elif kind == "string_content" and text_of(node).isidentifier():
-        outline.strings.add(text_of(node))
+        scope.outline.strings.add(text_of(node))
     elif kind == "type" or (kind.endswith("assignment") and text_of(node.child_by_field_name("left")) == "__all__"):
         return []
     elif kind in _DECLARING:
@@ -136,7 +117,7 @@ def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -
     return [(child, scope) for child in children]
 
 
-def _assigned(node: Node, scope: Scope, outline: Outline) -> Iterator[tuple[str, Target, Node | None]]:
+def _assigned(node: Node, scope: Scope) -> Iterator[tuple[Node, Target, Node | None]]:
     """Yield the name, the target and the value of each attribute that one node assigns."""
     if node.type in ("assignment", "for_statement", "as_pattern"):
         value = node.child_by_field_name("right")
@@ -149,26 +130,16 @@ def _assigned(node: Node, scope: Scope, outline: Outline) -> Iterator[tuple[str,
             if place.type in _TARGET_GROUPS:
                 places += place.named_children
             elif place.type == "attribute":
-                yield text_of(place.named_children[-1]), scope.target_of(place.named_children[0], outline), value
+                yield place.named_children[-1], scope.target_of(place.named_children[0]), value
             elif place.type == "identifier" and scope.owner:
-                yield text_of(place), scope.owner, value
+                yield place, scope.owner, value
             elif place.type == "subscript" and _SETS_ATTRIBUTES.search(text_of(place.named_children[0])):
-                yield text_of(place.named_children[-1]).strip("\"'"), "object", value
+                yield place.named_children[-1], "object", value
     elif node.type == "call" and _SETS_ATTRIBUTES.search(text_of(node.named_children[0])):
         named = (inner.named_children for inner in walk(node) if inner.type in ("pair", "keyword_argument"))
         for key, *_, value in (*pairwise(statements(node.named_children[-1])), *named):
             if key.type == "string" or is_field(key, "name"):
-                yield text_of(key).strip("\"'"), "object", value
-
-
-def _note_use(target: Node, scope: Scope, outline: Outline, is_call: bool) -> list[Node]:
-    """Note an expression that is called, or an attribute that is read. Return the parts that are left to visit."""
-    if target.type != "attribute":
-        is_named = target.type == "identifier"
-        outline.sites.append(scope.site(text_of(target) if is_named else "", target.start_byte, is_call))
-        return [] if is_named else [target]
-    outline.sites.append(scope.attribute_site(target, is_call))
-    return target.named_children[:1]
+                yield key, "object", value
 
 
 def _note_import(node: Node, outline: Outline) -> None:
@@ -176,25 +147,18 @@ def _note_import(node: Node, outline: Outline) -> None:
     prefix = f"{source}." if source.strip(".") else source
     for local, item in imported_names(node):
         name = item.child_by_field_name("name") or item
-        if source:
-            outline.imports[local] = Import(source, text_of(name), name.start_byte)
-        else:
-            outline.imports[local] = Import(text_of(name), "", name.start_byte)
+        module, member = (source, text_of(name)) if source else (text_of(name), "")
+        outline.imports[local] = Import(module, member, name.start_byte)
         outline.modules.append(prefix + text_of(name))
     if node.named_children[-1].type == "wildcard_import":
         outline.modules.append(f"{prefix}*")
 
 
-def _class(node: Node, scope: Scope) -> Class:
-    name = node.named_children[0]
-    block = node.named_children[-1]
-    arguments = _children(node.child_by_field_name("superclasses"))
+def _class(node: Node) -> Class:
+    name, *_, block = node.named_children
+    arguments = statements(node.child_by_field_name("superclasses"))
     bases = [_last_name(base) for base in arguments if base.type != "keyword_argument"]
-    return Class(text_of(name), name.start_byte, bases, _docstring(block)[0], scope.prefix + text_of(name))
-
-
-def _children(node: Node | None) -> list[Node]:
-    return statements(node) if node is not None else []
+    return Class(text_of(name), name.start_byte, bases, _docstring(block)[0])
 
 
 def _last_name(node: Node) -> str:
@@ -229,29 +193,29 @@ def _count_statements(block: Node) -> int:
     return sum(node.type.endswith("_statement") and not is_bare_string(node) for node in nodes)
 
 
-def _function(node: Node, scope: Scope, path: str, data: bytes) -> Function:
-    name_node = node.named_children[0]
-    block = node.named_children[-1]
+def _code_end(node: Node) -> int:
+    """Return where a node's code ends. The grammar counts trailing comments into the block before them."""
+    while node.type != "string" and (children := [child for child in node.children if child.type != "comment"]):
+        node = children[-1]
+    return node.end_byte
+
+
+def _enter_function(node: Node, scope: Scope) -> Scope:
+    name, *_, block = node.named_children
     whole = node.parent if node.parent and node.parent.type == "decorated_definition" else node
-    name = text_of(name_node)
     decorators = [_last_name(child) for child in whole.named_children if child.type == "decorator"]
     colon = next(child for child in node.children if child.type == ":")
     doc, doc_end = _docstring(block)
-    return Function(
-        path=path,
-        name=name,
-        qualname=scope.prefix + name,
-        at=name_node.start_byte,
-        start=line_start(data, node.start_byte),
-        end=line_end(data, code_end(node)),
-        parent=scope.holder,
-        owner=scope.owner,
-        role=_role(name, decorators),
+    return scope.enter_function(
+        name,
+        node,
+        end=line_end(scope.data, _code_end(node)),
+        role=_role(text_of(name), decorators),
         stub=_is_stub(block),
         overload="overload" in decorators,
         decorators=decorators,
-        decorated_start=line_start(data, whole.start_byte),
-        signature=(name_node.end_byte, colon.start_byte),
+        decorated_start=line_start(scope.data, whole.start_byte),
+        signature=(name.end_byte, colon.start_byte),
         misread=node.has_error,
         doc=doc,
         doc_end=doc_end,

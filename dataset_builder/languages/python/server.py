@@ -8,9 +8,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
-from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.languages.python.layout import lay_out
+from dataset_builder.analysis.definitions import LanguageServer, PlacedTree, Server
 
 
 class Pyright(Server):
@@ -21,9 +19,6 @@ class Pyright(Server):
 
     def version(self) -> str:
         return f"basedpyright {importlib.metadata.version('basedpyright')}"
-
-    def lay_out(self, tree: CodeTree) -> Layout:
-        return lay_out(tree)
 
     def write_config(self, root: Path, trees: Sequence[PlacedTree]) -> None:
         environments = [
@@ -44,9 +39,6 @@ class Pyright(Server):
         return LanguageServer(
             "basedpyright", [str(node), "--max-old-space-size=8192", str(script), "--stdio"], root, env
         )
-
-    def language_id(self, path: str) -> str:
-        return "python"
 
     def is_builtin(self, file: Path) -> bool:
         return file.name == "builtins.pyi"

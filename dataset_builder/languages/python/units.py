@@ -60,21 +60,17 @@ class File:
 
 
 def read_files(tree: CodeTree) -> dict[str, File]:
-    files = {path: _read_file(path, text.encode(), tree.outlines[path]) for path, text in tree.texts.items()}
+    files = {}
+    for path, data in tree.data.items():
+        file = files[path] = File(path, data, tree.outlines[path], docstring_edits(data, parse(path, data)))
+        for function in file.outline.functions:
+            if function.parent is None and not function.overload:
+                file.units.append(Unit(function, file, dedent(edited(data, file.edits, function.start, function.end))))
     units = [unit for file in files.values() for unit in file.units]
     bodies = Counter(unit.body for unit in units)
     for unit in units:
         unit.duplicate = bodies[unit.body] > 1
     return files
-
-
-def _read_file(path: str, data: bytes, outline: Outline) -> File:
-    file = File(path, data, outline, docstring_edits(data, parse(path, data)))
-    for function in file.outline.functions:
-        if function.parent is None and not function.overload:
-            text = dedent(edited(data, file.edits, function.start, function.end))
-            file.units.append(Unit(function, file, text))
-    return file
 
 
 def docstring_edits(data: bytes, root: Node) -> list[Edit]:
@@ -84,7 +80,7 @@ def docstring_edits(data: bytes, root: Node) -> list[Edit]:
 
 def remove_statement(data: bytes, node: Node, removed: list[Node]) -> Edit:
     """Return the edit that takes a simple statement away and leaves valid code, even once all `removed` are gone."""
-    siblings = statements(node.parent) if node.parent else []
+    siblings = statements(node.parent)
     start, end = line_start(data, node.start_byte), line_end(data, node.end_byte)
     rest = data[node.end_byte : end].strip()
     shares_line = data[start : node.start_byte].strip() or (rest and not rest.startswith(b"#"))

@@ -8,13 +8,19 @@ from collections.abc import Iterator, Mapping
 from typing import cast
 
 from dataset_builder.analysis.language import BuilderLanguage, CallRules, CodeTree, FileRules, Targets
-from dataset_builder.analysis.outline import Site
-from dataset_builder.analysis.resolver import Resolution
+from dataset_builder.analysis.outline import Resolution, Site
 from dataset_builder.languages.rust.crates import MANIFEST, find_crates
 from dataset_builder.languages.rust.ladder import RustLadder
-from dataset_builder.languages.rust.outline import RustClass, RustFunction, RustOutline, RustSite, rust_outline
-from dataset_builder.languages.rust.server import RustServer
-from dataset_builder.languages.rust.syntax import is_test, parse
+from dataset_builder.languages.rust.outline import (
+    RustClass,
+    RustFunction,
+    RustOutline,
+    RustSite,
+    is_test,
+    parse,
+    rust_outline,
+)
+from dataset_builder.languages.rust.server import RustServer, lay_out
 from lm_eval_longcode.languages import rust
 
 _DERIVED = ("clone", "default", "eq", "ne", "cmp", "partial_cmp", "hash", "fmt")  # what `#[derive]` writes
@@ -38,12 +44,8 @@ class TargetFinder:
                 self._originals[alias].add(original)
             self._conditional_names |= outline.conditional_imports
             self._traits.update(c.name for c in cast(list[RustClass], outline.classes) if c.is_trait)
-        self._conditional_files = {
-            module.path
-            for crate in find_crates(tree.texts, tree.config, tree.folder_name)
-            for module in crate.modules
-            if any(declaration.is_conditional for _, declaration in module.declarations())
-        }
+        crates = find_crates(tree.texts, tree.config, tree.folder_name)
+        self._conditional_files = {module.path for crate in crates for module in crate.modules if module.is_conditional}
 
     def __call__(self, site: Site, found: Resolution) -> Targets:
         assert isinstance(site, RustSite)
@@ -67,15 +69,13 @@ class TargetFinder:
     def _alternatives(self, function: RustFunction) -> Iterator[RustFunction]:
         """Yield what may run in a function's place: its trait's implementations, and its twins under `#[cfg]`."""
         owner = cast(RustClass | None, function.owner)
+        trait = owner.name if owner and owner.is_trait else None
         for other in self._named.get(function.name, ()):
             if other is function or function.is_closure:
                 continue
-            is_implementation = owner is not None and owner.is_trait and other.trait in self._spellings(owner.name)
+            is_implementation = trait in (other.trait, *self._originals.get(other.trait, ()))
             if is_implementation or self._are_twins(function, other):
                 yield other
-
-    def _spellings(self, trait: str) -> list[str]:
-        return [trait, *(alias for alias, originals in self._originals.items() if trait in originals)]
 
     def _are_twins(self, function: RustFunction, other: RustFunction) -> bool:
         if (function.owner is None) != (other.owner is None) or function.parent is not other.parent:
@@ -83,14 +83,11 @@ class TargetFinder:
         if function.qualname == other.qualname:
             return self._is_conditional(function) and self._is_conditional(other)
         # Two types may stand behind one name, as with `#[cfg(unix)] use unix::Pipe as Channel`.
-        return self._has_conditional_type(function) and self._has_conditional_type(other)
+        return all(f.owner and f.owner.name in self._conditional_names for f in (function, other))
 
     def _is_conditional(self, function: RustFunction) -> bool:
         name = function.owner.name if function.owner else function.name
         return function.is_conditional or function.path in self._conditional_files or name in self._conditional_names
-
-    def _has_conditional_type(self, function: RustFunction) -> bool:
-        return function.owner is not None and function.owner.name in self._conditional_names
 
     def _called_by_macro(self, name: str, seen: set[str]) -> Iterator[RustFunction]:
         """Yield what the rules of a macro of the project may call. The server does not resolve names in rules."""
@@ -107,7 +104,7 @@ class TargetFinder:
     def _closures(self, site: RustSite) -> list[RustFunction]:
         if site.form != "bare" or site.holder is None:
             return []
-        functions = cast(list[RustFunction], self._outlines[site.path].functions)
+        functions = cast(list[RustFunction], self._outlines[site.holder.path].functions)
         return [f for f in functions if f.name == site.name and f.parent in (site.holder, site.holder.parent)]
 
     def _fits(self, site: RustSite, function: RustFunction) -> bool:
@@ -142,15 +139,13 @@ class RustFiles(FileRules):
         outer_folders = folders[: folders.index("src")] if "src" in folders else folders
         if "target" in outer_folders:
             return "generated"
-        if {"benches", "fuzz_targets", "xtask"}.intersection(outer_folders):
-            return "example or tooling"
-        if name == "build.rs" and "src" not in folders:
+        is_build_script = name == "build.rs" and "src" not in folders
+        if {"benches", "fuzz_targets", "xtask"}.intersection(outer_folders) or is_build_script:
             return "example or tooling"
         return "test" if _TEST_FILE.fullmatch(name) else None
 
     def test_files(self, texts: Mapping[str, str]) -> set[str]:
-        modules = [module for crate in find_crates(texts, {}) for module in crate.modules]
-        used = {m.path for m in modules if not any(declaration.is_test for _, declaration in m.declarations())}
+        used = {module.path for crate in find_crates(texts, {}) for module in crate.modules if not module.is_test}
         marked = [path for path in used if "#![cfg(" in texts[path]]
         return (texts.keys() - used) | {path for path in marked if is_test(parse(path, texts[path].encode()), [])}
 
@@ -164,6 +159,7 @@ RUST = BuilderLanguage(
     outline=rust_outline,
     files=RustFiles(),
     server=RustServer(),
+    lay_out=lay_out,
     ladder=RustLadder(),
     calls=CallRules(
         builtin_names=frozenset(_STANDARD),

@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from dataset_builder.analysis import walk_hops
 from dataset_builder.analysis.outline import text_of
-from dataset_builder.languages.rust.syntax import attribute_text, attributed, is_cfg, is_test, parse
+from dataset_builder.languages.rust.outline import attribute_text, attributed, is_cfg, is_test, parse
 
 
 class Declaration(NamedTuple):
@@ -34,12 +34,8 @@ class Module(NamedTuple):
     path: str
     parent: Module | None = None
     declaration: Declaration | None = None
-
-    def declarations(self) -> Iterator[tuple[str, Declaration]]:
-        """Yield the declarations that lead here from the crate's root, each after the path of its file."""
-        if self.parent and self.declaration:
-            yield from self.parent.declarations()
-            yield self.parent.path, self.declaration
+    is_test: bool = False  # whether a declaration on the way from the crate's root is
+    is_conditional: bool = False  # likewise
 
 
 def modules_of(root: str, texts: Mapping[str, str]) -> list[Module]:
@@ -52,7 +48,9 @@ def modules_of(root: str, texts: Mapping[str, str]) -> list[Module]:
         for declaration in sorted(_declarations(texts[module.path]), key=lambda d: d.is_test):
             for path in _files(module, declaration):
                 if path in texts and path not in found:
-                    found[path] = Module(path, module, declaration)
+                    for_tests = module.is_test or declaration.is_test
+                    is_conditional = module.is_conditional or declaration.is_conditional
+                    found[path] = Module(path, module, declaration, for_tests, is_conditional)
                     waiting.append(path)
     return list(found.values())
 

@@ -11,7 +11,6 @@ from tree_sitter import Node
 
 from dataset_builder.analysis.definitions import Place
 from dataset_builder.analysis.language import (
-    Argument,
     CodeTree,
     Container,
     DeclaredParameter,
@@ -19,18 +18,25 @@ from dataset_builder.analysis.language import (
     LadderSyntax,
     Lines,
 )
-from dataset_builder.analysis.outline import line_end, line_start, text_of, walk
+from dataset_builder.analysis.outline import line_end, line_start, statements, text_of, walk
 from dataset_builder.languages.rust.crates import Crate, Module, find_crates
-from dataset_builder.languages.rust.outline import FUNCTIONS, TYPES, RustClass, RustFunction, RustOutline, rust_outline
-from dataset_builder.languages.rust.syntax import (
+from dataset_builder.languages.rust.outline import (
     ATTRIBUTES,
     COMMENTS,
+    FUNCTIONS,
+    MACROS,
+    TYPES,
+    RustClass,
+    RustFunction,
+    RustOutline,
     attribute_text,
     attributed,
     attributes_of,
-    children,
     defines_function,
+    is_self,
     parse,
+    preamble,
+    rust_outline,
     test_ranges,
     type_name,
     used_names,
@@ -39,7 +45,6 @@ from lm_eval_longcode.core.splice import Edit
 
 _NAMED = (*FUNCTIONS, *TYPES, "trait_item", "const_item", "static_item", "field_declaration", "enum_variant")
 _WITH_PATTERN = ("parameter", "let_declaration", "let_condition", "for_expression", "match_arm")
-_MACROS = ("macro_definition", "macro_invocation")
 _DOC_ATTRIBUTE = re.compile(r"(cfg_attr\(.*,)?doc=.*")
 _END_OF_PROSE = re.compile(rb"```|#+ |\[[^\]]+\]: |(?i:examples?|usage|args|arguments|returns|raises|parameters):?\s*$")
 # A trait is imported for its methods, and its own name need not be written again.
@@ -98,11 +103,13 @@ class RustLadder(LadderSyntax):
     def removals(self, path: str, data: bytes, root: Node) -> list[Edit]:
         """Remove tests, `#[doc]`, and the macros that define functions, which no answer could name with certainty."""
         ranges = test_ranges(root)
-        for node in walk(root, stop=_MACROS):
+        for node in walk(root, stop=MACROS):
             if node.type in ATTRIBUTES and _DOC_ATTRIBUTE.fullmatch(attribute_text(node)):
                 ranges.append((node.start_byte, node.end_byte))
-            elif node.type in _MACROS and defines_function(node) and _is_item(node):
+            elif node.type in MACROS and defines_function(node):
                 whole = node.parent if node.parent and node.parent.type == "expression_statement" else node
+                if whole.parent is None or whole.parent.type not in ("source_file", "declaration_list"):
+                    continue
                 end = whole.end_byte + 1 if data.startswith(b";", whole.end_byte) else whole.end_byte
                 ranges.append(([*attributes_of(whole), whole][0].start_byte, end))
         return [_remove_lines(data, start, end) for start, end in ranges]
@@ -124,8 +131,7 @@ class RustLadder(LadderSyntax):
         return kept
 
     def imported_names(self, tree: CodeTree) -> Iterator[tuple[str, str]]:
-        for outline in tree.outlines.values():
-            assert isinstance(outline, RustOutline)
+        for outline in cast(dict[str, RustOutline], tree.outlines).values():
             for used in outline.uses:
                 parts = used.path if used.local != "*" else (*used.path, "")
                 yield "::".join(parts[:-1]), parts[-1]
@@ -171,7 +177,7 @@ class RustLadder(LadderSyntax):
             return ImportStatement("module", [text_of(node.child_by_field_name("name"))])
         if node.type != "use_declaration":
             return None
-        used = list(used_names(children(node)[-1]))
+        used = list(used_names(statements(node)[-1]))
         names = [name.local for name in used if name.local not in ("*", "_")]
         names += [method for name in used for method in _TRAIT_METHODS.get(name.path[-1], ())]
         return ImportStatement("wildcard" if any(name.local == "*" for name in used) else "import", names)
@@ -180,14 +186,11 @@ class RustLadder(LadderSyntax):
         found = []
         for node, _ in attributed(function.child_by_field_name("parameters") or function):
             pattern = node.child_by_field_name("pattern") or node
-            if node.type == "self_parameter" or pattern.type == "self":
+            if is_self(node):
                 found.append(DeclaredParameter("self", is_receiver=True))
             else:
                 found.append(DeclaredParameter(text_of(pattern) if pattern.type == "identifier" else None))
         return found
-
-    def arguments(self, argument_list: Node) -> list[Argument]:
-        return [Argument(node) for node, _ in attributed(argument_list)]
 
     def binds_receiver(self, call: Node, receiver: DeclaredParameter) -> bool:
         """`value.method(x)` does, and `Type::method(value, x)` does not."""
@@ -205,11 +208,6 @@ def _field_above(node: Node, kind: str, field: str) -> list[Node]:
     return node.children_by_field_name(field)
 
 
-def _is_item(macro: Node) -> bool:
-    outer = macro.parent.parent if macro.parent and macro.parent.type == "expression_statement" else macro.parent
-    return outer is not None and outer.type in ("source_file", "declaration_list")
-
-
 def _remove_lines(data: bytes, start: int, end: int) -> Edit:
     """Remove a range, and its lines too if they hold nothing else."""
     first, last = line_start(data, start), line_end(data, end)
@@ -220,13 +218,8 @@ def _remove_lines(data: bytes, start: int, end: int) -> Edit:
 
 def _doc_comment(item: Node, data: bytes) -> Lines:
     """Return the prose lines of the `///` comments before an item, up to the first heading or example."""
-    comments = []
-    before = item.prev_named_sibling
-    while before is not None and before.type in ("attribute_item", *COMMENTS):
-        comments.append(before)
-        before = before.prev_named_sibling
     lines = []
-    for comment in reversed(comments):
+    for comment in preamble(item):
         line = re.compile(rb"///(?!/)[ \t]*(.*)").match(data, comment.start_byte)
         if line and _END_OF_PROSE.match(line[1]):
             break
@@ -258,10 +251,10 @@ class Router:
                     step = Place(module.parent.path, module.declaration.at)
                     self._members[step.path, module.declaration.name].append(Route((step,), module.path))
         for path, outline in self._outlines.items():
-            classes = cast(list[RustClass], outline.classes)
             for function in outline.functions:
                 if function.owner is None and function.parent is None:
                     self._members[path, function.name].append(Route((Place(path, function.at),), None))
+            classes = cast(list[RustClass], outline.classes)
             for found in classes:
                 if not found.is_impl:
                     # A type has the methods of what it dereferences to.
@@ -301,15 +294,11 @@ class Router:
         uses = self._outlines[path].uses
         paths = [(use.at, use.path) for use in uses if use.local == name]
         if not paths and (path, "*") not in seen:
-            yield from self._through_globs(path, name, seen)
+            for use in (use for use in uses if use.local == "*" and len(use.path) > 1):
+                for glob in self._follow(path, use.path[:-1], seen | {(path, "*")}):
+                    if glob.module is not None:
+                        yield from self._extend(Route((Place(path, use.at), *glob.steps), glob.module), name, seen)
         for at, parts in paths:
             # A library's name may be passed on too, as with `pub use anyhow::Result`.
             for route in self._follow(path, parts, seen) or [Route((), None)]:
                 yield Route((Place(path, at), *route.steps), route.module)
-
-    def _through_globs(self, path: str, name: str, seen: Seen) -> Iterator[Route]:
-        globs = [use for use in self._outlines[path].uses if use.local == "*" and len(use.path) > 1]
-        for use in globs:
-            for glob in self._follow(path, use.path[:-1], seen | {(path, "*")}):
-                if glob.module is not None:
-                    yield from self._extend(Route((Place(path, use.at), *glob.steps), glob.module), name, seen)

@@ -1,11 +1,11 @@
-"""The functions, types and call sites of a Rust file. Code for tests is passed over."""
+"""Parses a Rust file, and reads its attributes, functions, types and call sites. Code for tests is passed over."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple, cast
 
 from tree_sitter import Node
 
@@ -17,23 +17,142 @@ from dataset_builder.analysis.outline import (
     Role,
     Scope,
     Site,
-    line_start,
-    read_outline,
+    Visits,
+    parser_of,
+    statements,
     text_of,
 )
-from dataset_builder.languages.rust.syntax import (
-    COMMENTS,
-    UsedName,
-    attributed,
-    attributes_of,
-    children,
-    defines_function,
-    is_cfg,
-    is_test,
-    parse,
-    type_name,
-    used_names,
+
+COMMENTS = ("line_comment", "block_comment")
+ATTRIBUTES = ("attribute_item", "inner_attribute_item")
+# What the grammar is too old for: async closures, `unsafe extern`, `&raw const`, `+ use<..>` and `expr_2021`.
+_NEWER_SYNTAX = re.compile(
+    rb"\basync(?=\s+(?:move\s*)?\|)|\bunsafe(?=\s+extern\s*(?:\"\w+\"\s*)?\{)|(?<=&)raw\s+(?:const|mut)\b"
+    rb"|\+\s*use<[^<>]*>|(?<=:expr)_2021"
 )
+_TEST_ATTRIBUTE = re.compile(r"(\w+::)*(test|bench|rstest)(\(.*)?|cfg\((test|all\(([^()]*,)?test[,)].*)\)")
+_HOLD_THEIR_ATTRIBUTES = ("field_initializer", "shorthand_field_initializer", "match_arm")
+_TYPE_WRAPPERS = ("generic_type", "generic_type_with_turbofish", "reference_type", "pointer_type", "bracketed_type")
+
+
+class UsedName(NamedTuple):
+    local: str  # `*` for a glob
+    path: tuple[str, ...]
+    at: int  # offset of the path's last part
+
+
+def parse(path: str, data: bytes) -> Node:
+    """Parse a file. Syntax that the grammar lacks is read as spaces, which changes no call and no offset."""
+    parser = parser_of("tree_sitter_rust")
+    root = parser.parse(data).root_node
+    if root.has_error:
+        return parser.parse(_NEWER_SYNTAX.sub(lambda match: blank(match[0]), data)).root_node
+    return root
+
+
+def blank(data: bytes) -> bytes:
+    """Return spaces of the same size, with the line ends kept."""
+    return re.sub(rb"[^\r\n]", b" ", data)
+
+
+def attributed(node: Node) -> Iterator[tuple[Node, list[Node]]]:
+    """Yield each child of a node, with its attributes."""
+    attributes: list[Node] = []
+    for child in statements(node):
+        if child.type == "attribute_item":
+            attributes.append(child)
+        else:
+            if child.type in _HOLD_THEIR_ATTRIBUTES:
+                attributes += [inner for inner in child.named_children if inner.type == "attribute_item"]
+            yield child, attributes
+            attributes = []
+
+
+def preamble(item: Node) -> list[Node]:
+    """Return the attributes that stand before an item, and the comments among them, in order."""
+    found = []
+    before = item.prev_named_sibling
+    while before is not None and before.type in ("attribute_item", *COMMENTS):
+        found.append(before)
+        before = before.prev_named_sibling
+    return found[::-1]
+
+
+def attributes_of(item: Node) -> list[Node]:
+    return [node for node in preamble(item) if node.type == "attribute_item"]
+
+
+def attribute_text(attribute: Node) -> str:
+    """Return what stands inside `#[...]`, without white space."""
+    return "".join(text_of(attribute).split()).partition("[")[2][:-1]
+
+
+def is_cfg(attribute: Node) -> bool:
+    return attribute_text(attribute).startswith("cfg(")
+
+
+def is_test(item: Node, attributes: list[Node]) -> bool:
+    """Whether an item, or a whole file, is compiled for tests alone."""
+    body = item if item.type == "source_file" else item.child_by_field_name("body")
+    if body is not None and item.type in ("source_file", "mod_item"):
+        attributes = attributes + [child for child in body.named_children if child.type == "inner_attribute_item"]
+    return any(_TEST_ATTRIBUTE.fullmatch(attribute_text(attribute)) for attribute in attributes)
+
+
+def test_ranges(root: Node) -> list[tuple[int, int]]:
+    """Return the byte range of each item, statement or field that is for tests alone, with its attributes."""
+    ranges = []
+    stack = [root]
+    while stack:
+        for child, attributes in attributed(stack.pop()):
+            if is_test(child, attributes):
+                after = child.next_sibling
+                end = after.end_byte if after is not None and after.type == "," else child.end_byte
+                ranges.append(([*attributes, child][0].start_byte, end))
+            elif child.type != "token_tree" and child.named_child_count and b"test" in (child.text or b""):
+                stack.append(child)
+    return sorted(ranges)
+
+
+def type_name(node: Node | None) -> str:
+    """Return `Vec` of `&'a std::vec::Vec<T>`. A tuple, a slice or the like has no name."""
+    if node is None:
+        return ""
+    if node.type in _TYPE_WRAPPERS:
+        return type_name(node.child_by_field_name("type") or statements(node)[0])
+    if node.type == "dynamic_type":
+        return type_name(node.child_by_field_name("trait"))
+    if node.type in ("scoped_type_identifier", "scoped_identifier"):
+        return text_of(node.child_by_field_name("name"))
+    is_name = node.type in ("type_identifier", "identifier", "primitive_type", "self", "super", "crate")
+    return text_of(node) if is_name else ""
+
+
+def used_names(node: Node, prefix: tuple[str, ...] = ()) -> Iterator[UsedName]:
+    """Yield each name that the argument of a `use` brings."""
+    if node.type == "use_list":
+        for child in statements(node):
+            yield from used_names(child, prefix)
+    elif node.type == "scoped_use_list":
+        yield from used_names(statements(node)[-1], prefix + _path_parts(node.child_by_field_name("path")))
+    else:
+        original = node.children[0] if node.type == "use_as_clause" else node
+        path = prefix + _path_parts(original)
+        if len(path) > 1 and path[-1] == "self":
+            path = path[:-1]
+        if path:
+            last = original.child_by_field_name("name") or original
+            yield UsedName(text_of(node.child_by_field_name("alias")) or path[-1], path, last.start_byte)
+
+
+def _path_parts(node: Node | None) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text_of(node).split("::") if part.strip())
+
+
+def defines_function(macro: Node) -> bool:
+    """Whether a macro's rules or arguments hold a function, which no outline will list."""
+    return bool(re.search(r"\bfn\s+[\w$\[]", text_of(macro)))
+
 
 _EMPTY_BODY = re.compile(r"\{\s*((todo|unimplemented)!\([^;]*\);?\s*)?\}")
 # The language calls the methods of these traits: for an operator, a loop, a format string or a dropped value.
@@ -58,65 +177,44 @@ class RustFunction(Function):
     trait: str = ""
     has_self: bool = False
     parameter_count: int = 0  # with `self`
-    is_closure: bool = False
     is_conditional: bool = False  # a `#[cfg]` stands on it, or on something around it in its file
 
-
-def read_type(node: Node) -> RustClass:
-    """An alias has the type that it stands for as its base, since the two have the same methods."""
-    name = node.child_by_field_name("name") or node
-    aliased = type_name(node.child_by_field_name("type"))
-    return RustClass(text_of(name), name.start_byte, [aliased] if aliased else [], qualname=text_of(name))
+    @property
+    def is_closure(self) -> bool:
+        return self.value_at >= 0
 
 
-def read_trait(node: Node, scope: Scope) -> RustClass:
-    name_node = node.child_by_field_name("name") or node
-    name = text_of(name_node)
-    return RustClass(name, name_node.start_byte, [], qualname=scope.prefix + name, trait=name, is_trait=True)
-
-
-def read_impl(node: Node, scope: Scope) -> RustClass:
+def _impl(node: Node) -> RustClass:
     trait = type_name(node.child_by_field_name("trait"))
     name = type_name(node.child_by_field_name("type")) or trait or "impl"
     # It stands at the keyword, since its type's name is no definition.
-    found = RustClass(name, node.start_byte, [trait] if trait else [], qualname=scope.prefix + name)
-    found.trait = trait
-    found.is_impl = True
-    for member in children(node.children[-1]):
+    found = RustClass(name, node.start_byte, [trait] if trait else [], trait=trait, is_impl=True)
+    for member in statements(node.children[-1]):
         if trait == "Deref" and member.type == "type_item":  # The type has its target's methods too.
             found.bases.append(type_name(member.child_by_field_name("type")))
             found.target_at = member.start_byte
     return found
 
 
-def read_function(node: Node, scope: Scope, path: str, data: bytes) -> RustFunction:
+def _enter_function(node: Node, scope: Scope) -> Scope:
     name = node.child_by_field_name("name") or node
-    parameters = node.child_by_field_name("parameters") or node
-    listed = [parameter for parameter, _ in attributed(parameters)]
-    has_self = bool(listed) and (listed[0].type == "self_parameter" or _pattern(listed[0]) == "self")
-    result = node.child_by_field_name("return_type")
+    listed = [parameter for parameter, _ in attributed(node.child_by_field_name("parameters") or node)]
+    has_self = bool(listed) and is_self(listed[0])
     body = node.child_by_field_name("body")
     trait = scope.owner.trait if isinstance(scope.owner, RustClass) else ""
     role: Role = "plain"
     if _LANGUAGE_TRAITS.fullmatch(trait):
         role = "special"
     elif scope.owner and not has_self:
-        returns_own_type = re.search(rf"\b(Self|{scope.owner.name})\b(?!::)", text_of(result))
-        if returns_own_type or text_of(name) == "new":
+        result = text_of(node.child_by_field_name("return_type"))
+        if text_of(name) == "new" or re.search(rf"\b(Self|{scope.owner.name})\b(?!::)", result):
             role = "constructor"
-    return RustFunction(
-        path=path,
-        name=text_of(name),
-        qualname=scope.prefix + text_of(name),
-        at=name.start_byte,
-        start=line_start(data, node.start_byte),
-        end=node.end_byte,
-        parent=scope.holder,
-        owner=scope.owner,
+    return scope.enter_function(
+        name,
+        node,
+        RustFunction,
         role=role,
         stub=body is None or bool(_EMPTY_BODY.fullmatch(text_of(body))),
-        decorated_start=line_start(data, [*attributes_of(node), node][0].start_byte),
-        signature=(parameters.start_byte, (result or parameters).end_byte),
         misread=node.has_error,
         trait=trait,
         has_self=has_self,
@@ -125,37 +223,25 @@ def read_function(node: Node, scope: Scope, path: str, data: bytes) -> RustFunct
     )
 
 
-def read_named_closure(node: Node, scope: Scope, path: str, data: bytes) -> RustFunction | None:
-    """Return the closure of `let name = || ...`. Whether it is a function is a matter of view, so it is neutral."""
+def _enter_closure(node: Node, scope: Scope) -> Scope:
+    """Whether the closure of `let name = || ...` is a function is a matter of view, so it is neutral."""
     whole = node.parent
     name = whole.child_by_field_name("pattern") if whole is not None and whole.type == "let_declaration" else None
     if whole is None or name is None or name.type != "identifier":
-        return None
-    return RustFunction(
-        path=path,
-        name=text_of(name),
-        qualname=scope.prefix + text_of(name),
-        at=name.start_byte,
-        start=line_start(data, whole.start_byte),
-        end=whole.end_byte,
-        parent=scope.holder,
-        role="special",
-        value_at=node.start_byte,
-        misread=node.has_error,
-        is_closure=True,
+        return scope
+    return scope.enter_function(
+        name, whole, RustFunction, owner=None, role="special", value_at=node.start_byte, misread=node.has_error
     )
 
 
 def is_conditional(node: Node | None) -> bool:
-    while node is not None:
-        if any(is_cfg(attribute) for attribute in attributes_of(node)):
-            return True
+    while node is not None and not any(map(is_cfg, attributes_of(node))):
         node = node.parent
-    return False
+    return node is not None
 
 
-def _pattern(parameter: Node) -> str:
-    return text_of(parameter.child_by_field_name("pattern"))
+def is_self(parameter: Node) -> bool:
+    return parameter.type == "self_parameter" or text_of(parameter.child_by_field_name("pattern")) == "self"
 
 
 Form = Literal["bare", "path", "method", "macro"]  # as in `f()`, `Type::f()`, `value.f()` and `f!()`
@@ -166,13 +252,11 @@ _KEYWORDS = {"in", "else", "move", "ref", "dyn"}  # among tokens, the grammar ta
 class RustSite(Site):
     """The `receiver` of a path is its last but one part."""
 
-    path: str = ""  # of the file
     form: Form = "bare"
     argument_count: int | None = None  # unknown among a macro's tokens
-    in_macro: bool = False
 
 
-def expression_site(target: Node, call: Node | None, scope: Scope, path: str) -> RustSite:
+def _expression_site(target: Node, call: Node | None, scope: Scope) -> RustSite:
     """Return the site of a name, a path or a method. `call` is None where it is only mentioned."""
     form: Form = "bare"
     name = target
@@ -186,7 +270,7 @@ def expression_site(target: Node, call: Node | None, scope: Scope, path: str) ->
         name = target.children[-1]
         receiver = type_name(target.child_by_field_name("path"))
     word = text_of(name) if name.type in ("identifier", "field_identifier") else ""
-    site = RustSite(word, name.start_byte, scope.holder, False, form != "bare", scope.in_lambda, receiver, path, form)
+    site = RustSite(word, name.start_byte, scope.holder, False, form != "bare", receiver=receiver, form=form)
     if call is not None and call.type == "macro_invocation":
         site.is_call = True
         site.form = "macro"
@@ -196,12 +280,12 @@ def expression_site(target: Node, call: Node | None, scope: Scope, path: str) ->
     return site
 
 
-def token_sites(tree: Node, scope: Scope, path: str) -> Iterator[RustSite]:
+def _token_sites(tree: Node, scope: Scope) -> Iterator[RustSite]:
     """Yield what looks like a call or a mention among the tokens of a macro's arguments or rules."""
     tokens = [child for child in tree.children if child.type not in COMMENTS]
     for n, token in enumerate(tokens):
         if token.type in ("token_tree", "token_repetition"):
-            yield from token_sites(token, scope, path)
+            yield from _token_sites(token, scope)
             continue
         word = text_of(token)
         before = text_of(tokens[n - 1]) if n else ""
@@ -214,19 +298,10 @@ def token_sites(tree: Node, scope: Scope, path: str) -> Iterator[RustSite]:
             form = "macro"
         is_call = form == "macro" or (after[:1] == ["("] and not _names_a_type(word))
         if is_call or (form != "method" and after[:1] not in (["::"], [":"], ["="])):
-            has_receiver = form in ("path", "method") and n > 1 and tokens[n - 2].type in ("identifier", "self")
-            yield RustSite(
-                name=word,
-                at=token.start_byte,
-                holder=scope.holder,
-                is_call=is_call,
-                is_attribute=form in ("path", "method"),
-                in_lambda=scope.in_lambda,
-                receiver=text_of(tokens[n - 2]) if has_receiver else "",
-                path=path,
-                form=form,
-                in_macro=True,
-            )
+            is_attribute = form in ("path", "method")
+            has_receiver = is_attribute and n > 1 and tokens[n - 2].type in ("identifier", "self")
+            receiver = text_of(tokens[n - 2]) if has_receiver else ""
+            yield RustSite(word, token.start_byte, scope.holder, is_call, is_attribute, receiver=receiver, form=form)
 
 
 def _names_a_type(word: str) -> bool:
@@ -252,6 +327,7 @@ def _after_turbofish(tokens: Sequence[Node], start: int) -> list[str]:
 
 FUNCTIONS = ("function_item", "function_signature_item")
 TYPES = ("struct_item", "enum_item", "union_item", "type_item")
+MACROS = ("macro_definition", "macro_invocation")
 _NO_VALUES = (*TYPES, "inner_attribute_item", "parameters", "closure_parameters", "type_arguments", "lifetime", "label")
 
 
@@ -262,65 +338,48 @@ class RustOutline(Outline):
     conditional_imports: set[str] = field(default_factory=set)  # the names that a `use` under a `#[cfg]` brings
 
 
-def rust_outline(path: str, data: bytes) -> RustOutline:
-    root = parse(path, data)
-    if is_test(root, []):
-        return RustOutline(misread=root.has_error)
-    return read_outline(path, data, root, _visit, RustOutline)
+def rust_outline(path: str, data: bytes) -> Outline:
+    return Scope(path, data, RustOutline()).read(parse(path, data), _visit)
 
 
-def _visit(node: Node, scope: Scope, outline: RustOutline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
-    """Note what one node says, and return the children to visit."""
-    kind = node.type
-    if kind in TYPES and scope.owner is None:  # An associated type has no name of its own.
-        outline.classes.append(read_type(node))
-    if kind in _NO_VALUES:
+def _visit(node: Node, scope: Scope) -> Visits:
+    kind, outline = node.type, cast(RustOutline, scope.outline)
+    name = node.child_by_field_name("name")
+    children = node.children_by_field_name("body")
+    if kind in TYPES and name and scope.owner is None:  # An associated type has no name of its own.
+        aliased = type_name(node.child_by_field_name("type"))  # It is the alias's base, as the two share all methods.
+        bases = [aliased] if aliased else []
+        outline.classes.append(RustClass(text_of(name), name.start_byte, bases, qualname=text_of(name)))
+    if kind in _NO_VALUES or (kind == "source_file" and is_test(node, [])):
         return []
     if kind in ("identifier", "scoped_identifier"):
-        outline.sites.append(expression_site(node, None, scope, path))
-        return []
-    if kind in ("macro_invocation", "macro_definition"):
-        _read_macro(node, scope, outline, path)
-        return []
-    if kind == "use_declaration":
+        outline.sites.append(_expression_site(node, None, scope))
+    elif kind in MACROS:
+        _read_macro(node, scope, outline)
+    elif kind == "use_declaration":
         _read_use(node, outline)
-        return []
-    if kind == "call_expression":
+    elif kind == "call_expression":
         target = node.children[0].children[0] if node.children[0].type == "generic_function" else node.children[0]
-        outline.sites.append(expression_site(target, node, scope, path))
+        outline.sites.append(_expression_site(target, node, scope))
         is_named = target.type in ("identifier", "scoped_identifier")
-        return [(child, scope) for child in ([node.children[-1]] if is_named else [target, node.children[-1]])]
-    if kind in ("impl_item", "trait_item"):
-        found = read_impl(node, scope) if kind == "impl_item" else read_trait(node, scope)
-        outline.classes.append(found)
-        return _body(node, Scope(scope.holder, found, f"{found.qualname}."))
-    if kind in FUNCTIONS:
-        function = read_function(node, scope, path, data)
-        outline.functions.append(function)
-        return _body(node, Scope(function, prefix=f"{function.qualname}."))
-    if kind == "closure_expression":
-        closure = read_named_closure(node, scope, path, data)
-        if closure is None:
-            return _body(node, scope._replace(in_lambda=True))
-        outline.functions.append(closure)
-        return _body(node, Scope(closure, prefix=f"{closure.qualname}."))
-    declared = [node.child_by_field_name("name")]
-    if kind in ("let_declaration", "let_condition", "for_expression"):
-        declared = [node.child_by_field_name("pattern")]
-    return [
-        (child, scope)
-        for child, attributes in attributed(node)
-        if child not in declared and not ((attributes or child.type == "mod_item") and is_test(child, attributes))
-    ]
-
-
-def _body(node: Node, scope: Scope) -> list[tuple[Node, Scope]]:
-    body = node.child_by_field_name("body")
-    return [] if body is None else [(body, scope)]
+        children = [node.children[-1]] if is_named else [target, node.children[-1]]
+    elif kind == "impl_item":
+        scope = scope.enter_class(_impl(node))
+    elif kind == "trait_item" and name:
+        scope = scope.enter_class(RustClass(text_of(name), name.start_byte, [], trait=text_of(name), is_trait=True))
+    elif kind in FUNCTIONS:
+        scope = _enter_function(node, scope)
+    elif kind == "closure_expression":
+        scope = _enter_closure(node, scope)
+    else:
+        if kind in ("let_declaration", "let_condition", "for_expression"):
+            name = node.child_by_field_name("pattern")
+        children = [child for child, attributes in attributed(node) if child != name and not is_test(child, attributes)]
+    return [(child, scope) for child in children]
 
 
 def _read_use(node: Node, outline: RustOutline) -> None:
-    used = list(used_names(children(node)[-1]))
+    used = list(used_names(statements(node)[-1]))
     outline.uses += used
     for local, parts, at in used:
         if local not in ("*", "_"):
@@ -331,13 +390,13 @@ def _read_use(node: Node, outline: RustOutline) -> None:
             outline.conditional_imports.add(parts[-1])
 
 
-def _read_macro(node: Node, scope: Scope, outline: RustOutline, path: str) -> None:
+def _read_macro(node: Node, scope: Scope, outline: RustOutline) -> None:
     if node.type == "macro_definition":
         trees = [rule.children[-1] for rule in node.named_children if rule.type == "macro_rule"]
-        sites = [site for tree in trees for site in token_sites(tree, scope, path)]
+        sites = [site for tree in trees for site in _token_sites(tree, scope)]
         outline.macros.setdefault(text_of(node.child_by_field_name("name")), []).extend(sites)
     else:
-        sites = list(token_sites(node.children[-1], scope, path))
-        outline.sites += [expression_site(node.children[0], node, scope, path), *sites]
+        sites = list(_token_sites(node.children[-1], scope))
+        outline.sites += [_expression_site(node.children[0], node, scope), *sites]
     if defines_function(node):  # What that function calls has a caller that we do not see.
         outline.strings.update(site.name for site in sites if site.is_call)

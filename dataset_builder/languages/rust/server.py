@@ -13,15 +13,15 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
-from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
-from dataset_builder.analysis.lsp import LanguageServer
+from dataset_builder.analysis.definitions import LanguageServer, Layout, PlacedTree, Server
+from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import walk
 from dataset_builder.languages.rust.crates import find_crates
-from dataset_builder.languages.rust.syntax import ATTRIBUTES, blank, is_cfg, parse, test_ranges
+from dataset_builder.languages.rust.outline import ATTRIBUTES, blank, is_cfg, parse, test_ranges
 from lm_eval_longcode.core.splice import Edit, ordered
 from lm_eval_longcode.errors import LongcodeError
 
@@ -63,23 +63,10 @@ class RustServer(Server):
     def version(self) -> str:
         return self.toolchain().version
 
-    def lay_out(self, tree: CodeTree) -> Layout:
-        crates = find_crates(tree.texts, tree.config, tree.folder_name)
-        rows = [
-            CrateRow(
-                root=crate.root,
-                edition=crate.edition,
-                dependencies={name: crates.index(library) for name, library in crate.dependencies.items()},
-            )
-            for crate in crates
-        ]
-        edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
-        return Layout(edits=edits, settings=CrateSettings(crates=rows, libraries=LIBRARIES))
-
     def write_config(self, root: Path, trees: Sequence[PlacedTree]) -> None:
         crates: list[dict[str, Any]] = []
         libraries = {}
-        for name, text in trees[0].layout.settings["libraries"].items():
+        for name, text in LIBRARIES.items():
             file = root / "libraries" / name / "lib.rs"
             file.parent.mkdir(parents=True)
             file.write_text(text)
@@ -87,9 +74,8 @@ class RustServer(Server):
                 libraries[name] = len(crates)
                 crates.append(_crate(file, "2021", {}))
         for placed in trees:
-            settings: CrateSettings = placed.layout.settings
             first, folder = len(crates), root / placed.folder
-            for row in settings["crates"]:
+            for row in placed.layout.settings["crates"]:
                 own = {name: first + index for name, index in row["dependencies"].items()}
                 # One source root a tree, since `#[path]` may lead out of a crate's folder.
                 source = {"include_dirs": [str(folder)], "exclude_dirs": []}
@@ -106,9 +92,6 @@ class RustServer(Server):
 
     def wait_until_ready(self, client: LanguageServer) -> None:
         client.wait_for("experimental/serverStatus", lambda status: status["quiescent"])
-
-    def language_id(self, path: str) -> str:
-        return "rust"
 
     def is_builtin(self, file: Path) -> bool:
         return file.is_relative_to(self.toolchain().library)
@@ -147,7 +130,7 @@ def find_toolchain(given: Path | None = None) -> Toolchain:
     found = [Path(shutil.which(given) or given)] if given else list(_on_path("rust-analyzer"))
     running = None
     for program in filter(None, map(_behind_rustup, found)):
-        if version := _output([str(program), "--version"], isolated_environment):
+        if version := _output([str(program), "--version"], is_isolated=True):
             running = program
             if library := _find_library(program):
                 return Toolchain(program, version, library)
@@ -172,10 +155,6 @@ def isolated_environment(empty_folder: Path) -> dict[str, str]:
     return system | dict.fromkeys(("PATH", "HOME", "USERPROFILE", "CARGO_HOME", "RUSTUP_HOME"), str(empty_folder))
 
 
-def _user_environment(empty_folder: Path) -> dict[str, str]:
-    return {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
-
-
 def _on_path(name: str) -> Iterator[Path]:
     for folder in os.get_exec_path():
         if os.path.isabs(folder) and (program := shutil.which(name, path=folder)):
@@ -186,37 +165,31 @@ def _behind_rustup(program: Path) -> Path | None:
     """Return the real program. rustup leaves a proxy of this name even where the component is not installed."""
     rustup = program.absolute().with_name(f"rustup{program.suffix}")
     if rustup.exists() and program.exists() and program.samefile(rustup):
-        real = _output([str(rustup), "which", "rust-analyzer"], _user_environment)
+        real = _output([str(rustup), "which", "rust-analyzer"])
         return Path(real) if real else None
     return program.resolve()
 
 
 def _find_library(program: Path) -> Path | None:
-    if named := os.environ.get("RUST_SRC_PATH"):
-        return Path(named).resolve() if _is_library(Path(named)) else None
-    if _is_library(beside := program.parent.parent / _LIBRARY):
-        return beside.resolve()
-    for rustc in _on_path("rustc"):
-        sysroot = _output([str(rustc), "--print", "sysroot"], _user_environment)
-        if sysroot and _is_library(Path(sysroot, _LIBRARY)):
-            return Path(sysroot, _LIBRARY).resolve()
-    return None
+    def candidates() -> Iterator[Path]:
+        yield program.parent.parent / _LIBRARY
+        for rustc in _on_path("rustc"):
+            if sysroot := _output([str(rustc), "--print", "sysroot"]):
+                yield Path(sysroot, _LIBRARY)
+
+    folders = [Path(named)] if (named := os.environ.get("RUST_SRC_PATH")) else candidates()
+    return next((folder.resolve() for folder in folders if (folder / "core/src/lib.rs").is_file()), None)
 
 
-def _is_library(folder: Path) -> bool:
-    return (folder / "core/src/lib.rs").is_file()
-
-
-def _output(command: Sequence[str], environment: Callable[[Path], Mapping[str, str]]) -> str:
+def _output(command: Sequence[str], is_isolated: bool = False) -> str:
     """Return what a command prints, or nothing if it fails.
 
     It runs in an empty folder, since in a source's folder rustup would obey its `rust-toolchain.toml`.
     """
     with tempfile.TemporaryDirectory() as folder:
+        env = isolated_environment(Path(folder)) if is_isolated else {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
         try:
-            done = subprocess.run(
-                command, cwd=folder, env=environment(Path(folder)), capture_output=True, text=True, timeout=120
-            )
+            done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
         except (OSError, subprocess.TimeoutExpired):
             return ""
     return done.stdout.strip() if done.returncode == 0 else ""
@@ -266,15 +239,15 @@ pub mod hash_set {
 LIBRARIES = {"anyhow": _ANYHOW, "hashbrown": _HASHBROWN, "log": _LOGGING, "tracing": _LOGGING}
 
 
-class CrateRow(TypedDict):
-    root: str
-    edition: str
-    dependencies: dict[str, int]  # by name, the index of another row
-
-
-class CrateSettings(TypedDict):
-    crates: list[CrateRow]
-    libraries: dict[str, str]  # by name, the text of each stand-in
+def lay_out(tree: CodeTree) -> Layout:
+    """The settings hold the stand-ins, and a row for each crate. A dependency is the index of another row."""
+    crates = find_crates(tree.texts, tree.config, tree.folder_name)
+    rows = []
+    for crate in crates:
+        dependencies = {name: crates.index(library) for name, library in crate.dependencies.items()}
+        rows.append({"root": crate.root, "edition": crate.edition, "dependencies": dependencies})
+    edits = {path: found for path, text in tree.texts.items() if (found := _edits(text))}
+    return Layout(edits=edits, settings={"crates": rows, "libraries": LIBRARIES})
 
 
 @functools.lru_cache(maxsize=1024)

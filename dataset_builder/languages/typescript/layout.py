@@ -10,12 +10,13 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
-from dataset_builder.analysis.language import CodeTree, Layout
+from dataset_builder.analysis.definitions import Layout
+from dataset_builder.analysis.language import CodeTree
 from lm_eval_longcode.core.splice import Edit
 
 _SPECIFIER = re.compile(rb"""\b(?:from|import|require)\s*\(?\s*["']([^"'\s.\\][^"'\s\\]*)["']""")
@@ -31,8 +32,7 @@ def lay_out(tree: CodeTree) -> Layout:
     edits = {path: found for path, text in tree.texts.items() if (found := resolver.edits(path, text.encode()))}
     unreadable = [path for path, data in files.items() if data is None and _NEEDED.fullmatch(posixpath.basename(path))]
     problems = [f"{path} cannot be read" for path in unreadable]
-    problems += [f"{path} extends {name}, which was not found" for path, name in resolver.configs.missing]
-    return Layout(edits=edits, problems=list(dict.fromkeys(problems)))
+    return Layout(edits=edits, problems=list(dict.fromkeys(problems + resolver.configs.problems)))
 
 
 def _read(path: str, text: str) -> dict[str, Any] | None:
@@ -67,7 +67,7 @@ class _Resolver:
             target = join(home, path)
             yield target
             # A package's entry is often the compiler's output, which stands for its source.
-            for _, options in self.configs.governing(join(home, "package.json")):
+            for options in self.configs.governing(join(home, "package.json")):
                 if options.out_dir and target.startswith(f"{options.out_dir}/"):
                     yield join(options.root_dir or join(home, "src"), target.removeprefix(f"{options.out_dir}/"))
             if _OUTPUT_FOLDER.match(path := posixpath.normpath(path)):
@@ -132,10 +132,11 @@ def best_pattern(patterns: Mapping[str, Any], name: str) -> tuple[Any, str] | No
     return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class CompilerOptions:
     """The options that decide imports, after `extends`. Folders are relative to the tree's top."""
 
+    project: str  # the folder of the configuration that extends the others
     base_url: str | None = None
     paths: Mapping[str, Any] = field(default_factory=dict)
     paths_folder: str = "."  # of the file that gave `paths`
@@ -146,66 +147,60 @@ class CompilerOptions:
     def covers(self, path: str) -> bool:
         return any(place == path or place in folders_above(path) for place in self.include)
 
+    def place(self, path: str, folder: str) -> str:
+        if path.startswith("${configDir}"):
+            return join(self.project, "." + path.removeprefix("${configDir}"))
+        return join(folder, path)
+
 
 class TsConfigs:
     def __init__(self, files: Mapping[str, Mapping[str, Any]], package_folder: Callable[[str], str | None]) -> None:
         """`files` are the JSON files by path. `package_folder` finds a workspace's package by its name."""
         self._files = files
         self._package_folder = package_folder
-        self.missing: list[tuple[str, str]] = []  # a file, and the relative path that it extends in vain
-        self._by_folder: dict[str, list[tuple[str, CompilerOptions]]] = {}
+        self.problems: list[str] = []
+        self._by_folder: dict[str, list[CompilerOptions]] = {}
         for path in sorted(files, key=lambda path: (posixpath.basename(path) != "tsconfig.json", path)):
             if _PROJECT_FILE.fullmatch(posixpath.basename(path)):
-                folder = folder_of(path)
-                self._by_folder.setdefault(folder, []).append(
-                    (folder, self._apply(CompilerOptions(), path, folder, ()))
-                )
+                options = CompilerOptions(folder_of(path))
+                self._apply(options, path, ())
+                self._by_folder.setdefault(options.project, []).append(options)
 
-    def governing(self, path: str) -> list[tuple[str, CompilerOptions]]:
+    def governing(self, path: str) -> list[CompilerOptions]:
         """Return the configurations of the nearest folder that has any, those that include the file first."""
         for folder in folders_above(path):
             if folder in self._by_folder:
-                return sorted(self._by_folder[folder], key=lambda pair: not pair[1].covers(path))
+                return sorted(self._by_folder[folder], key=lambda options: not options.covers(path))
         return []
 
     def targets(self, importer: str, specifier: str) -> Iterator[str]:
         """Yield the paths that `paths` and `baseUrl` give a specifier, in the compiler's order."""
-        for project, options in self.governing(importer):
+        for options in self.governing(importer):
             if found := best_pattern(options.paths, specifier):
                 targets, star = found
                 for target in as_strings(targets):
-                    yield _place(target.replace("*", star), options.base_url or options.paths_folder, project)
+                    yield options.place(target.replace("*", star), options.base_url or options.paths_folder)
             if options.base_url is not None:
                 yield join(options.base_url, specifier)
 
-    def _apply(self, options: CompilerOptions, path: str, project: str, extending: tuple[str, ...]) -> CompilerOptions:
+    def _apply(self, options: CompilerOptions, path: str, extending: tuple[str, ...]) -> None:
         config = self._files[path]
         folder = folder_of(path)
         for name in as_strings(config.get("extends")):
             parent = self._find_parent(folder, name)
             if parent is None and name.startswith("."):
-                self.missing.append((path, name))
+                self.problems.append(f"{path} extends {name}, which was not found")
             elif parent is not None and parent not in (path, *extending):
-                options = self._apply(options, parent, project, (*extending, path))
+                self._apply(options, parent, (*extending, path))
         given = as_table(config.get("compilerOptions"))
-
-        def folder_option(key: str, inherited: str | None) -> str | None:
-            if key not in given:
-                return inherited
-            return _place(given[key], folder, project) if isinstance(given[key], str) else None
-
-        options = replace(
-            options,
-            base_url=folder_option("baseUrl", options.base_url),
-            out_dir=folder_option("outDir", options.out_dir),
-            root_dir=folder_option("rootDir", options.root_dir),
-        )
+        for key, name in {"baseUrl": "base_url", "outDir": "out_dir", "rootDir": "root_dir"}.items():
+            if key in given:
+                setattr(options, name, options.place(given[key], folder) if isinstance(given[key], str) else None)
         if "paths" in given:
-            options = replace(options, paths=as_table(given["paths"]), paths_folder=folder)
+            options.paths, options.paths_folder = as_table(given["paths"]), folder
         if "include" in config:
             fixed_parts = (re.sub(r"[^/]*[*?].*", "", pattern) for pattern in as_strings(config["include"]))
-            options = replace(options, include=tuple(_place(part, folder, project) for part in fixed_parts))
-        return options
+            options.include = tuple(options.place(part, folder) for part in fixed_parts)
 
     def _find_parent(self, folder: str, name: str) -> str | None:
         if name.startswith("."):
@@ -217,12 +212,6 @@ class TsConfigs:
                 return None
             path = join(home, subpath)
         return next((p for p in (path, f"{path}.json", join(path, "tsconfig.json")) if p in self._files), None)
-
-
-def _place(path: str, folder: str, project: str) -> str:
-    if path.startswith("${configDir}"):
-        return join(project, "." + path.removeprefix("${configDir}"))
-    return join(folder, path)
 
 
 def split_package(specifier: str) -> tuple[str, str]:
@@ -243,11 +232,7 @@ class Packages:
         self._manifests = {folder_of(p): data for p, data in files.items() if posixpath.basename(p) == "package.json"}
         workspaces = [(folder_of(path), _workspace_patterns(path, data)) for path, data in files.items()]
         self._has_workspaces = any(patterns for _, patterns in workspaces)
-        self._members = {
-            folder
-            for folder in self._manifests
-            if any(_is_member(folder, top, patterns) for top, patterns in workspaces if patterns)
-        }
+        self._members = {folder for folder in self._manifests if any(_is_member(folder, *w) for w in workspaces)}
         self._by_name: dict[str, list[str]] = {}
         for folder, manifest in self._manifests.items():
             for name in as_strings(manifest.get("name")):
@@ -312,9 +297,8 @@ def _is_member(folder: str, top: str, patterns: Sequence[str]) -> bool:
         expression = re.escape(join(top, pattern)).replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*")
         return re.fullmatch(expression.replace(r"\*", "[^/]*"), folder) is not None
 
-    if any(matches(pattern[1:]) for pattern in patterns if pattern.startswith("!")):
-        return False
-    return any(matches(pattern) for pattern in patterns)
+    is_excluded = any(matches(pattern[1:]) for pattern in patterns if pattern.startswith("!"))
+    return not is_excluded and any(map(matches, patterns))
 
 
 def _mapped(table: Mapping[str, Any], key: str) -> list[str]:

@@ -2,40 +2,30 @@
 
 from __future__ import annotations
 
-import functools
 import re
 
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
 from dataset_builder.analysis.outline import (
     DEFAULT_EXPORT,
     Class,
-    Function,
     Import,
     Outline,
     Role,
     Scope,
     Target,
+    Visits,
     is_field,
-    line_start,
-    read_outline,
+    parser_of,
     statements,
     text_of,
     walk,
 )
-from lm_eval_longcode.core.grammars import load_grammar
-
-
-@functools.cache
-def _parser(with_jsx: bool) -> Parser:
-    import tree_sitter_typescript  # of the `builder` extra, which `export` and `push` do not need
-
-    grammar = tree_sitter_typescript.language_tsx if with_jsx else tree_sitter_typescript.language_typescript
-    return Parser(load_grammar(grammar()))
 
 
 def parse(path: str, data: bytes) -> Node:
-    return _parser(not path.endswith((".ts", ".mts", ".cts"))).parse(data).root_node
+    grammar = "language_typescript" if path.endswith((".ts", ".mts", ".cts")) else "language_tsx"
+    return parser_of("tree_sitter_typescript", grammar).parse(data).root_node
 
 
 _EXPRESSIONS = ("arrow_function", "function_expression", "generator_function")
@@ -55,70 +45,50 @@ _NAMED_BY = {
 _TYPES = ("type_annotation", "type_arguments", "type_parameters", "type_alias_declaration", "type_query")
 _NO_VALUES = (*_TYPES, "interface_declaration", "ambient_declaration", "export_clause", "comment")
 _IDENTIFIER = re.compile(r"#?[\w$]+")
-
-_DATA = (
-    "null",
-    "undefined",
-    "true",
-    "false",
-    "number",
-    "string",
-    "template_string",
-    "regex",
-    "array",
-    "object",
-    "unary_expression",
-)
+_DATA = re.compile(r"null|undefined|true|false|number|(template_)?string|regex|array|object|unary_expression")
 
 
 def script_outline(path: str, data: bytes) -> Outline:
-    return read_outline(path, data, parse(path, data), _visit, Outline)
+    return Scope(path, data, Outline()).read(parse(path, data), _visit)
 
 
-def _visit(node: Node, scope: Scope, outline: Outline, path: str, data: bytes) -> list[tuple[Node, Scope]]:
-    """Note what one node says, and return the children to visit."""
-    kind = node.type
+def _visit(node: Node, scope: Scope) -> Visits:
+    kind, outline = node.type, scope.outline
     children = statements(node)
     if kind in _NO_VALUES:
         return []
-    _note_assignment(node, scope, outline)
+    _note_assignment(node, scope)
     if kind in ("identifier", "shorthand_property_identifier"):
         if not _is_declared_here(node):
-            outline.sites.append(scope.site(text_of(node), node.start_byte))
+            scope.note_use(node)
     elif kind in _DECLARATIONS or kind in _EXPRESSIONS:
-        function = _function(node, scope, path, data)
-        if function is None:
-            scope = scope._replace(owner=None, in_lambda=True)
-        else:
-            outline.functions.append(function)
-            scope = Scope(function, prefix=f"{function.qualname}.")
+        scope = _enter_function(node, scope)
     elif kind in _CLASSES:
-        found = _class(node, scope)
-        outline.classes.append(found)
-        return [(children[-1], Scope(scope.holder, found, f"{found.qualname}."))]
+        return [(children[-1], scope.enter_class(_class(node)))]
     elif kind == "import_statement":
-        note_import(node, outline)
+        _note_import(node, outline)
         return []
     elif kind == "export_statement":
-        note_export(node, outline)
+        _note_export(node, outline)
     elif kind == "variable_declarator":
-        note_require(node, outline)
+        _note_require(node, outline)
     elif kind in ("call_expression", "new_expression"):
-        children = _note_use(_unwrapped(children[0]), scope, outline, is_call=True) + children[1:]
+        callee = _unwrapped(children[0])
+        children[:1] = [callee] if callee.type in _EXPRESSIONS else scope.note_use(callee, is_call=True)
     elif kind == "member_expression":
         is_store = node.parent is not None and node.parent.type == "assignment_expression" and is_field(node, "left")
-        children = children[:1] if is_store else _note_use(node, scope, outline, is_call=False)
+        children = children[:1] if is_store else scope.note_use(node)
     elif kind == "string_fragment" and _IDENTIFIER.fullmatch(text_of(node)):
         outline.strings.add(text_of(node))
     return [(child, scope) for child in children]
 
 
-def _note_assignment(node: Node, scope: Scope, outline: Outline) -> None:
+def _note_assignment(node: Node, scope: Scope) -> None:
     target: Target
     value = node.child_by_field_name("right") or node.child_by_field_name("value")
     place = _unwrapped(node.children[0]) if node.type.endswith("assignment_expression") else None
     if place is not None and place.type in ("member_expression", "subscript_expression"):
-        name, target = place.named_children[-1], scope.target_of(_unwrapped(place.named_children[0]), outline)
+        name, target = place.named_children[-1], scope.target_of(_unwrapped(place.named_children[0]))
         if name.type == "identifier":  # `a[b]`
             return
     elif node.type == "pair":
@@ -132,8 +102,8 @@ def _note_assignment(node: Node, scope: Scope, outline: Outline) -> None:
         return
     value = value and _unwrapped(value)
     # A function expression is a function of the attribute's name, and is found as its namesake.
-    if value is None or not (value.type in _DATA or (value.type in _EXPRESSIONS and _naming(value)[0] == name)):
-        outline.assignments.append(scope.assignment(text_of(name).strip("\"'"), target, value))
+    if value is None or not (_DATA.fullmatch(value.type) or (value.type in _EXPRESSIONS and _naming(value)[0] == name)):
+        scope.note_assignment(name, target, value)
 
 
 def _is_declared_here(name: Node) -> bool:
@@ -142,24 +112,11 @@ def _is_declared_here(name: Node) -> bool:
     return any(is_field(name, field) for field in ("name", "pattern", "parameter"))
 
 
-def _note_use(target: Node, scope: Scope, outline: Outline, is_call: bool) -> list[Node]:
-    """Note an expression that is called, or a member that is read. Return the parts that are left to visit."""
-    if target.type in _EXPRESSIONS:
-        return [target]
-    if target.type != "member_expression":
-        is_named = target.type.endswith("identifier") or target.type in ("super", "import")
-        outline.sites.append(scope.site(text_of(target) if is_named else "", target.start_byte, is_call))
-        return [] if is_named else [target]
-    outline.sites.append(scope.attribute_site(target, is_call))
-    return target.named_children[:1]
-
-
-def _class(node: Node, scope: Scope) -> Class:
-    name_node = node.child_by_field_name("name")
-    name = text_of(name_node) or "class"
+def _class(node: Node) -> Class:
+    name = node.child_by_field_name("name")
     heritage = " ".join(text_of(child) for child in node.named_children if child.type == "class_heritage")
     bases = [word for word in _IDENTIFIER.findall(heritage) if word not in ("extends", "implements")]
-    return Class(name, (name_node or node).start_byte, bases, qualname=scope.prefix + name)
+    return Class(text_of(name) or "class", (name or node).start_byte, bases)
 
 
 def _unwrapped(node: Node) -> Node:
@@ -197,23 +154,17 @@ def _role(name: str, node: Node, declaration: Node) -> Role:
     return "member" if in_object or declaration.type == "assignment_expression" else "plain"
 
 
-def _function(node: Node, scope: Scope, path: str, data: bytes) -> Function | None:
-    """Return None for an anonymous function, whose calls count for the function around it."""
-    name_node, declaration = _naming(node)
-    if name_node is None:
-        return None
-    name = text_of(name_node)
+def _enter_function(node: Node, scope: Scope) -> Scope:
+    """The calls of an anonymous function count for the function around it."""
+    name, declaration = _naming(node)
+    if name is None:
+        return scope._replace(owner=None)
     in_class = declaration.parent is not None and declaration.parent.type == "class_body"
-    return Function(
-        path=path,
-        name=name,
-        qualname=scope.prefix + name,
-        at=name_node.start_byte,
-        start=line_start(data, declaration.start_byte),
-        end=declaration.end_byte,
-        parent=scope.holder,
+    return scope.enter_function(
+        name,
+        declaration,
         owner=scope.owner if in_class else None,
-        role=_role(name, node, declaration),
+        role=_role(text_of(name), node, declaration),
         stub=node.type in _SIGNATURES,
         overload=node.type in _OVERLOADS,
         value_at=node.start_byte,
@@ -221,10 +172,10 @@ def _function(node: Node, scope: Scope, path: str, data: bytes) -> Function | No
     )
 
 
-def note_import(statement: Node, outline: Outline) -> None:
-    strings = [node for node in walk(statement, ("import_specifier", "import_attribute")) if node.type == "string"]
-    module = text_of(strings[0])[1:-1] if strings else ""
-    for node in walk(statement, ("import_specifier", "import_attribute")):
+def _note_import(statement: Node, outline: Outline) -> None:
+    nodes = list(walk(statement, ("import_specifier", "import_attribute")))
+    module = next((text_of(node)[1:-1] for node in nodes if node.type == "string"), "")
+    for node in nodes:
         if node.type == "import_specifier":
             name, local = node.named_children[0], node.named_children[-1]
             outline.imports[text_of(local)] = Import(module, text_of(name), name.start_byte)
@@ -233,28 +184,24 @@ def note_import(statement: Node, outline: Outline) -> None:
             outline.imports[text_of(node)] = Import(module, DEFAULT_EXPORT if is_default else "", node.start_byte)
 
 
-def note_require(declarator: Node, outline: Outline) -> None:
+def _note_require(declarator: Node, outline: Outline) -> None:
     """Note `const a = require("m")` and `const { a: b } = await import("m")`."""
     target = declarator.child_by_field_name("name")
     value = declarator.child_by_field_name("value")
     if value is not None and value.type == "await_expression":
         value = value.named_children[0]
-    if target is None or value is None or value.type != "call_expression":
-        return
-    if text_of(value.child_by_field_name("function")) not in ("require", "import"):
+    if target is None or value is None or text_of(value.child_by_field_name("function")) not in ("require", "import"):
         return
     module = text_of(value.child_by_field_name("arguments")).strip("()\"'` \n")
     if target.type == "identifier":
         outline.imports[text_of(target)] = Import(module, "", target.start_byte)
     for item in target.named_children:
-        if item.type == "shorthand_property_identifier_pattern":
-            outline.imports[text_of(item)] = Import(module, text_of(item), item.start_byte)
-        elif item.type == "pair_pattern":
-            name, local = item.named_children[0], item.named_children[-1]
+        if item.type in ("shorthand_property_identifier_pattern", "pair_pattern"):
+            name, local = item.child_by_field_name("key") or item, item.child_by_field_name("value") or item
             outline.imports[text_of(local)] = Import(module, text_of(name), name.start_byte)
 
 
-def note_export(statement: Node, outline: Outline) -> None:
+def _note_export(statement: Node, outline: Outline) -> None:
     for child in statement.named_children:
         if child.type == "export_clause":
             for specifier in child.named_children:

@@ -10,12 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dataset_builder.analysis.language import CodeTree, Layout, PlacedTree, Server
-from dataset_builder.analysis.lsp import LanguageServer
-from dataset_builder.languages.typescript.layout import lay_out
+from dataset_builder.analysis.definitions import LanguageServer, PlacedTree, Server
 from lm_eval_longcode.datasets.cache import cache_dir
 from lm_eval_longcode.errors import LongcodeError
-from lm_eval_longcode.languages.typescript import TYPESCRIPT
 
 TYPESCRIPT_VERSION = "7.1.2"
 
@@ -23,9 +20,6 @@ TYPESCRIPT_VERSION = "7.1.2"
 class TypeScriptServer(Server):
     def version(self) -> str:
         return f"typescript {TYPESCRIPT_VERSION}"
-
-    def lay_out(self, tree: CodeTree) -> Layout:
-        return lay_out(tree)
 
     def write_config(self, root: Path, trees: Sequence[PlacedTree]) -> None:
         options = {
@@ -40,15 +34,11 @@ class TypeScriptServer(Server):
             "strict": True,
             "types": [],
         }
-        files = [f"{placed.folder}/{path}" for placed in trees for path in placed.tree.texts]
+        files = [f"{placed.folder}/{path}" for placed in trees for path in placed.texts]
         (root / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "files": files}))
 
     def start(self, root: Path) -> LanguageServer:
         return LanguageServer("TypeScript", [str(_typescript()), "--lsp", "--stdio"], root)
-
-    def language_id(self, path: str) -> str:
-        name = "typescript" if path.endswith(TYPESCRIPT.suffixes) else "javascript"
-        return f"{name}react" if path.endswith((".tsx", ".jsx")) else name
 
     def is_builtin(self, file: Path) -> bool:
         return file.name.startswith("lib.es")
