@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from more_itertools import map_reduce
 from tqdm import tqdm
 
 from dataset_builder.suites import suite_of, suites_of
@@ -24,40 +25,37 @@ class Findings(NamedTuple):
 def audit(dataset: Dataset, entries: Sequence[Entry]) -> Findings:
     dataset.fetch(entries)
     ids = Counter(entry.id for entry in entries)
-    faults = [Fault(sample_id, "the id is used twice") for sample_id, count in ids.items() if count > 1]
-    tallies: Counter[str] = Counter()
+    found: list[Fault | Tally] = [Fault(sample_id, "the id is used twice") for sample_id, n in ids.items() if n > 1]
     asked: set[Hashable] = set()
     questions: dict[str | None, tuple[str, Hashable]] = {}  # each with the id of its first sample
     own_sizes: dict[Entry, int] = {}
-    for group in tqdm(_by_context(entries), "Auditing", unit="context", disable=None):
+    by_context = map_reduce(entries, lambda entry: entry.context_id).values()
+    by_project = sorted(by_context, key=lambda group: (group[0].repo, group[0].context_id))
+    for group in tqdm(by_project, "Auditing", unit="context", disable=None):
         samples = []
         for entry in group:
             try:
                 samples.append(dataset.load(entry))
             except LongcodeError as error:
-                faults.append(Fault(entry.id, str(error)))
+                found.append(Fault(entry.id, str(error)))
         for sample in samples:
             for finding in _check(sample, samples, asked):
-                if isinstance(finding, Tally):
-                    tallies[finding.label] += 1
-                else:
-                    faults.append(Fault(sample.entry.id, finding))
+                found.append(finding if isinstance(finding, Tally) else Fault(sample.entry.id, finding))
             if own_size := suite_of(sample.entry.kind).own_size:
                 own_sizes[sample.entry] = own_size(sample)
             if question_of := suite_of(sample.entry.kind).question_of:
                 question = question_of(sample)
                 first_id, first_question = questions.setdefault(sample.entry.question_id, (sample.entry.id, question))
                 if question != first_question:
-                    faults.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
-    faults += _shrinking(own_sizes)
+                    found.append(Fault(sample.entry.id, f"its question, gold or depth bin is not that of {first_id}"))
+    found += _shrinking(own_sizes)
     for suite in suites_of(entry.kind for entry in entries):
         try:
-            findings = list(suite.check_dataset(dataset)) if suite.check_dataset else []
+            found += suite.check_dataset(dataset)
         except LongcodeError as error:  # such as a source that is gone
-            findings = [Fault(dataset.info.name, str(error))]
-        tallies.update(finding.label for finding in findings if isinstance(finding, Tally))
-        faults += [finding for finding in findings if isinstance(finding, Fault)]
-    return Findings(faults, tallies)
+            found.append(Fault(dataset.info.name, str(error)))
+    tallies = Counter(finding.label for finding in found if isinstance(finding, Tally))
+    return Findings([finding for finding in found if isinstance(finding, Fault)], tallies)
 
 
 def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
@@ -68,14 +66,6 @@ def _shrinking(own_sizes: Mapping[Entry, int]) -> Iterator[Fault]:
             sizes = f"{own_sizes[before]:,} characters at {before.length}, and {own_sizes[entry]:,} here"
             yield Fault(entry.id, f"the text of its own project shrinks: {sizes}")
         shorter[entry.question_id] = entry
-
-
-def _by_context(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Group the samples, with the contexts of one project in a row."""
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[entry.context_id].append(entry)
-    return sorted(groups.values(), key=lambda group: (group[0].repo, group[0].context_id))
 
 
 def _check(sample: Sample, siblings: Sequence[Sample], asked: set[Hashable]) -> list[str | Tally]:

@@ -6,6 +6,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from more_itertools import map_reduce
 from tqdm import tqdm
 
 from dataset_builder.analysis.outline import Function
@@ -81,11 +82,8 @@ class ShownProject:
 
     @functools.cached_property
     def _by_new_name(self) -> dict[str, list[Function]]:
-        found = defaultdict(list)
-        for function in self.corpus.calls.ordinary:
-            if function.path in self.corpus.files:
-                found[self.new_name(function.name)].append(function)
-        return found
+        shown = (function for function in self.corpus.calls.ordinary if function.path in self.corpus.files)
+        return map_reduce(shown, lambda function: self.new_name(function.name))
 
     def is_renamed(self, function: Function) -> bool:
         return spelling(function.name) in self.new_names
@@ -100,18 +98,19 @@ class ShownProject:
         return sum(piece.tokens for piece in distinct) + sum(self.header_tokens[file] for file in files)
 
 
+def read_corpora(projects: Sequence[Project]) -> dict[str, list[LadderCorpus]]:
+    """Analyse each project's code. Return, by language, that which has a function to ask about."""
+    progress = tqdm(projects, "Resolving calls", unit="project")
+    corpora = (LadderCorpus(project.source.name, tree) for project in progress for tree in project.code.values())
+    return map_reduce((corpus for corpus in corpora if corpus.calls.ordinary), lambda corpus: corpus.language.name)
+
+
 def show_projects(
     projects: Sequence[Project], settings: Settings, count: TokenCounter
 ) -> dict[str, list[ShownProject]]:
-    """Analyse each project, and rename its functions from its language's pool. Return them by language."""
-    corpora: defaultdict[str, list[LadderCorpus]] = defaultdict(list)
-    for project in tqdm(projects, "Resolving calls", unit="project"):
-        for language, tree in project.code.items():
-            corpus = LadderCorpus(project.source.name, tree)
-            if corpus.calls.ordinary:
-                corpora[language].append(corpus)
+    """Rename each project's functions from its language's pool. Return the projects by language."""
     shown: defaultdict[str, list[ShownProject]] = defaultdict(list)
-    for language, group in corpora.items():
+    for language, group in read_corpora(projects).items():
         pool = name_pool(group, settings.random("names", language))
         for corpus in tqdm(group, "Renaming", unit="project"):
             names = new_names(corpus, pool, settings.random("names", language, corpus.source))

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from more_itertools import split_when
 from tree_sitter import Node
 
 from dataset_builder.analysis.graph import CallGraph
@@ -83,12 +84,6 @@ class SplitFile:
         return self.pieces[bisect.bisect_right(self._ends, offset)]
 
 
-def split_file(path: str, data: bytes, root: Node, syntax: LadderSyntax) -> SplitFile:
-    file = SplitFile(path, data, root)
-    _Splitter(file, syntax).add_members(root, None)
-    return file
-
-
 class _Splitter:
     def __init__(self, file: SplitFile, syntax: LadderSyntax) -> None:
         self._file = file
@@ -120,16 +115,12 @@ class _Splitter:
             header.footer = self._add(self._after_line(nodes[-1].end_byte), (), header)
 
     def _group_by_lines(self, nodes: Iterable[Node]) -> Iterator[list[Node]]:
-        """Yield the nodes that must stay together: those that share a line, and a prefix with what follows it."""
-        group: list[Node] = []
-        for node in nodes:
-            is_apart = group and node.start_byte >= self._after_line(group[-1].end_byte)
-            if is_apart and group[-1].type not in self._syntax.prefixes:
-                yield group
-                group = []
-            group.append(node)
-        if group:
-            yield group
+        """Group the nodes that must stay together: those that share a line, and a prefix with what follows it."""
+
+        def is_apart(one: Node, following: Node) -> bool:
+            return following.start_byte >= self._after_line(one.end_byte) and one.type not in self._syntax.prefixes
+
+        return split_when(nodes, is_apart)
 
     def _has_members_on_own_lines(self, container: Container, whole: Node) -> bool:
         data = self._file.data
@@ -211,7 +202,8 @@ class LadderCorpus:
             data = text.encode()
             root = self.language.parse(path, data)
             if text.strip() and self.syntax.is_valid(path, text, root):
-                self.files[path] = split_file(path, data, root, self.syntax)
+                self.files[path] = SplitFile(path, data, root)
+                _Splitter(self.files[path], self.syntax).add_members(root, None)
 
     @functools.cached_property
     def calls(self) -> Calls:

@@ -107,17 +107,12 @@ _VOWELS = "aeiou"
 
 def name_pool(corpora: Sequence[LadderCorpus], rng: random.Random, size: int | None = None) -> list[str]:
     """Return pronounceable words that none of these projects uses. By default they are enough for any of them."""
-    used = {
-        word.decode()
-        for corpus in corpora
-        for text in corpus.tree.texts.values()
-        for word in WORD.findall(text.encode())
-    }
+    used = {word for corpus in corpora for data in corpus.tree.data.values() for word in WORD.findall(data)}
     needed = size or max(len(corpus.tree.functions) for corpus in corpora)
     pool: dict[str, None] = {}
     while len(pool) < needed:
         word = "".join(rng.choice(_CONSONANTS) + rng.choice(_VOWELS) for _ in range(3))
-        if word not in used:
+        if word.encode() not in used:
             pool[word] = None
     return list(pool)
 
@@ -208,10 +203,9 @@ def _wildcard_sources(corpus: LadderCorpus, path: str) -> Iterator[str]:
 
 def _families(corpus: LadderCorpus) -> Iterator[set[str]]:
     methods: defaultdict[str, set[str]] = defaultdict(set)
-    for outline in corpus.tree.outlines.values():
-        for function in outline.functions:
-            if function.owner:
-                methods[function.owner.name].add(spelling(function.name))
+    for function in corpus.tree.functions:
+        if function.owner:
+            methods[function.owner.name].add(spelling(function.name))
     relatives = {name: corpus.bases.keys() & bases for name, bases in corpus.bases.items()}
     for name, bases in corpus.bases.items():
         for base in corpus.bases.keys() & bases:

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
 
 from tqdm import tqdm
 
 from dataset_builder.analysis.resolver import count_own_imports
-from dataset_builder.caching import Stage
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.output import listed, warn
-from dataset_builder.sources.fetching import SourceFiles, parse_purl, pin_package, read_git, read_working_copy
+from dataset_builder.sources.fetching import SourceFiles, pin_package, read_git, read_working_copy
 from dataset_builder.sources.licences import detect_licence
 from dataset_builder.sources.selection import UNSUPPORTED_FILES, Project, select_files, wanted_files
 from dataset_builder.sources.specs import Spec
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.hashing import tree_hash
-from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets.sources import open_source
 from lm_eval_longcode.errors import LongcodeError
 
 MIN_RESOLVED_SHARE = 0.9
-
-
-class ImportCounts(TypedDict):
-    resolved: int
-    total: int
 
 
 def gather(specs: Sequence[Spec], created_after: str | None) -> list[Project]:
@@ -75,10 +67,10 @@ def _counted(counts: Counter[str]) -> str:
     return ", ".join(f"{label} ({count})" for label, count in sorted(counts.items(), key=lambda x: (-x[1], x[0])))
 
 
-def check_imports(projects: Sequence[Project]) -> dict[str, ImportCounts]:
+def check_imports(projects: Sequence[Project]) -> dict[str, dict[str, int]]:
     """Return how many of each project's imports of its own names resolve, and warn where few do."""
     trees = [(project.source.name, tree) for project in projects for tree in project.code.values()]
-    totals = {project.source.name: ImportCounts(resolved=0, total=0) for project in projects}
+    totals = {project.source.name: {"resolved": 0, "total": 0} for project in projects}
     for (name, tree), found in zip(trees, count_own_imports([tree for _, tree in trees]), strict=True):
         resolved, total = found["resolved"], found["resolved"] + len(found["unresolved"])
         totals[name]["resolved"] += resolved
@@ -112,14 +104,6 @@ def pin(spec: Spec) -> Project:
 
 def _read(spec: Spec, wanted: FileFilter) -> SourceFiles:
     if spec.kind == "package":
-        source = _pinned_package(spec.location)
+        source = pin_package(spec.location)
         return SourceFiles(source, open_source(source, wanted), Counter())
     return read_git(spec.location, wanted) if spec.kind == "git" else read_working_copy(Path(spec.location), wanted)
-
-
-def _pinned_package(url: str) -> Source:
-    purl = parse_purl(url)
-    if not purl.version:  # The latest version may change at any time.
-        return pin_package(purl)
-    stage = Stage("pins", str(purl))
-    return Source(**(stage.load() or stage.store(asdict(pin_package(purl)))))

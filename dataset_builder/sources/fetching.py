@@ -11,13 +11,14 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from packageurl import PackageURL
 from packaging.version import InvalidVersion, Version
 
+from dataset_builder.caching import Stage
 from dataset_builder.sources.selection import wanted_files
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
@@ -119,19 +120,19 @@ def _paths(listing: bytes) -> list[str]:
     return [path.rstrip("/") for path in listing.decode(errors="surrogateescape").split("\0") if path]
 
 
-def parse_purl(url: str) -> PackageURL:
+def pin_package(url: str) -> Source:
+    """Download a package and return its pin. With no version in the URL, that is the latest stable release."""
     try:
         purl = PackageURL.from_string(url.replace("npm/@", "npm/%40").replace("==", "@"))
     except ValueError:
         purl = None
     if purl is None or purl.type not in ("pypi", "npm"):
         raise LongcodeError(f"Cannot read {url!r}. Write pkg:pypi/NAME@VERSION or pkg:npm/NAME@VERSION.")
-    return purl
-
-
-def pin_package(purl: PackageURL) -> Source:
-    """Download a package and return its pin. With no version in the URL, that is the latest stable release."""
-    return _pin_pypi(purl) if purl.type == "pypi" else _pin_npm(purl)
+    pin = _pin_pypi if purl.type == "pypi" else _pin_npm
+    if not purl.version:  # The latest version may change at any time.
+        return pin(purl)
+    stage = Stage("pins", str(purl))
+    return Source(**(stage.load() or stage.store(asdict(pin(purl)))))
 
 
 def _version(text: str | None) -> Version:

@@ -24,7 +24,7 @@ class Part(NamedTuple):
 
     samples: Sequence[Row]  # in their published order, each with the fields of its `Entry`
     tables: dict[str, Any]  # the recipe's other tables, under names that no other suite uses
-    sources: list[str]  # the names of all the sources whose files the samples show
+    sources: set[str]  # the names of all the sources whose files the samples show
     dropped: dict[str, int]  # how many questions were dropped for each reason
     shortfalls: Sequence[str] = ()  # why a task or a length has fewer samples than were asked for, and what would help
 
@@ -55,7 +55,7 @@ class BuilderSuite:
     wanted: Callable[[Settings], Mapping[str | None, int]] = lambda given: dict.fromkeys(given.lengths, given.samples)
     question_of: Callable[[Sample], Hashable] | None = None  # what must be equal in the samples of a `question_id`
     own_size: Callable[[Sample], int] | None = None  # of its own project's text, which may not shrink with length
-    check_dataset: Callable[[Dataset], Iterable[Fault | Tally]] | None = None
+    check_dataset: Callable[[Dataset], Iterable[Fault | Tally]] = lambda dataset: ()
 
     @property
     def name(self) -> str:

@@ -16,7 +16,7 @@ from dataset_builder.suites.longcodeu import dra
 from dataset_builder.suites.longcodeu.composer import Composer, Demand, whole_families
 from dataset_builder.suites.longcodeu.context import Context, grow
 from dataset_builder.suites.longcodeu.corpus import AnchorCalls, Corpus
-from dataset_builder.suites.longcodeu.ledger import Ledger, Question, Writer
+from dataset_builder.suites.longcodeu.ledger import Ledger, Question, Tables
 from lm_eval_longcode.core.sample import Source
 from tests.support.projects import python_files
 
@@ -36,8 +36,8 @@ def corpus_of(files, name="demo"):
     return Corpus(Project(Source(name, name, ""), {"python": tree}), Count())
 
 
-def ledger_of(length="16k", target=10, asked=None):
-    return Ledger(length, target, set() if asked is None else asked, Counter())
+def ledger_of(length="16k", target=10, tables=None):
+    return Ledger(length, target, tables or Tables(Count()))
 
 
 def add(ledger, kind, repo="demo", depth=0.5, **traits):
@@ -65,8 +65,8 @@ def test_neither_the_hard_nor_the_easy_half_runs_ahead_or_passes_half_of_the_tar
 
 
 def test_a_subject_is_asked_once_in_a_task_over_all_buckets():
-    asked = set()
-    short, long = ledger_of("8k", asked=asked), ledger_of("64k", asked=asked)
+    tables = Tables(Count())
+    short, long = ledger_of("8k", tables=tables), ledger_of("64k", tables=tables)
     short.add(Question("cu_sa", "f", {}, []), "demo", depth=1.0)
     assert not long.is_new("cu_sa", "f") and long.is_new("cu_dfa", "f")
     assert [short.count_at_depth("cu_sa", depth) for depth in (0.95, 0.85)] == [1, 0]
@@ -75,7 +75,7 @@ def test_a_subject_is_asked_once_in_a_task_over_all_buckets():
 def test_a_project_is_capped_only_when_there_are_enough_projects():
     assert [cap(0.12, 100, projects) for projects in (24, 25)] == [100, 12]
     corpus, ledger = corpus_of({"a.py": ""}), ledger_of(target=100)
-    composer = Composer([corpus] * 25, Settings(kinds=("cu_p", "dra_t2")), [], ledger, None)
+    composer = Composer([corpus] * 25, Settings(kinds=("cu_p", "dra_t2")), [], ledger)
     for _ in range(12):
         assert composer.open_families(corpus) == ["dra_t1", "cu_p"]
         add(ledger, "cu_p")
@@ -94,9 +94,9 @@ def test_paired_tasks_stand_or_fall_together():
 
 def test_projects_take_turns_and_depths_are_spread():
     corpora = [corpus_of(python_files(name, seed), name) for seed, name in enumerate(("one", "two", "three"))]
-    ledger, writer = ledger_of("8k", target=12), Writer(Count())
-    list(Composer(corpora, Settings(kinds=("cu_dfa",)), [], ledger, writer).contexts())
-    rows = writer.samples("cu_dfa")
+    ledger = ledger_of("8k", target=12)
+    list(Composer(corpora, Settings(kinds=("cu_dfa",)), [], ledger).contexts())
+    rows = ledger.tables.samples("cu_dfa")
     assert [len({row["repo"] for row in rows[n : n + 3]}) for n in (0, 3, 6, 9)] == [3] * 4
     assert len({int(row["depth"] * 10) for row in rows}) >= 9
     assert len({(row["repo"], row["anchor"]["qualname"]) for row in rows}) == 12
@@ -131,7 +131,7 @@ def test_dra_is_dropped_when_the_cut_leaves_its_gold_unused():
         anchor = corpus.units[2]
         corpus.callees = {anchor: AnchorCalls(direct=corpus.units[:2])}
         questions = dra.ask(Context(corpus, list(corpus.files.values()), [anchor]), anchor, ledger)
-        outcomes.append(([question.kind for question in questions], list(ledger.dropped)))
+        outcomes.append(([question.kind for question in questions], list(ledger.tables.dropped)))
     assert outcomes == [([], ["dra: unused functions give the answer away"]), (["dra_t1", "dra_t2"], [])]
 
 

@@ -72,8 +72,7 @@ def build_ladder(projects: Sequence[Project], settings: Settings) -> Part:
     rows["questions"] = {str(own[0].question_id): _question_row(question, own[0]) for question, own in entries.items()}
     # A question's lengths stand together, so that a prefix of a task takes whole ladders.
     samples = [asdict(entry) for kind in settings.kinds for q in numbers if q.kind == kind for entry in entries[q]]
-    sources = sorted({project["source"] for project in table.projects})
-    return Part(samples=samples, tables={"ladder": rows}, sources=sources, dropped=dropped, shortfalls=shortfalls)
+    return Part(samples, {"ladder": rows}, {project["source"] for project in table.projects}, dropped, shortfalls)
 
 
 def _arrange_shortest(
@@ -99,8 +98,8 @@ def _compose_length(
 ) -> Iterator[LadderContext]:
     """A project's questions are packed side by side, so that a context has few projects and much of each."""
     by_project = sorted(questions, key=lambda question: projects.index(question.project))
-    for language in dict.fromkeys(project.corpus.language for project in projects):
-        own = [question for question in by_project if question.project.corpus.language is language]
+    for language in dict.fromkeys(project.language for project in projects):
+        own = [question for question in by_project if question.project.language == language]
         for group in pack(own, composer.capacity(length)):
             yield from _compose_group(group, length, composer, settings)
 

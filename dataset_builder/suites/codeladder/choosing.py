@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
-from more_itertools import roundrobin
+from more_itertools import map_reduce, roundrobin
 from tqdm import tqdm
 
 from dataset_builder.analysis.graph import CallGraph
@@ -132,10 +132,7 @@ Round = list[LadderQuestion]  # of one project, with at most one question of eac
 
 def rounds_of(project: ShownProject, questions: Sequence[LadderQuestion]) -> list[Round]:
     """Return a project's first question of each task, then its second of each, and so on."""
-    by_kind = defaultdict(list)
-    for question in questions:
-        if question.project is project:
-            by_kind[question.kind].append(question)
+    by_kind = map_reduce((q for q in questions if q.project is project), lambda question: question.kind)
     return [[question for question in row if question] for row in zip_longest(*by_kind.values())]
 
 
@@ -144,9 +141,7 @@ def published_order(projects: Sequence[ShownProject], questions: Sequence[Ladder
 
     The questions of a round then have the same place in their tasks, so `--limit` keeps or drops them together.
     """
-    by_language = defaultdict(list)
-    for project in projects:
-        by_language[project.corpus.language].append(rounds_of(project, questions))
+    by_language = map_reduce(projects, lambda project: project.language, lambda project: rounds_of(project, questions))
     ordered: list[Round] = []
     for size in range(len({question.kind for question in questions}), 0, -1):
         in_turns = [

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+
+from more_itertools import map_reduce
 
 from dataset_builder.analysis.outline import Function
 from dataset_builder.caching import TokenCounter
@@ -67,11 +69,8 @@ def pack(questions: Sequence[LadderQuestion], room: int) -> list[list[LadderQues
 
     Questions of one project that shared a shorter context stay together.
     """
-    units = defaultdict(list)
-    for question in questions:
-        units[question.shown].append(question)
     groups: list[list[LadderQuestion]] = []
-    for unit in units.values():
+    for unit in map_reduce(questions, lambda question: question.shown).values():
         joined = groups[-1] + unit if groups else []
         if joined and len(joined) <= MOST_QUESTIONS and Excerpts.of(joined).tokens <= room:
             groups[-1] = joined

@@ -12,8 +12,8 @@ from more_itertools import roundrobin
 from tqdm import tqdm
 
 from dataset_builder.caching import TokenCounter
-from dataset_builder.excerpts import ProjectTable, ShownProject
-from dataset_builder.excerpts.corpus import LadderCorpus, runs_of
+from dataset_builder.excerpts import ProjectTable, ShownProject, read_corpora
+from dataset_builder.excerpts.corpus import runs_of
 from dataset_builder.excerpts.renaming import name_pool
 from dataset_builder.settings import Settings
 from dataset_builder.sources.selection import Project
@@ -33,11 +33,8 @@ GROUPS_OF_A_SHORT_CONTEXT, GROUPS_OF_A_LONG_CONTEXT = {"2k": 1, "4k": 2, "8k": 4
 
 def build_reach(projects: Sequence[Project], settings: Settings) -> Part:
     count = TokenCounter(settings.tokenizer)
-    shown: defaultdict[str, list[ShownProject]] = defaultdict(list)
-    for project in tqdm(projects, "Resolving calls", unit="project"):
-        for language, tree in project.code.items():
-            if (corpus := LadderCorpus(project.source.name, tree)).calls.ordinary:
-                shown[language].append(ShownProject(corpus, {}, False, count))
+    corpora = read_corpora(projects)
+    shown = {language: [ShownProject(corpus, {}, False, count) for corpus in own] for language, own in corpora.items()}
     dropped: Counter[str] = Counter()
     chooser, table = GroupChooser(shown, settings, count, dropped), ProjectTable()
     chosen = {kind.name: chooser.choose(kind) for kind in PROBE_KINDS if kind.name in settings.kinds}
@@ -54,7 +51,7 @@ def build_reach(projects: Sequence[Project], settings: Settings) -> Part:
     # A group's lengths stand together, so that a prefix of a task takes whole ladders.
     ids = [_question_id(kind, number) for kind in settings.kinds for number in range(len(chosen[kind]))]
     ordered = [sample for question_id in ids for sample in samples[question_id]]
-    sources = sorted({project["source"] for project in table.projects})
+    sources = {project["source"] for project in table.projects}
     return Part(ordered, {"reach": rows}, sources, dropped, list(_shortfalls(chosen, ordered, settings)))
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from more_itertools import map_reduce
 
 from dataset_builder.caching import TokenCounter
 from dataset_builder.excerpts import ProjectTable, ShownProject
@@ -202,9 +204,7 @@ def name_group(
         MemberRow(real_name=stretch(definition.name), name=name, twin_name=twin_name, probe=stretch(probe))
         for (definition, probe), name, twin_name in zip(members, names, derangement(names, rng), strict=True)
     ]
-    by_file = defaultdict(list)
-    for piece in group.pieces:
-        by_file[table.numbers(project, piece.file)].append(piece)
+    by_file = map_reduce(group.pieces, lambda piece: table.numbers(project, piece.file))
     excerpts = [[number, *runs_of(by_file[owner, number])] for owner, number in sorted(by_file)]
     rng.shuffle(excerpts)
     project_number, _ = next(iter(by_file))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -18,9 +18,6 @@ from dataset_builder.excerpts.renaming import replaceable_names
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.suites.codeladder.rendering import WORD
-
-if TYPE_CHECKING:
-    from dataset_builder.excerpts import ShownProject
 
 FILE_HEADER = re.compile(r"^(?:#|//) File: (.+)\n", re.MULTILINE)
 LEAST_SHARE, MOST_SHARE = 0.85, 0.95  # of the window, that a context and its probes take

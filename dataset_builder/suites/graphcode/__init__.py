@@ -61,8 +61,7 @@ def build_graphcode(projects: Sequence[Project], settings: Settings) -> Part:
             given.append(tree)
             samples.append(_row(tree, kind, queues[tree].pop(0)))
     tables = {tree.context_id: TreeRow(files=list(tree.graph.tree.texts), hash=tree.graph.tree.hash) for tree in trees}
-    sources = sorted({row["repo"] for row in samples})
-    return Part(samples=samples, tables={"trees": tables}, sources=sources, dropped=dropped)
+    return Part(samples, {"trees": tables}, {row["repo"] for row in samples}, dropped)
 
 
 def _queue(tree: SourceGraph, kind: Kind, settings: Settings, dropped: Counter[str]) -> list[GraphQuestion]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os.path
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, IntEnum
 from typing import NamedTuple
+
+from more_itertools import map_reduce
 
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.names import Aliases, Hierarchy, path_words
@@ -79,13 +80,10 @@ class SyntaxIndex:
         self._rules = tree.language.calls
         self._hierarchy = Hierarchy(tree.outlines)
         self._aliases = Aliases(tree.outlines)
-        self.named: dict[str, list[Function]] = {}
+        self.named = map_reduce((f for f in tree.functions if not f.overload), lambda function: function.name)
         self._calls_of_name: dict[str, list[tuple[Function, Site]]] = {}
         self._calls_by: dict[Function, list[Site]] = {}
         for path, outline in tree.outlines.items():
-            for function in outline.functions:
-                if not function.overload:
-                    self.named.setdefault(function.name, []).append(function)
             for site in outline.sites:
                 if site.is_call and site.holder is not None:
                     self._calls_by.setdefault(site.holder, []).append(site)
@@ -245,9 +243,7 @@ def _check_edges(sample: Sample, index: SyntaxIndex, anchors: list[Function]) ->
 
 def _missing_edges(sample: Sample, edges: Sequence[Edge]) -> Iterator[str | Tally]:
     verb = "calls" if KINDS[sample.entry.kind].direction == "upstream" else "is called by"
-    verdicts = defaultdict(set)
-    for near, far, verdict in edges:
-        verdicts[far.name, near.name].add(verdict)
+    verdicts = map_reduce(edges, lambda edge: (edge.far.name, edge.near.name), lambda edge: edge.verdict)
     for (name, known_name), found in verdicts.items():
         if name in sample.gold or name in sample.neutral:
             yield Tally("GraphCode calls by name that are gold or neutral")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from more_itertools import roundrobin
 from tqdm import tqdm
@@ -15,8 +14,7 @@ from dataset_builder.suites.longcodeu import ldu
 from dataset_builder.suites.longcodeu.audit import check_sample
 from dataset_builder.suites.longcodeu.composer import Composer
 from dataset_builder.suites.longcodeu.corpus import Corpus
-from dataset_builder.suites.longcodeu.ldu import read_pages
-from dataset_builder.suites.longcodeu.ledger import Ledger, Writer
+from dataset_builder.suites.longcodeu.ledger import Ledger, Tables
 from dataset_builder.suites.suite import BuilderSuite, Part, escape
 from lm_eval_longcode.core.sample import DatasetInfo
 from lm_eval_longcode.suites.longcodeu import suite
@@ -26,34 +24,26 @@ def build_longcodeu(projects: Sequence[Project], settings: Settings) -> Part:
     count = TokenCounter(settings.tokenizer)
     corpora = [Corpus(project, count) for project in tqdm(projects, "Reading functions", unit="project")]
     embedders = [Embedder(name, settings.trust_remote_code) for name in settings.embedders]
-    library = {corpus: read_pages(corpus, count) for corpus in corpora} if "ldu" in settings.kinds else {}
-    writer = Writer(count)
-    asked: set[Hashable] = set()
-    dropped: Counter[str] = Counter()
+    library = {corpus: ldu.read_pages(corpus, count) for corpus in corpora} if "ldu" in settings.kinds else {}
+    tables = Tables(count)
     for corpus in corpora:
-        dropped.update({f"anchor: {reason}": n for reason, n in corpus.dropped.items()})
+        tables.dropped.update({f"anchor: {reason}": n for reason, n in corpus.dropped.items()})
 
     suppliers = []
     for length in settings.lengths:
-        ledger = Ledger(length, settings.samples, asked, dropped)
-        suppliers += [
-            Composer(corpora, settings, embedders, ledger, writer).contexts(),
-            ldu.contexts(library, settings, ledger, writer),
-        ]
+        ledger = Ledger(length, settings.samples, tables)
+        suppliers.append(Composer(corpora, settings, embedders, ledger).contexts())
+        suppliers.append(ldu.contexts(library, settings, ledger))
     # The buckets take turns, so that the first does not use up a small project's anchors. Only trying shows how many
     # samples the sources can give, so the progress has no total.
     with tqdm(desc="Composing", unit="sample") as progress:
         for written in roundrobin(*suppliers):
             progress.update(written)
-    samples = [row for kind in settings.kinds for row in writer.samples(kind)]
+    samples = [row for kind in settings.kinds for row in tables.samples(kind)]
     used = {row["context_id"] for row in samples}
-    contexts = {key: row for key, row in writer.contexts.items() if key in used}
-    return Part(
-        samples=samples,
-        tables={"contexts": contexts, "projects": writer.projects},
-        sources=sorted({row["repo"] for row in samples}),
-        dropped=dropped,
-    )
+    contexts = {key: row for key, row in tables.contexts.items() if key in used}
+    sources = {row["repo"] for row in samples}
+    return Part(samples, {"contexts": contexts, "projects": tables.projects}, sources, tables.dropped)
 
 
 def _card(info: DatasetInfo) -> str:

@@ -14,19 +14,8 @@ from dataset_builder.suites.choosing import cap
 from dataset_builder.suites.longcodeu import cu_dfa, cu_p, cu_sa, dra, sre
 from dataset_builder.suites.longcodeu.context import MIN_FUNCTIONS, Context, grow
 from dataset_builder.suites.longcodeu.corpus import Corpus
-from dataset_builder.suites.longcodeu.ledger import (
-    BUDGETS,
-    REPLY_SHARE,
-    Ledger,
-    Measured,
-    Question,
-    UnusableQuestionError,
-    Writer,
-    context_range,
-)
+from dataset_builder.suites.longcodeu.ledger import Ledger, Question
 from lm_eval_longcode.core.layout import file_spans
-from lm_eval_longcode.core.sample import WINDOWS
-from lm_eval_longcode.core.tokens import CHARACTERS_PER_TOKEN
 from lm_eval_longcode.suites.longcodeu.rendering import (
     ContextRow,
     LongCodeURow,
@@ -60,7 +49,7 @@ def whole_families(kinds: Collection[str]) -> set[str]:
     return {kind for family in FAMILIES.values() if set(family).issubset(kinds) for kind in family}
 
 
-def place(context: Context, questions: Sequence[Question], demand: Demand, ledger: Ledger, writer: Writer) -> int:
+def place(context: Context, questions: Sequence[Question], demand: Demand, ledger: Ledger) -> int:
     """Return the number of samples that were written."""
     if not demand.is_met_by({question.kind for question in questions}):
         return 0
@@ -72,7 +61,7 @@ def place(context: Context, questions: Sequence[Question], demand: Demand, ledge
     )
     text = render_context(context_row, project, sources)
     spans = file_spans(text)
-    measured: dict[str, Measured] = {}
+    measured = {}
     for question in questions:
         gold = context.locate(question.gold, spans)
         row = LongCodeURow(
@@ -82,19 +71,13 @@ def place(context: Context, questions: Sequence[Question], demand: Demand, ledge
             elsewhere=question.elsewhere,
         )
         anchor = render_anchor(question.kind, question.anchor, project, sources)
-        try:
-            measured[question.kind] = writer.measure(question.kind, ledger.length, repo, row, text, anchor)
-        except UnusableQuestionError as error:
-            ledger.drop(question.kind, str(error))
+        if sample := ledger.measure(question, repo, row, text, anchor):
+            measured[question.kind] = sample
     kinds = whole_families(measured)
     if not demand.is_met_by(kinds):
         return 0
-    kept = [question for question in questions if question.kind in kinds]
-    for question in kept:
-        ledger.add(question, repo, measured[question.kind].entry.depth or 0)
-    writer.projects[repo]["edits"] |= project["edits"]
-    writer.add(ledger.length, context_row, text, [measured[question.kind] for question in kept])
-    return len(kept)
+    ledger.tables.projects[repo]["edits"] |= project["edits"]
+    return ledger.write(context_row, text, [sample for kind, sample in measured.items() if kind in kinds])
 
 
 class Round(NamedTuple):
@@ -107,30 +90,21 @@ ROUNDS = [Round(around_dra, may_lack) for around_dra in (True, False) for may_la
 MAX_FAILURES = {"8k": 150, "16k": 40}  # in a row, after which a project leaves a round
 DEFAULT_MAX_FAILURES = 15
 MAX_SHARE = 0.12
-MAX_SLACK = 0.25  # of the window, by which a context may stay under its limit
 ORDERS = 60  # orders of the files, of which the one that spreads depth best is taken
 
 
 class Composer:
     def __init__(
-        self,
-        corpora: Sequence[Corpus],
-        settings: Settings,
-        embedders: Sequence[Embedder],
-        ledger: Ledger,
-        writer: Writer,
+        self, corpora: Sequence[Corpus], settings: Settings, embedders: Sequence[Embedder], ledger: Ledger
     ) -> None:
         self._settings = settings
         self._embedders = embedders
         self._ledger = ledger
-        self._writer = writer
         self._rng = settings.random("code", ledger.length)
         self._most_per_project = cap(MAX_SHARE, ledger.target, len(corpora))
-        self._min_tokens, self._max_tokens = context_range(ledger.length)
-        self._max_answer_characters = int(REPLY_SHARE * BUDGETS[ledger.length] * CHARACTERS_PER_TOKEN)
         # The shortest bucket barely holds enough functions, so it is filled up and takes no large files.
         self._is_tight = ledger.length == dra.TIGHT_BUCKET
-        large = [corpus for corpus in corpora if corpus.total_tokens(corpus.files.values()) > self._min_tokens]
+        large = [corpus for corpus in corpora if corpus.total_tokens(corpus.files.values()) > ledger.min_tokens]
         self.corpora = self._rng.sample(large, len(large))
 
     def contexts(self) -> Iterator[int]:
@@ -159,13 +133,13 @@ class Composer:
         if current.around_dra and DRA not in self.open_families(corpus):
             return
         centres = dra.usable_anchors(corpus) if current.around_dra else corpus.anchors or corpus.units
-        failures = 0
+        ledger, failures = self._ledger, 0
         for centre in self._rng.sample(centres, len(centres)):
             families = self._wanted_families(corpus, current)
-            if not families or failures > MAX_FAILURES.get(self._ledger.length, DEFAULT_MAX_FAILURES):
+            if not families or failures > MAX_FAILURES.get(ledger.length, DEFAULT_MAX_FAILURES):
                 return
             core = self._dra_core(corpus, centre) if current.around_dra else [centre.file]
-            if not core or corpus.total_tokens(core) > self._max_tokens or any(file.outline.misread for file in core):
+            if not core or corpus.total_tokens(core) > ledger.max_tokens or any(file.outline.misread for file in core):
                 continue
             demand = Demand(families=max(1, len(families) - current.may_lack), needs_dra=current.around_dra)
             written = self._attempt(corpus, core, centre if current.around_dra else None, families, demand)
@@ -180,21 +154,19 @@ class Composer:
         callees = corpus.callees[anchor].direct
         core = [anchor.file]
         for callee in self._rng.sample(callees, len(callees)):
-            if callee.file not in core and corpus.total_tokens([*core, callee.file]) <= self._max_tokens:
+            if callee.file not in core and corpus.total_tokens([*core, callee.file]) <= self._ledger.max_tokens:
                 core.append(callee.file)
         gold = [callee for callee in callees if callee.file in core]
-        if len(gold) < dra.MIN_GOLD or sum(len(unit.text) for unit in gold) > self._max_answer_characters:
+        if len(gold) < dra.MIN_GOLD or sum(len(unit.text) for unit in gold) > self._ledger.max_answer_characters:
             return []
         return core if dra.keeps_balance(gold, self._ledger) and self._ledger.is_new(DRA, anchor) else []
 
     def _grow_context(self, corpus: Corpus, core: list[File], dra_anchor: Unit | None) -> Context | None:
         ledger = self._ledger
-        limit = self._max_tokens
-        if not self._is_tight:
-            limit -= int(self._rng.uniform(0, MAX_SLACK) * WINDOWS[ledger.length])
+        limit = ledger.max_tokens if self._is_tight else ledger.random_limit(self._rng)
         files = grow(corpus, core, limit, self._rng, dense=self._is_tight)
         context = Context(corpus, files, [dra_anchor] if dra_anchor else [])
-        if len(context.units) <= MIN_FUNCTIONS or corpus.total_tokens(files) <= self._min_tokens:
+        if len(context.units) <= MIN_FUNCTIONS or corpus.total_tokens(files) <= ledger.min_tokens:
             ledger.drop("context", "under 30 functions, or too short")
             return None
         if dra_anchor and (fault := context.twin_fault(dra_anchor)):
@@ -214,7 +186,7 @@ class Composer:
         questions: list[Question] = []
         if SRE in families:
             dra_gold = corpus.callees[dra_anchor].direct if dra_anchor else []
-            if found := sre.ask(context, dra_gold, self._embedders, self._max_answer_characters, ledger, rng):
+            if found := sre.ask(context, dra_gold, self._embedders, ledger, rng):
                 sre_anchor, questions = found
                 context = Context(corpus, context.files, [*context.anchors, sre_anchor])
             elif demand.families == len(families):
@@ -231,7 +203,7 @@ class Composer:
             questions += cu_dfa.ask(context, ledger, rng)
         if "cu_sa" in families:
             questions += cu_sa.ask(context, ledger, rng)
-        return place(context, questions, demand, ledger, self._writer)
+        return place(context, questions, demand, ledger)
 
     def _spread_depths(self, context: Context, questions: Sequence[Question]) -> None:
         """Order the files so that the questions' gold stands where their tasks have least."""

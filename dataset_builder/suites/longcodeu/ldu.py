@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import random
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+from more_itertools import map_reduce
 
 from dataset_builder.analysis.outline import Class, Function
 from dataset_builder.caching import TokenCounter
@@ -14,16 +16,9 @@ from dataset_builder.languages.python.layout import module_names
 from dataset_builder.settings import Settings
 from dataset_builder.suites.choosing import cap, has_match
 from dataset_builder.suites.longcodeu.corpus import Corpus
-from dataset_builder.suites.longcodeu.ledger import (
-    Ledger,
-    Measured,
-    Question,
-    UnusableQuestionError,
-    Writer,
-    context_range,
-)
+from dataset_builder.suites.longcodeu.ledger import Ledger, Measured, Question
 from lm_eval_longcode.core.layout import SEPARATOR, page_spans
-from lm_eval_longcode.core.sample import WINDOWS, Anchor
+from lm_eval_longcode.core.sample import Anchor
 from lm_eval_longcode.scoring.words import IDENTIFIER
 from lm_eval_longcode.suites.longcodeu.rendering import (
     ContextRow,
@@ -97,23 +92,19 @@ MIN_QUESTIONS, MAX_QUESTIONS = 4, 5  # on one context
 MIN_WORDS = 25
 PROSE_SHARE = 0.3  # of a context, unless the reference alone is too short
 MAX_SHARE = 0.25
-MAX_SLACK = 0.25  # of the window, by which a context may stay under its limit
 MAX_FAILURES = 3  # in a row, after which a project gives no more
 NEAR_DEPTH = 0.1
-
-Library = Mapping[Corpus, list[DocPage]]
 
 
 def _is_askable(page: DocPage) -> bool:
     return page.is_entry and len(page.text.split()) >= MIN_WORDS
 
 
-def contexts(library: Library, settings: Settings, ledger: Ledger, writer: Writer) -> Iterator[int]:
+def contexts(library: Mapping[Corpus, list[DocPage]], settings: Settings, ledger: Ledger) -> Iterator[int]:
     """Write one context at each step, and yield its number of samples. Projects take turns."""
     rng = settings.random("ldu", ledger.length)
-    min_tokens, max_tokens = context_range(ledger.length)
     most_per_project = max(MAX_QUESTIONS, cap(MAX_SHARE, ledger.target, len(library)))
-    corpora = [corpus for corpus, pages in library.items() if sum(page.tokens for page in pages) > min_tokens]
+    corpora = [corpus for corpus, pages in library.items() if sum(page.tokens for page in pages) > ledger.min_tokens]
     turns = deque((corpus, 0) for corpus in rng.sample(corpora, len(corpora)))
     while turns and ledger.counts["ldu"] < ledger.target:
         corpus, failures = turns.popleft()
@@ -123,8 +114,7 @@ def contexts(library: Library, settings: Settings, ledger: Ledger, writer: Write
         wanted = min(missing, most_per_project - ledger.by_repo["ldu", corpus.name], per_context)
         if wanted < min(MIN_QUESTIONS, missing) or failures >= MAX_FAILURES:
             continue
-        limit = max_tokens - int(rng.uniform(0, MAX_SLACK) * WINDOWS[ledger.length])
-        written = _write(corpus, _choose_pages(library[corpus], limit, rng), wanted, ledger, writer, rng)
+        written = _write(corpus, _choose_pages(library[corpus], ledger.random_limit(rng), rng), wanted, ledger, rng)
         turns.append((corpus, 0 if written else failures + 1))
         if written:
             yield written
@@ -132,9 +122,7 @@ def contexts(library: Library, settings: Settings, ledger: Ledger, writer: Write
 
 def _choose_pages(pages: Sequence[DocPage], limit: int, rng: random.Random) -> list[DocPage]:
     """Return whole files' pages, in their own order, as far as they fit."""
-    by_file = defaultdict(list)
-    for page in pages:
-        by_file[page.row["path"]].append(page)
+    by_file = map_reduce(pages, lambda page: page.row["path"])
     shuffled = [page for path in rng.sample(list(by_file), len(by_file)) for page in by_file[path]]
     prose = [page for page in shuffled if not page.is_entry]
     entries = [page for page in shuffled if page.is_entry]
@@ -148,9 +136,7 @@ def _choose_pages(pages: Sequence[DocPage], limit: int, rng: random.Random) -> l
     return [page for page in shuffled if page in chosen]
 
 
-def _write(
-    corpus: Corpus, pages: list[DocPage], wanted: int, ledger: Ledger, writer: Writer, rng: random.Random
-) -> int:
+def _write(corpus: Corpus, pages: list[DocPage], wanted: int, ledger: Ledger, rng: random.Random) -> int:
     """Ask up to `wanted` questions about these pages. Return the number of samples that were written."""
     project = ProjectRow(edits={}, pages=[page.row for page in pages])
     text = render_context(ContextRow(pages=list(range(len(pages)))), project, corpus.project.files())
@@ -159,12 +145,12 @@ def _write(
     mentions = Counter(word for page in pages for word in set(IDENTIFIER.findall(page.block)))
     askable = [number for number, page in enumerate(pages) if _is_askable(page) and ledger.is_new("ldu", page)]
     rng.shuffle(askable)
-    samples: dict[int, Measured] = {}
+    samples: list[Measured] = []
 
     def cost(number: int) -> int:
         """Prefer a depth that few questions have, and a name that another page mentions too."""
         depth = sum(spans[number]) / 2 / size
-        near = [sample for sample in samples.values() if abs((sample.entry.depth or 0) - depth) < NEAR_DEPTH]
+        near = [sample for sample in samples if abs((sample.entry.depth or 0) - depth) < NEAR_DEPTH]
         is_mentioned = mentions[pages[number].row["title"].rpartition(".")[2]] > 1
         return ledger.count_at_depth("ldu", depth) + 2 * len(near) + (0 if is_mentioned else 3)
 
@@ -176,17 +162,13 @@ def _write(
             continue
         name = pages[number].row["title"]
         row = LongCodeURow(anchor=AnchorRow(name=name, number=number), gold=[spans[number]], neutral=[])
-        try:
-            samples[number] = writer.measure("ldu", ledger.length, corpus.name, row, text, Anchor(name))
-        except UnusableQuestionError as error:
-            ledger.drop("ldu", str(error))
+        question = Question("ldu", subject=pages[number], anchor=row["anchor"], gold=[])
+        if sample := ledger.measure(question, corpus.name, row, text, Anchor(name)):
+            samples.append(sample)
     if len(samples) < min(MIN_QUESTIONS, wanted):
         return 0
-    for number, (entry, row) in samples.items():
-        ledger.add(Question("ldu", subject=pages[number], anchor=row["anchor"], gold=[]), corpus.name, entry.depth or 0)
-    context_row = ContextRow(pages=_store_pages(pages, writer.projects[corpus.name]["pages"]))
-    writer.add(ledger.length, context_row, text, rng.sample(list(samples.values()), len(samples)))
-    return len(samples)
+    context_row = ContextRow(pages=_store_pages(pages, ledger.tables.projects[corpus.name]["pages"]))
+    return ledger.write(context_row, text, rng.sample(samples, len(samples)))
 
 
 def _store_pages(pages: Sequence[DocPage], table: list[PageRow]) -> list[int]:

@@ -41,12 +41,7 @@ _TASKS = (
 
 
 def ask(
-    context: Context,
-    must_stay: Collection[Unit],
-    embedders: Sequence[Embedder],
-    max_answer_characters: int,
-    ledger: Ledger,
-    rng: random.Random,
+    context: Context, must_stay: Collection[Unit], embedders: Sequence[Embedder], ledger: Ledger, rng: random.Random
 ) -> tuple[Unit, list[Question]] | None:
     """Return an anchor to cut out, with its two questions. It is none of `must_stay`."""
     documented = set(context.corpus.anchors)
@@ -61,7 +56,7 @@ def ask(
             ledger.drop("sre", fault)
             continue
         rankings = [rank(context.units, embedders[0].cosines(task.query(anchor), matrix), anchor) for task in _TASKS]
-        if fault := _fault(rankings, max_answer_characters):
+        if fault := _fault(rankings, ledger.max_answer_characters):
             ledger.drop("sre", fault)
             continue
         candidates[anchor] = rankings
