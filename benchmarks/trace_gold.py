@@ -20,7 +20,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function
 from dataset_builder.sources import pin
 from dataset_builder.sources.specs import read_specs
-from dataset_builder.suites.graphcode.questions import ask, first_fault
+from dataset_builder.suites.graphcode import ask, first_fault
 from lm_eval_longcode.datasets.sources import download
 
 TARGET = 0.97

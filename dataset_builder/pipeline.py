@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import lzma
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -18,17 +19,31 @@ from dataset_builder.settings import Settings
 from dataset_builder.sources import check_imports, gather
 from dataset_builder.sources.selection import Project
 from dataset_builder.sources.specs import Spec
-from dataset_builder.suites import suite_of, suites_of
+from dataset_builder.suites import BUILDER_SUITES, suite_of, suites_of
 from dataset_builder.suites.suite import BuilderSuite, Part, reference_fault
-from lm_eval_longcode.core.sample import DatasetInfo
+from lm_eval_longcode.core.sample import WINDOWS, DatasetInfo
 from lm_eval_longcode.datasets import recipe
 from lm_eval_longcode.datasets.dataset import RECIPE, write_manifest
 from lm_eval_longcode.datasets.trees import write_tree
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.releases import NEWEST
-from lm_eval_longcode.suites.tasks import task_name
+from lm_eval_longcode.suites.tasks import expand_tasks, parse_task, task_name
 
 _OWN = (RECIPE.manifest, recipe.ROWS, recipe.SNAPSHOTS)
+
+
+def chosen_kinds(arguments: Sequence[str]) -> tuple[str, ...]:
+    """Return the kinds of task that `--tasks` names, by task, by group or by the kind's own name."""
+    names = ",".join(arguments).split(",")
+    tasks = expand_tasks(task_name(name) if name in KINDS else name for name in names)
+    if any(task.official for task in tasks):
+        raise LongcodeError(
+            "The official tasks read their authors' data, and are not built. Leave them out of --tasks."
+        )
+    if not tasks:
+        raise LongcodeError(f"--tasks is empty. Give tasks, or groups: {', '.join(BUILDER_SUITES.names())}.")
+    return tuple(kind.name for kind in KINDS if any(task.kind is kind for task in tasks))
 
 
 def build(
@@ -132,6 +147,27 @@ def _counts(title: str, counts: Mapping[str, int]) -> Iterator[str]:
     if any(counts.values()):
         yield f"{title}:"
         yield from (f"{count:>8}  {reason}" for reason, count in counts.items() if count)
+
+
+def lm_eval_command(samples: Mapping[str, Mapping[str, int]], out: Path) -> str:
+    tasks = [task for task, cells in samples.items() if cells]
+    for group in BUILDER_SUITES.names():
+        members = [task.name for task in expand_tasks([group])]
+        if set(members) <= set(tasks):
+            tasks = [*(task for task in tasks if task not in members), group]
+    metadata = {"dataset": str(out)}
+    lengths = [length for length in WINDOWS if any(length in cells for cells in samples.values())]
+    if any(_has_no_default_length(task, cells) for task, cells in samples.items()):
+        metadata["lengths"] = ",".join(lengths)
+    return (
+        f"lm_eval --tasks {','.join(tasks)} --metadata {shlex.quote(json.dumps(metadata))} "
+        "--model vllm --model_args pretrained=MODEL --batch_size auto"
+    )
+
+
+def _has_no_default_length(task: str, cells: Mapping[str, int]) -> bool:
+    lengths = cells.keys() & WINDOWS.keys()
+    return bool(lengths) and lengths.isdisjoint(parse_task(task).kind.suite.default_lengths)
 
 
 def _readable_part(project: Project, suites: Sequence[BuilderSuite]) -> Project:

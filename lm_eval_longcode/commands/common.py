@@ -37,6 +37,11 @@ def dispatch(prog: str, about: str, package: str, names: Sequence[str], argv: Se
             command.description = module.__doc__
             module.add_arguments(command)
             command.set_defaults(command=module.run)
+    return run_command(parser, argv)
+
+
+def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
+    """Run the function that the arguments name as their `command`, and turn its errors into an exit code."""
     args = parser.parse_args(argv)
     try:
         with _printing_warnings():
@@ -45,7 +50,7 @@ def dispatch(prog: str, about: str, package: str, names: Sequence[str], argv: Se
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (LongcodeError, OSError) as error:
-        print(f"{prog}: {masked(str(error))}", file=sys.stderr)
+        print(f"{parser.prog}: {masked(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

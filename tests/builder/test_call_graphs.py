@@ -10,7 +10,7 @@ from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.resolver import resolve_many
 from dataset_builder.languages import BUILDER_LANGUAGES
-from dataset_builder.suites.graphcode.questions import ask, first_fault
+from dataset_builder.suites.graphcode import ask, first_fault
 from lm_eval_longcode.errors import LongcodeError
 from tests.support.projects import SCRIPTS
 

@@ -8,7 +8,7 @@ from dataset_builder.excerpts.calls import Calls
 from dataset_builder.languages import BUILDER_LANGUAGES
 from dataset_builder.sources.selection import Project
 from dataset_builder.suites.codeladder.links import Callees, Callers, Flow
-from dataset_builder.suites.graphcode.questions import ask, first_fault
+from dataset_builder.suites.graphcode import ask, first_fault
 from dataset_builder.suites.longcodeu.corpus import Corpus
 from lm_eval_longcode.core.sample import Source
 from tests.support.rust import needs_rust_analyzer

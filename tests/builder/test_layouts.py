@@ -9,8 +9,8 @@ from dataset_builder.analysis.resolver import count_own_imports
 from dataset_builder.languages.typescript.layout import read_json
 from dataset_builder.sources import pin
 from dataset_builder.sources.specs import read_specs
+from dataset_builder.suites.graphcode import ask
 from dataset_builder.suites.graphcode.audit import Destination, SyntaxIndex
-from dataset_builder.suites.graphcode.questions import ask
 from tests.support import STORED
 from tests.support.projects import write
 

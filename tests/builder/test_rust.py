@@ -12,7 +12,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.languages.rust import RUST
 from dataset_builder.languages.rust.crates import find_crates
 from dataset_builder.languages.rust.server import find_toolchain
-from dataset_builder.suites.graphcode.questions import ask, first_fault
+from dataset_builder.suites.graphcode import ask, first_fault
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import LANGUAGES
 from lm_eval_longcode.languages.outline import FileOutline
