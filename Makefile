@@ -49,6 +49,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.replicas
 	$(BIN)/python -m benchmarks.hf_cache
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.agent_cache --engine hf
 
 # vLLM is no dependency of the tests, so name the Python of an environment that has it and this package.
