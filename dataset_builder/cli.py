@@ -90,7 +90,7 @@ def _build(args: argparse.Namespace) -> None:
         trust_remote_code=args.trust_remote_code,
         names=args.names,
     )
-    if args.names == "real" and all(KINDS[kind].suite.is_likelihood for kind in settings.kinds):
+    if args.names == "real" and not any(KINDS[kind].suite.has_replies for kind in settings.kinds):
         raise LongcodeError("CodeReach measures what a model learns of fresh names. Leave --names real out.")
     RustServer.program = args.rust_analyzer
     out = args.out.resolve()

@@ -146,8 +146,7 @@ class _Evaluation:
             lm = _LiveModel(extract_model_from_parallel(model, keep_torch_compile=False), self._tokenizer, options)
             with contextlib.closing(_KeptTokens(lm, self._tokens)) as backend:
                 for task in self._tasks:
-                    is_likelihood = task.selection.task.kind.suite.is_likelihood
-                    (backend.check_likelihood if is_likelihood else backend.check)(task.setup)
+                    backend.check_task(task.setup)
                 run_jobs(jobs, backend, progress=False)
             return [(names[job], judge(job.record)) for job in jobs]
 

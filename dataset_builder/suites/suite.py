@@ -101,7 +101,7 @@ def score_of(sample: Sample, reply: str) -> float:
 
 def reference_fault(sample: Sample) -> str | None:
     """Return what is wrong, if the reference reply does not score 1."""
-    if KINDS[sample.entry.kind].suite.is_likelihood:
+    if sample.probes:
         return None
     try:
         score = score_of(sample, sample.reference)

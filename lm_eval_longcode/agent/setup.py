@@ -56,6 +56,7 @@ class Setup:
     options: Options = field(default_factory=Options)
     official: bool = False
     has_tools: bool = False
+    has_replies: bool = True  # else given text is scored by its likelihood
     system: str | None = None
     budget: int | None = None  # replaces each sample's own
     decoding: Mapping[str, Any] = field(default_factory=dict)

@@ -116,8 +116,12 @@ class Backend(abc.ABC):
     def is_sampled(self, decoding: Mapping[str, Any], refused: Mapping[str, str | None]) -> bool:
         return self.sent_settings(decoding, refused).get("temperature") != 0
 
-    def check(self, setup: Setup) -> None:
+    def check_task(self, setup: Setup) -> None:
         """Refuse, before any request, what this backend cannot do."""
+        (self.check if setup.has_replies else self.check_likelihood)(setup)
+
+    def check(self, setup: Setup) -> None:
+        """Refuse what it cannot do for a task that has replies."""
         temperature_of(setup.decoding)
         if setup.needs_native_tools and not self.has_tools:
             raise LongcodeError(
@@ -154,8 +158,10 @@ class Backend(abc.ABC):
     def _tokenize(self, request: Request) -> likelihood.Reading:
         return likelihood.tokenize(request, self.lm.tokenizer, self.adds_special_tokens)
 
-    def likelihood_facts(self) -> BackendFacts:
-        """Return what the results record of a task that is scored by likelihood, where nothing is decoded."""
+    def task_facts(self, setup: Setup, refused: Mapping[str, str | None]) -> BackendFacts:
+        """Return what the results record of a task. Where likelihoods are scored, nothing is decoded."""
+        if setup.has_replies:
+            return self.facts(setup, refused)
         return self._model_facts() | {"chat_template_applied": False, "sampled": False, "sent": {}}
 
     def _model_facts(self) -> BackendFacts:

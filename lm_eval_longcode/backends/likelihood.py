@@ -71,7 +71,7 @@ class Reading(NamedTuple):
 
 
 def refusal(reason: str) -> LongcodeError:
-    others = dict.fromkeys(kind.suite.name for kind in KINDS if not kind.suite.is_likelihood)
+    others = dict.fromkeys(kind.suite.name for kind in KINDS if kind.suite.has_replies)
     return LongcodeError(
         f"CodeReach is scored by the log-probabilities of its prompts, and {reason}. Use --model hf or vllm, or "
         f"local-completions with `vllm serve`. This backend can run the tasks {', '.join(others)}."

@@ -32,9 +32,8 @@ class Selection:
     def setup(self) -> Setup:
         """How its episodes run, before the harness adds a system instruction and decoding settings."""
         suite, options = self.task.kind.suite, self.options
-        return Setup(
-            ways.wording(suite.wording, options), options, self.task.official, suite.has_tools(options.context)
-        )
+        wording = ways.wording(suite.wording, options)
+        return Setup(wording, options, self.task.official, suite.has_tools(options.context), suite.has_replies)
 
     def entries(self) -> Iterator[Entry]:
         """Yield the chosen samples. If there is none, raise an error that names what would work."""

@@ -34,14 +34,14 @@ class EpisodeRequest(Instance):
     facts: dict[str, Any] = field(default_factory=dict, repr=False)  # what the results record of its task
 
 
-def check_run(task: str, setup: Setup, is_likelihood: bool, applies_chat_template: bool) -> None:
+def check_run(task: str, setup: Setup, applies_chat_template: bool) -> None:
     """Refuse what cannot work, before any source is fetched or any task is run."""
     if output_path := getattr(variables_of("simple_evaluate").get("evaluation_tracker"), "output_path", None):
         check_output_path(output_path)
-    if is_likelihood and (lm := variables_of("evaluate").get("lm")):
+    if not setup.has_replies and (lm := variables_of("evaluate").get("lm")):
         with closing(_open(lm.lm if isinstance(lm, CachingLM) else lm)) as backend:
-            backend.check_likelihood(setup)
-    if is_likelihood and applies_chat_template:
+            backend.check_task(setup)
+    if not setup.has_replies and applies_chat_template:
         log.warning("%s scores plain files, so --apply_chat_template does not apply to it.", task)
 
 
@@ -77,7 +77,7 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
     share = deal(jobs, lm.world_size)[lm.rank]
     with closing(_open(lm)) as backend:
         for first, _ in tasks.values():
-            (backend.check_likelihood if first.kind.suite.is_likelihood else backend.check)(first.setup)
+            backend.check_task(first.setup)
         run_jobs([jobs[index] for index in share], backend, cache_file, progress=lm.rank == 0)
     if lm.world_size > 1:
         for of_rank in lm.gather_object([(index, jobs[index].record, jobs[index].tally) for index in share], 0) or ():
@@ -87,10 +87,9 @@ def _run_episodes(lm: LM, requests: Sequence[EpisodeRequest]) -> list[str]:
         return [""] * len(requests)
     check_any_fits([job.record for job in jobs], jobs[0].setup.options.context)
     for first, facts in tasks.values():
-        setup, is_likelihood = first.setup, first.kind.suite.is_likelihood
-        of_task = [job for job in jobs if job.setup is setup]
+        of_task = [job for job in jobs if job.setup is first.setup]
         refused = {name: sent for job in of_task for reply in job.tally for name, sent in reply.refused.items()}
-        facts.update(backend.likelihood_facts() if is_likelihood else backend.facts(setup, refused))
+        facts.update(backend.task_facts(first.setup, refused))
         facts.update(totals(of_task))
     return [request.jobs[0].record.reply if request.jobs else "" for request in requests]
 

@@ -192,7 +192,7 @@ class LongcodeTask(ConfigurableTask):
         setup = self._setup = self.setup(kwargs.get("system_instruction"))
         if self._facts.get("repeats") and temperature_of(setup.decoding) == 0:
             log.warning("%s has `repeats` but no temperature, so its draws will hardly differ.", name)
-        check_run(name, setup, self.task.kind.suite.is_likelihood, bool(kwargs.get("apply_chat_template")))
+        check_run(name, setup, bool(kwargs.get("apply_chat_template")))
         self._docs.estimate = None
         if kwargs.get("samples") is not None:
             settings.sort_samples(name, kwargs["samples"], len(self._docs))

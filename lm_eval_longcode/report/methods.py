@@ -79,7 +79,7 @@ def _settings(run: Run) -> list[str]:
         phrases.append(f"the {options['tool_protocol']} tool protocol with up to {options['max_turns']} turns")
     if not settings.is_baseline and not settings.is_imported:
         phrases.append(f"the {settings.backend} backend")
-        if not suite.is_likelihood:
+        if suite.has_replies:
             budgets = [facts.get("max_gen_toks") or record.max_gen_toks for record in run.logged]
             span = " to ".join(map(str, sorted({min(budgets), max(budgets)})))
             seed = settings.seed and f"seed {settings.seed}"

@@ -63,7 +63,7 @@ def _stored_size(task: ChosenTask, entry: Entry) -> PromptSize:
         return PromptSize(task, entry, AGENT_PROMPT_TOKENS)
     if entry.prompt_tokens is None:
         raise LongcodeError(f"{task.name} has no stored token counts. Give the model's with --tokenizer.")
-    if suite.is_likelihood:
+    if not suite.has_replies:
         tokens = PROBE_TOKENS if options.context == "none" else entry.prompt_tokens
         return PromptSize(task, entry, tokens, group=entry.context_id)
     whole_context = _context_tokens(task.selection.dataset, suite)[entry.context_id]
@@ -150,7 +150,7 @@ def plan(sizes: Iterable[PromptSize], limits: Limits) -> dict[tuple[str, str | N
 def _bills(size: PromptSize, questions: int, limits: Limits) -> tuple[Bill, Bill]:
     """Return the two ends of a sample's bill. What a context's questions share, they bear evenly."""
     setup, tokens = size.task.setup, size.tokens or 0
-    if size.task.suite.is_likelihood:  # The context and its twin are one request each, and nothing is generated.
+    if not size.task.suite.has_replies:  # The context and its twin are one request each, and nothing is generated.
         bill = {Lines(plain=tokens): 1 if setup.options.context == "none" else 2 / questions}
         return bill, bill
     tokens, budget = tokens + limits.template_tokens, size.budget

@@ -53,7 +53,7 @@ def _inseparable_parts(jobs: Sequence[Job]) -> Iterator[list[Job]]:
         contexts[job.setup.has_tools, job.dataset.info.hash, job.entry.context_id].append(job)
     for group in sorted(contexts.values(), key=lambda group: (group[0].setup.has_tools, -group[0].tokens)):
         step = 1 if group[0].setup.has_tools else max(2, MAX_CONTEXT_TOKENS // group[0].tokens)
-        if group[0].kind.suite.is_likelihood:  # One pass over the context serves them all.
+        if not group[0].kind.suite.has_replies:  # One pass over the context serves them all.
             step = len(group)
         for start in range(0, len(group), step):
             yield group[start : start + step]

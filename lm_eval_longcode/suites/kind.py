@@ -87,13 +87,8 @@ class Suite:
 
     @property
     def has_replies(self) -> bool:
-        """Whether a model answers it in text, which has a budget, and which a baseline or a batch can give."""
+        """Whether a model answers it in text, and is not scored by the likelihood of given text."""
         return not issubclass(self.episode, LikelihoodEpisode)
-
-    @property
-    def is_likelihood(self) -> bool:
-        """Whether it is scored by the likelihood of given text. It then has no replies, and its score is in bits."""
-        return issubclass(self.episode, LikelihoodEpisode)
 
     @property
     def has_lengths(self) -> bool:
