@@ -19,7 +19,7 @@ from dataset_builder.output import replacing, warn
 from dataset_builder.sources.licences import is_permissive
 from dataset_builder.suites import suites_of
 from dataset_builder.suites.suite import BuilderSuite, escape
-from lm_eval_longcode.core.ids import full_id
+from lm_eval_longcode.core.hashing import full_id
 from lm_eval_longcode.core.layout import fenced
 from lm_eval_longcode.core.sample import DatasetInfo
 from lm_eval_longcode.datasets import Dataset

@@ -20,7 +20,7 @@ from urllib.request import url2pathname
 
 from tqdm import tqdm
 
-from lm_eval_longcode.core.splice import Edit, edited
+from lm_eval_longcode.core.layout import Edit, edited
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.languages import language_of
 

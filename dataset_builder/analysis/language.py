@@ -14,7 +14,7 @@ from tree_sitter import Node
 from dataset_builder.analysis.definitions import Layout, Server
 from dataset_builder.analysis.outline import Function, Outline, Resolution, Site, statements
 from lm_eval_longcode.core.hashing import tree_hash
-from lm_eval_longcode.core.splice import Edit
+from lm_eval_longcode.core.layout import Edit
 from lm_eval_longcode.languages import Language
 
 

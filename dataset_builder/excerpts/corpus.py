@@ -16,7 +16,7 @@ from dataset_builder.analysis.graph import CallGraph
 from dataset_builder.analysis.language import BuilderLanguage, CodeTree, Container, ImportStatement, LadderSyntax
 from dataset_builder.analysis.outline import Function, line_end, line_start, walk
 from dataset_builder.excerpts.calls import Calls
-from lm_eval_longcode.core.splice import Edit, edited, ordered
+from lm_eval_longcode.core.layout import Edit, edited, ordered
 from lm_eval_longcode.suites.codeladder.rendering import WORD
 
 

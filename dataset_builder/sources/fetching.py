@@ -23,8 +23,7 @@ from dataset_builder.sources.selection import wanted_files
 from lm_eval_longcode.core.file_filter import FileFilter
 from lm_eval_longcode.core.sample import Source
 from lm_eval_longcode.datasets import sources
-from lm_eval_longcode.datasets.git import git, mirror, read_commit
-from lm_eval_longcode.datasets.trees import decode, read_folder
+from lm_eval_longcode.datasets.trees import decode, git, mirror, read_commit, read_folder
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites.releases import NEWEST
 

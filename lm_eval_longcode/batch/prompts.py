@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from lm_eval_longcode.core.exchange import Message, Request
-from lm_eval_longcode.core.ids import full_id, is_full_id, kind_of_id
+from lm_eval_longcode.core.hashing import full_id, is_full_id, kind_of_id
 from lm_eval_longcode.core.options import Options, option_names
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.datasets import Entry, Selection, select

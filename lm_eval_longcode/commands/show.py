@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_longcode.commands.common import chosen_options
-from lm_eval_longcode.core.ids import full_id, is_full_id, kind_of_id
+from lm_eval_longcode.core.hashing import full_id, is_full_id, kind_of_id
 from lm_eval_longcode.core.options import Options
 from lm_eval_longcode.core.record import SCORED, Record, all_draws
 from lm_eval_longcode.core.sample import Entry, Sample

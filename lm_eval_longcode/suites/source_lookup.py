@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lm_eval_longcode.core.layout import split_files
+from lm_eval_longcode.core.layout import dedent, split_files
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.languages.language import Language
 from lm_eval_longcode.languages.outline import CONTINUATION, FileOutline, captured, indent_of

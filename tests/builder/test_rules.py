@@ -13,8 +13,7 @@ from dataset_builder.suites.longcodeu.context import cuts
 from dataset_builder.suites.longcodeu.cu_dfa import bindings
 from dataset_builder.suites.longcodeu.dra import pointed_to
 from dataset_builder.suites.longcodeu.sre import most_similar, rank
-from lm_eval_longcode.core.layout import file_block, split_files
-from lm_eval_longcode.core.splice import clean_doc, edited, mask
+from lm_eval_longcode.core.layout import clean_doc, edited, file_block, mask, split_files
 
 
 def read(text):

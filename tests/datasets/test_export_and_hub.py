@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
-from lm_eval_longcode.core.ids import is_full_id
+from lm_eval_longcode.core.hashing import is_full_id
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.datasets.subsets import quick_ids
 from lm_eval_longcode.errors import LongcodeError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lm_eval_longcode.core.ids import full_id
+from lm_eval_longcode.core.hashing import full_id
 from lm_eval_longcode.core.record import Record
 from lm_eval_longcode.datasets import open_dataset
 from lm_eval_longcode.results.folders import read_runs, write_run

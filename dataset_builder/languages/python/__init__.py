@@ -35,7 +35,7 @@ from dataset_builder.languages.python.outline import (
 )
 from dataset_builder.languages.python.server import Pyright
 from dataset_builder.languages.python.units import description_span, docstring_edits
-from lm_eval_longcode.core.splice import Edit
+from lm_eval_longcode.core.layout import Edit
 from lm_eval_longcode.languages import python
 
 _DEFINITIONS = ("function_definition", "class_definition")

@@ -12,7 +12,7 @@ from tree_sitter import Node
 from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import Function, Outline, line_end, line_start, statements, walk
 from dataset_builder.languages.python.outline import is_bare_string, parse
-from lm_eval_longcode.core.splice import Edit, dedent, edited
+from lm_eval_longcode.core.layout import Edit, dedent, edited
 
 MIN_STATEMENTS = 3
 _BLANK_LINES = re.compile(rb"(?:[ \t]*\n)*")

@@ -41,7 +41,7 @@ from dataset_builder.languages.rust.outline import (
     type_name,
     used_names,
 )
-from lm_eval_longcode.core.splice import Edit
+from lm_eval_longcode.core.layout import Edit
 
 _NAMED = (*FUNCTIONS, *TYPES, "trait_item", "const_item", "static_item", "field_declaration", "enum_variant")
 _WITH_PATTERN = ("parameter", "let_declaration", "let_condition", "for_expression", "match_arm")

@@ -22,7 +22,7 @@ from dataset_builder.analysis.language import CodeTree
 from dataset_builder.analysis.outline import walk
 from dataset_builder.languages.rust.crates import find_crates
 from dataset_builder.languages.rust.outline import ATTRIBUTES, blank, is_cfg, parse, test_ranges
-from lm_eval_longcode.core.splice import Edit, ordered
+from lm_eval_longcode.core.layout import Edit, ordered
 from lm_eval_longcode.errors import LongcodeError
 
 _INSIDE_STD = "hashbrown"

@@ -17,7 +17,7 @@ import yaml
 
 from dataset_builder.analysis.definitions import Layout
 from dataset_builder.analysis.language import CodeTree
-from lm_eval_longcode.core.splice import Edit
+from lm_eval_longcode.core.layout import Edit
 
 _SPECIFIER = re.compile(rb"""\b(?:from|import|require)\s*\(?\s*["']([^"'\s.\\][^"'\s\\]*)["']""")
 _SUFFIX = re.compile(r"(\.d)?\.[mc]?[jt]sx?$")

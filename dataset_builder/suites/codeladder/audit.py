@@ -14,9 +14,8 @@ from dataset_builder.suites.codeladder.contexts import DEPTH_BINS, LEAST_SHARE, 
 from dataset_builder.suites.codeladder.question import definition_in, files_in
 from dataset_builder.suites.suite import Fault, Tally
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.layout import split_files
+from lm_eval_longcode.core.layout import edited, split_files
 from lm_eval_longcode.core.sample import WINDOWS, Sample
-from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.datasets import Dataset
 from lm_eval_longcode.datasets.recipe import Recipe
 from lm_eval_longcode.suites.codeladder.rendering import LadderProjectRow

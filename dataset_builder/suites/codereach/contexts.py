@@ -18,7 +18,7 @@ from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.core.tokens import OVERLAP
 from lm_eval_longcode.suites.codereach.rendering import ContextTexts, join_parts
-from lm_eval_longcode.suites.codereach.wording import plain_file
+from lm_eval_longcode.suites.codereach.suite import plain_file
 
 SMALLEST_EXCERPT = 45  # tokens
 TOLERANCE = 0.002  # of a gap, that may stay empty

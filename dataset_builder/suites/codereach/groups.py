@@ -27,7 +27,7 @@ from dataset_builder.suites.codereach.probes import (
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.suites.codeladder.rendering import WORD
 from lm_eval_longcode.suites.codereach.rendering import GroupRow, GroupTexts, MemberRow, Stretch, render_group
-from lm_eval_longcode.suites.codereach.wording import PROBES, SPELLINGS, plain_file
+from lm_eval_longcode.suites.codereach.suite import PROBES, SPELLINGS, plain_file
 
 GROUP_SIZE = 12
 MOST_OF_A_FILE = 8  # functions in one group

@@ -17,7 +17,7 @@ from dataset_builder.languages.python.outline import IMPORTS, imported_names, pa
 from dataset_builder.languages.python.units import File, Unit, remove_statement, skip_blank_lines
 from dataset_builder.suites.choosing import has_match
 from dataset_builder.suites.longcodeu.corpus import Corpus
-from lm_eval_longcode.core.splice import Edit, edited, ordered
+from lm_eval_longcode.core.layout import Edit, edited, ordered
 
 MIN_FUNCTIONS = 30
 MIN_FILE_TOKENS = 100

@@ -10,7 +10,7 @@ from dataset_builder.languages.python.units import Unit, description_span
 from dataset_builder.suites.choosing import DescriptionFilter, has_match, word_runs
 from dataset_builder.suites.longcodeu.context import Context, Span
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question
-from lm_eval_longcode.core.splice import clean_doc, mask
+from lm_eval_longcode.core.layout import clean_doc, mask
 from lm_eval_longcode.scoring.words import BM25, content_words
 from lm_eval_longcode.suites.stored import AnchorRow
 

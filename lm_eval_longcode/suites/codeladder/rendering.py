@@ -8,9 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, TypedDict
 
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.layout import SEPARATOR, file_block
+from lm_eval_longcode.core.layout import SEPARATOR, edited, file_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
-from lm_eval_longcode.core.splice import edited
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.codeladder.suite import PREAMBLE
 from lm_eval_longcode.suites.stored import (

@@ -11,7 +11,7 @@ from lm_eval_longcode.core.hashing import text_hash
 from lm_eval_longcode.core.layout import SEPARATOR
 from lm_eval_longcode.core.sample import Anchor, Entry, Probe, Sample
 from lm_eval_longcode.suites.codeladder.rendering import LadderProjectRow, render_excerpt, render_pieces
-from lm_eval_longcode.suites.codereach.wording import PROBES, SPELLINGS, plain_file
+from lm_eval_longcode.suites.codereach.suite import PROBES, SPELLINGS, plain_file
 from lm_eval_longcode.suites.stored import (
     ContextText,
     Depth,

@@ -1,18 +1,61 @@
-"""CodeReach's tasks, and the scores of their probes. `wording` has the text of each probe."""
+"""CodeReach's tasks: the text around each target, and the scores of a sample's probes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from lm_eval_longcode.agent.episodes import LikelihoodEpisode
 from lm_eval_longcode.agent.setup import Wording
+from lm_eval_longcode.core.layout import dedent
 from lm_eval_longcode.core.record import ProbeRecord
 from lm_eval_longcode.core.sample import WINDOWS
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.grades import Gold
 from lm_eval_longcode.suites.kind import BITS, Kind, Suite
+
+
+class Spelling(NamedTuple):
+    """How one language writes these things."""
+
+    comment: str
+    stub_start: str  # before a stub's name
+    statement_end: str
+    stub_end: str  # after a stub's parameter list
+    probe_files: Mapping[str, str]  # by kind, the name of the file that a group's probes stand in
+
+
+_SCRIPT = Spelling("//", "declare function ", ";", ";", {"signature": "index.d.ts", "call": "callers.ts"})
+SPELLINGS = {
+    "python": Spelling("#", "def ", "", ": ...", {"signature": "stubs.pyi", "call": "callers.py"}),
+    "typescript": _SCRIPT,
+    "javascript": _SCRIPT._replace(probe_files={"signature": "index.d.ts", "call": "callers.js"}),
+    "rust": Spelling("//", "fn ", ";", ";", {"signature": "stubs.rs", "call": "callers.rs"}),
+}
+
+
+class ProbeText(NamedTuple):
+    lead: str
+    target: str
+    end: str
+
+
+def plain_file(path: str, text: str, language: str) -> str:
+    return f"{SPELLINGS[language].comment} File: {path}\n{text}"
+
+
+def _signature_probe(name: str, parameters: str, spelling: Spelling) -> ProbeText:
+    return ProbeText(f"{spelling.stub_start}{name}(", parameters, spelling.stub_end)
+
+
+def _call_probe(name: str, caller: str, spelling: Spelling) -> ProbeText:
+    return ProbeText(dedent(caller + name).removesuffix(name), name, f"(...){spelling.statement_end}")
+
+
+# By kind: from a function's new name, and the stretch of real code that the recipe gives for its probe.
+PROBES: Mapping[str, Callable[[str, str, Spelling], ProbeText]] = {"signature": _signature_probe, "call": _call_probe}
+
 
 CODEREACH = Suite(
     name="codereach",

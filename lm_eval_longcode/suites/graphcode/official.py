@@ -13,9 +13,8 @@ from typing import Any
 
 from lm_eval_longcode.agent.wording import AGENT_RULES, TURN_BUDGET
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Entry, Hop, Sample
-from lm_eval_longcode.datasets.git import git, mirror, read_commit
 from lm_eval_longcode.datasets.stores import Store, read_records
-from lm_eval_longcode.datasets.trees import decode, read_folder
+from lm_eval_longcode.datasets.trees import decode, git, mirror, read_commit, read_folder
 from lm_eval_longcode.errors import LongcodeError, SampleError
 from lm_eval_longcode.languages import language_of
 from lm_eval_longcode.scoring.name_grammar import bare_name

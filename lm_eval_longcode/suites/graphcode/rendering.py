@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypedDict
 
 from lm_eval_longcode.agent.wording import AGENT_RULES
 from lm_eval_longcode.core.hashing import tree_hash
+from lm_eval_longcode.core.layout import dedent
 from lm_eval_longcode.core.sample import Anchor, Entry, Hop, Sample
-from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.graphcode.suite import question
 from lm_eval_longcode.suites.stored import (

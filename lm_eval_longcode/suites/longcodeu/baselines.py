@@ -6,8 +6,8 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from lm_eval_longcode.core.layout import dedent
 from lm_eval_longcode.core.sample import Sample
-from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.scoring.functions import FunctionText, find_functions
 from lm_eval_longcode.scoring.words import BM25, content_words, unused
 from lm_eval_longcode.suites.kind import Baseline

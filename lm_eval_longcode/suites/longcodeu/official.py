@@ -12,8 +12,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from lm_eval_longcode.core.hashing import text_hash
+from lm_eval_longcode.core.layout import dedent
 from lm_eval_longcode.core.sample import Anchor, DatasetInfo, Entry, Sample
-from lm_eval_longcode.core.splice import dedent
 from lm_eval_longcode.datasets.stores import Store, read_records
 from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.scoring.functions import find_functions

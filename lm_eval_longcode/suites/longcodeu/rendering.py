@@ -8,9 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from lm_eval_longcode.core.hashing import text_hash
-from lm_eval_longcode.core.layout import SEPARATOR, file_block, page_block
+from lm_eval_longcode.core.layout import SEPARATOR, clean_doc, dedent, edited, file_block, mask, one_line, page_block
 from lm_eval_longcode.core.sample import Anchor, Entry, Sample
-from lm_eval_longcode.core.splice import clean_doc, dedent, edited, mask, one_line
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.longcodeu import ldu
 from lm_eval_longcode.suites.longcodeu.suite import PREAMBLE
