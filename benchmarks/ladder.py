@@ -24,7 +24,7 @@ def group_scores(folder: Path) -> Mapping[str, float]:
 
 
 def main() -> None:
-    cases = make_cases("ladder1", open_dataset("ladder1").kinds(), perfect_case)
+    cases = make_cases("ladder2", open_dataset("ladder2").kinds(), perfect_case)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         default = run("default lengths", folder, cases, "--tasks", "codeladder")

@@ -161,7 +161,7 @@ def lm_eval_command(samples: Mapping[str, Mapping[str, int]], out: Path) -> str:
         metadata["lengths"] = ",".join(lengths)
     return (
         f"lm_eval --tasks {','.join(tasks)} --metadata {shlex.quote(json.dumps(metadata))} "
-        "--model vllm --model_args pretrained=MODEL --batch_size auto"
+        "--model vllm --model_args pretrained=MODEL"
     )
 
 

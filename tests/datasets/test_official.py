@@ -13,6 +13,7 @@ from lm_eval_longcode.errors import LongcodeError
 from lm_eval_longcode.suites import KINDS
 from lm_eval_longcode.suites.judging import judge
 from lm_eval_longcode.suites.longcodeu.official import make_sample, read_answer
+from lm_eval_longcode.suites.longcodeu.suite import anchor_name_in
 from tests.support.hub import Hub
 from tests.support.kinds import GRAPHCODE_KINDS
 from tests.support.model_server import ModelServer, first_prompt
@@ -87,7 +88,7 @@ def test_echoing_the_signature_earns_nothing_where_gold_names_the_anchor(layout_
         prompt = prompt.replace("The long Python", "Some")
     sample = make_sample(Entry("dra_t2-0", "dra_t2", "", "python", "c", 2048, "8k"), prompt, ["send", "clamp"])
     for echo in (signature, f'{signature}"""\n        pass', "def send(self, packet):\n    self.link.send(packet)"):
-        for anchor_name in (sample.anchor.name, None):
+        for anchor_name in (sample.anchor.name, anchor_name_in(sample.question)):  # the second, for older logs
             record = replace(Record.of_sample(sample, official=True), anchor_name=anchor_name)
             assert judge(replace(record, reply=echo)).scores["score"] == 0
             with_callee = judge(replace(record, reply=KINDS["dra_t2"].format_reply([echo, CLAMP]))).scores

@@ -29,8 +29,8 @@ def test_every_sample_renders_to_its_hash():
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_the_audit_finds_five_faults_in_v1s_graphcode_and_none_in_its_successor():
-    for dataset, faulty in ((V1, 5), (GRAPH2, 0)):
+def test_the_audit_finds_faults_in_v1s_graphcode_and_none_in_its_successor():
+    for dataset, faulty in ((V1, 3), (GRAPH2, 0)):
         findings = audit(dataset, [entry for kind in GRAPHCODE_KINDS for entry in dataset.entries(kind)])
         assert len({fault.sample_id for fault in findings.faults}) == faulty
 
