@@ -21,6 +21,7 @@ from lm_eval_longcode.core.tokens import common_length
 log = logging.getLogger("lm_eval.longcode")
 MAX_MASK_CELLS = 2**27  # Attention needs a mask of a chunk's tokens by all tokens so far.
 MIN_CHUNK_TOKENS = 256
+_UNMASKED_CHUNKS = 3  # The first chunk is so many times as long where it needs no mask, which is faster.
 SPARE_TOKENS = 1024  # the room that is added whenever a layer is full
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
 TRIAL_TEXT = "".join(f"def step_{n}(size, depth={n * n}):\n    return size * {n} + depth\n\n" for n in range(16))
@@ -40,6 +41,8 @@ class Reader:
         self._logits_to_keep = parameters.get("logits_to_keep")
         self._config = model.config.get_text_config() if isinstance(self._body, PreTrainedModel) else None
         self._rope = str(getattr(self._config, "rope_parameters", None) or getattr(self._config, "rope_scaling", None))
+        self._is_eager = getattr(self._config, "_attn_implementation", None) == "eager"
+        self._starts_unmasked = False  # The trial finds it out.
         self.forget()
 
     def forget(self) -> None:
@@ -54,7 +57,7 @@ class Reader:
     def chunk_size(self, cached_tokens: int) -> int:
         """Return how many tokens to read at once after so many, for their attention's mask or weights to stay small."""
         cells = MAX_MASK_CELLS
-        if getattr(self._config, "_attn_implementation", None) == "eager":
+        if self._is_eager:
             cells //= getattr(self._config, "num_attention_heads", 1)
         return max(MIN_CHUNK_TOKENS, cells // (cached_tokens + math.isqrt(cells)))
 
@@ -92,7 +95,8 @@ class Reader:
         """Go on from a cache of `start` tokens. Return each chunk's logits at `rows`, and the cache."""
         found = []
         while start < len(ids):
-            end = min(len(ids), start + (chunk or self.chunk_size(start)))
+            size = self.chunk_size(start) * (_UNMASKED_CHUNKS if start == 0 and self._starts_unmasked else 1)
+            end = min(len(ids), start + (chunk or size))
             own_rows = [row - start for row in rows if start <= row < end]
             logits, output = self._pass(ids[start:end], own_rows, use_cache=True, **{self._cache_name: cache})
             found.append(logits)
@@ -119,11 +123,13 @@ class Reader:
         ids = self._trial_ids
         rows = range(len(ids) - _TRIAL_CHUNK, len(ids))
         with self._trying():
-            chunked = torch.cat(self._read(ids, 0, None, _TRIAL_CHUNK, rows)[0])
+            chunks, cache = self._read(ids, 0, None, _TRIAL_CHUNK, rows)
+            is_plain = all(type(layer) is DynamicLayer for layer in getattr(cache, "layers", [None]))
+            self._starts_unmasked = is_plain and not self._is_eager
             plain, _ = self._pass(ids, rows, use_cache=False)
             forgetful, _ = self._pass(ids[-_TRIAL_CHUNK:], range(_TRIAL_CHUNK), use_cache=False)
             tolerance = max(_EXACT, 16 * torch.finfo(self._precision or self._body.dtype).eps)
-            return _distance(chunked, plain) <= tolerance * _distance(forgetful, plain)
+            return _distance(torch.cat(chunks), plain) <= tolerance * _distance(forgetful, plain)
         return False
 
     @functools.cached_property

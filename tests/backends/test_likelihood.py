@@ -46,6 +46,9 @@ def test_hf_gives_the_bits_of_a_plain_pass_and_reads_in_chunks_where_that_is_exa
     monkeypatch.setattr("lm_eval_longcode.backends.kv_cache.MIN_CHUNK_TOKENS", 97)
     lm.model.get_input_embeddings().register_forward_hook(lambda _, __, output: sizes.append(output.shape[1]))
     assert replies(lm, [REQUEST])[0].targets == expected
+    if architecture == "plain":  # Its first chunk needs no mask, and so is three times as long.
+        assert sizes.count(291) == 1
+        sizes.remove(291)
     assert (max(sizes) > 128) == (architecture in ("state in modules", "sparse", "dynamic rope"))
 
 
