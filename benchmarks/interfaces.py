@@ -61,7 +61,7 @@ def main() -> None:
         for suite in sys.argv[1:] or SUITES:
             for limit, length in SIZES:
                 options: dict[str, Any] = {"lengths": length, "sanity_checks": "warn"}
-                given = {"limit": limit, "gen_kwargs": GEN_KWARGS}
+                given: dict[str, Any] = {"limit": limit, "gen_kwargs": GEN_KWARGS}
                 in_harness = partial(simple_evaluate, lm, tasks=[suite], metadata=options, **given)
                 in_training = partial(evaluate_model, lm.model, lm.tokenizer, suite, **given, **options)
                 times = [timed(lm.model, work) for work in (in_harness, in_training, in_training)]

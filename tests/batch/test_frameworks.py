@@ -5,8 +5,10 @@ import json
 import math
 import os
 import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 from statistics import fmean
 
 import pyarrow.parquet as pq
@@ -111,6 +113,8 @@ def inspect_eval(tmp_path, monkeypatch):
     """Runs stored samples in Inspect against `answer`. Gives the log and the requests."""
     import inspect_ai
 
+    # Inspect would find the clone's egg-info, take the package for not installed, and name its tasks without it.
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if Path(path).resolve() != Path(__file__).parents[2]])
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("LOCAL_API_KEY", "none")
 
