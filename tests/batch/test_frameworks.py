@@ -108,13 +108,17 @@ def test_the_inspect_command_sends_and_scores_as_a_live_run(lm_eval, tmp_path):
     assert log["results"]["scores"][0]["metrics"]["all"]["value"] == pytest.approx(live.value("longcodeu", "score"))
 
 
+@pytest.fixture(autouse=True)
+def outside_the_clone(monkeypatch):
+    """Inspect would find the clone's egg-info, take the package for not installed, and name its tasks without it."""
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if Path(path).resolve() != Path(__file__).parents[2]])
+
+
 @pytest.fixture
 def inspect_eval(tmp_path, monkeypatch):
     """Runs stored samples in Inspect against `answer`. Gives the log and the requests."""
     import inspect_ai
 
-    # Inspect would find the clone's egg-info, take the package for not installed, and name its tasks without it.
-    monkeypatch.setattr(sys, "path", [path for path in sys.path if Path(path).resolve() != Path(__file__).parents[2]])
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("LOCAL_API_KEY", "none")
 
