@@ -16,6 +16,8 @@ from dataset_builder.suites.codeladder.choosing import LADDER_KINDS
 from tests.support.ladder_projects import PYTHON, TYPESCRIPT, resolve_at_once
 from tests.support.projects import python_files
 
+pytestmark = pytest.mark.network  # The builder fetches a tokenizer or a language server.
+
 
 @pytest.fixture(scope="module")
 def corpora():

@@ -20,6 +20,8 @@ from tests.support.reach_projects import boat_files, reach_projects
 from tests.support.runs import build_with_empty_cache
 from tests.support.rust import needs_rust_analyzer
 
+pytestmark = pytest.mark.network  # The builder fetches a tokenizer or a language server.
+
 OPTIONS = ["--tasks", "codereach", "--samples", "3", "--lengths", "2k,4k,8k,16k", "--name", "boats"]
 
 
