@@ -1,7 +1,5 @@
 """A second opinion on gold. It reads what a model is shown, asks no language server, and executes nothing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple

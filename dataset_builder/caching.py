@@ -1,7 +1,5 @@
 """What a build keeps, so that it resumes and repeats quickly: resolved calls, token counts and embeddings."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import gzip

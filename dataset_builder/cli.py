@@ -1,7 +1,5 @@
 """The `longcode-builder` command. Its subcommands import late, so that `--help` is quick."""
 
-from __future__ import annotations
-
 import argparse
 import datetime
 import signal

@@ -1,7 +1,5 @@
 """What a command puts out: its warnings, and a folder that an interruption never leaves damaged."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence

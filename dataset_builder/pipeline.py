@@ -1,7 +1,5 @@
 """A whole build: pin the sources, make each suite's samples, write the recipe with an account of it, and check it."""
 
-from __future__ import annotations
-
 import json
 import lzma
 import shlex

@@ -1,7 +1,5 @@
 """Writes a dataset as self-contained Parquet, with a card and the sources' licences, and uploads it to the Hub."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections.abc import Mapping, Sequence

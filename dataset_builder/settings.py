@@ -1,7 +1,5 @@
 """What decides a build's output, besides its sources."""
 
-from __future__ import annotations
-
 import random
 from dataclasses import dataclass
 from typing import Literal

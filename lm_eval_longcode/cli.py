@@ -1,7 +1,5 @@
 """The `longcode` command."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from lm_eval_longcode.commands.common import dispatch

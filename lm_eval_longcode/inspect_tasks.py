@@ -1,7 +1,5 @@
 """The one-turn tasks and their groups for Inspect: `inspect eval lm_eval_longcode/codeladder -T subset=quick`."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from collections import Counter, defaultdict

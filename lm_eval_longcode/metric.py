@@ -4,8 +4,6 @@ Each takes `references` and `predictions`, two lists of strings, and returns the
 read as a reply is. The graders are imported at the first call, since every start of lm-eval imports this module.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a name may stand for, going by spelling alone: through aliases, and through the bases of classes."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """What the names at a tree's sites stand for, and how many of its own imports resolve."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Projects as CodeLadder and CodeReach show them: without comments, in pieces, and under new names."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The calls on which no two readers would disagree: who reaches whom, and where a parameter is passed on."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator

@@ -3,8 +3,6 @@
 It works by names, and so may be wrong. The language server then judges the result on the shortest context.
 """
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

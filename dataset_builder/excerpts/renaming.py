@@ -1,7 +1,5 @@
 """Replaces the names of a project's functions, everywhere or nowhere, so that several share each new one."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections import defaultdict

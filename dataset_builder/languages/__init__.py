@@ -1,7 +1,5 @@
 """The languages that the builder reads. A new one is a folder here and a line in the registry."""
 
-from __future__ import annotations
-
 from dataset_builder.analysis.language import BuilderLanguage
 from dataset_builder.languages.python import PYTHON
 from dataset_builder.languages.rust import RUST

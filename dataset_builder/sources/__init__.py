@@ -1,7 +1,5 @@
 """From what the user names (folders, git URLs, packages, lists of them) to pinned projects."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reads and pins a folder, a git repository or a package."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import hashlib

@@ -1,7 +1,5 @@
 """Names a source's licence, from its metadata or else from its licence file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

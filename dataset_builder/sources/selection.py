@@ -1,7 +1,5 @@
 """Chooses a source's own files, and counts the rest."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping

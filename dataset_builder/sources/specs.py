@@ -1,7 +1,5 @@
 """Reads the SOURCE arguments, and the files that list sources."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The suites that the builder makes. A new one is a folder and a line in `BUILDER_SUITES`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from dataset_builder.suites.codeladder import CODELADDER

@@ -1,7 +1,5 @@
 """The rules by which more than one suite chooses its questions: whose turn it is, and which descriptions are fair."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """What a suite gives the builder: how its samples are made, audited and described."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads tool calls out of a reply: from its text, in the forms that models are trained on, or an API's fields."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 import json

@@ -1,7 +1,5 @@
 """One sample's conversation. The runner sends `request` and calls `receive`, until `request` is None."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The two ways in which tool calls and their results travel: as text, or in an API's own fields."""
 
-from __future__ import annotations
-
 import abc
 import json
 import re

@@ -1,7 +1,5 @@
 """How a task's episodes are run: the release's wording, the user's settings, and the first prompt that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ The datasets were released with these tools, so their limits and all that they s
 files in memory, so no path can leave the tree.
 """
 
-from __future__ import annotations
-
 import math
 import posixpath
 import re

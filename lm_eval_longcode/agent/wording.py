@@ -1,7 +1,5 @@
 """What an agent is offered and told in its first message. It is frozen with the datasets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Adapters that give each of the harness's backends one shape: requests in, replies or typed failures out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What all adapters share: the window, the model's identity, the recorded facts and the end of reasoning."""
 
-from __future__ import annotations
-
 import abc
 import functools
 import logging

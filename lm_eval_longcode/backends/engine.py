@@ -1,7 +1,5 @@
 """What the backends that run a model in this process share, and the adapter for those that we do not know."""
 
-from __future__ import annotations
-
 import abc
 import copy
 import functools

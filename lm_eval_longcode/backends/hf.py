@@ -1,7 +1,5 @@
 """The adapter for `--model hf`. Importing it needs `transformers`."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

@@ -1,7 +1,5 @@
 """What tells one local model from another: its weights, configuration, tokenizer and adapters."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator, Mapping

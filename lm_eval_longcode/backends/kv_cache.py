@@ -1,7 +1,5 @@
 """Reads text through a `transformers` model in chunks, and keeps its cache at the end of a shared context."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import functools

@@ -1,7 +1,5 @@
 """Turns a request's messages into the text and tokens that the model reads."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple

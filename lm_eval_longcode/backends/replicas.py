@@ -1,7 +1,5 @@
 """Deals requests to a model's data-parallel replicas, each of which has a prefix cache of its own."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean

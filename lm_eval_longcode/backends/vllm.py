@@ -1,7 +1,5 @@
 """The adapter for `--model vllm`. Importing it needs vLLM."""
 
-from __future__ import annotations
-
 import functools
 import json
 import math

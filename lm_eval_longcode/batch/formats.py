@@ -1,7 +1,5 @@
 """The files of prompts that we write. docs/batch.md describes them."""
 
-from __future__ import annotations
-
 import functools
 import json
 import logging

@@ -1,7 +1,5 @@
 """The prompts of one-turn samples, under the ids by which their replies come back."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

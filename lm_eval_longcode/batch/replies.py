@@ -1,7 +1,5 @@
 """Makes a run of replies that were made elsewhere, by the rules of a live run. docs/batch.md describes the files."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re

@@ -1,7 +1,5 @@
 """Answer without a model, and write a normal run folder."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Download what a run needs, so that it can run offline."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """Print the folder of task definitions, for `lm_eval --include_path`."""
 
-from __future__ import annotations
-
 import argparse
 
 from lm_eval_longcode.core.task_files import yaml_folder

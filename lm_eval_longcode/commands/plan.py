@@ -1,7 +1,5 @@
 """Show what fits a window, and the tokens and cost of a run. No model is loaded."""
 
-from __future__ import annotations
-
 import argparse
 import functools
 import json

@@ -3,8 +3,6 @@
 `longcode score` makes a run of their replies.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shlex

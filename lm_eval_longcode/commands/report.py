@@ -1,7 +1,5 @@
 """Turn run folders into tables, figures, paired comparisons and a page to browse the samples."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import re

@@ -1,7 +1,5 @@
 """Score a run again from its saved replies. It needs neither the model nor the dataset."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import replace
 from pathlib import Path

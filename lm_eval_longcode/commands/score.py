@@ -3,8 +3,6 @@
 Give it the options that the prompts were written with. It finds the tasks and the files' format by itself.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

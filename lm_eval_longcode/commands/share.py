@@ -3,8 +3,6 @@
 Given several runs or such files, it merges them.
 """
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Print one sample: its prompt, gold and neutral names; with a run, also the reply and its score."""
 
-from __future__ import annotations
-
 import argparse
 import difflib
 import json

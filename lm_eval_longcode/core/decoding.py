@@ -1,7 +1,5 @@
 """What the user's generation kwargs and `--seed` mean. It is the same on every backend."""
 
-from __future__ import annotations
-
 import json
 import secrets
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """What an episode asks of a backend, and what it gets back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict

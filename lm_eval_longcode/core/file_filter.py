@@ -1,7 +1,5 @@
 """Which files of a package, a folder or a commit are read."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """Loads a tree-sitter grammar into the runtime that `codebleu` pins."""
 
-from __future__ import annotations
-
 import ctypes
 
 from tree_sitter import Language

@@ -1,7 +1,5 @@
 """The hashes that recipes store, and the full ids of samples, such as `find-8k-022--3fa9c1`. Neither may change."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """How a context's text is made of source files, and read back. Offsets count UTF-8 bytes. None of it may change."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A table of named objects, in which an unknown name is an error and never a default."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Generic, Protocol, TypeVar
 

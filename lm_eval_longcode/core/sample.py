@@ -1,7 +1,5 @@
 """The types that every loader gives, and that everything after the loaders takes; and the names of lengths."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Keeps keys and passwords out of what is saved or printed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

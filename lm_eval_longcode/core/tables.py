@@ -1,7 +1,5 @@
 """Tables as Markdown and CSV. Cells may hold any text, and stay text."""
 
-from __future__ import annotations
-
 import csv
 import html
 import io

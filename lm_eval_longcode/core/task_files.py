@@ -1,7 +1,5 @@
 """Where our task definitions lie, and the defaults that they state."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tokenising prompts that share a long beginning."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Where downloads are kept, and how files are written so that parallel runs can share them."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from collections.abc import Iterator

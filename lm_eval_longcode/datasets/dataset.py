@@ -1,7 +1,5 @@
 """What every stored dataset offers, and the JSON file that names a recipe or an export."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """Reads an export: flat Parquet, a few rows at a time. docs/formats.md describes it."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Opens a dataset by what the user calls it."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 from pathlib import Path

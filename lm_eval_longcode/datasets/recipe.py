@@ -1,7 +1,5 @@
 """Reads a recipe: pinned sources, byte ranges and hashes, from which samples are rebuilt when needed."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import json

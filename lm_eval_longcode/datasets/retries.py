@@ -1,7 +1,5 @@
 """The one policy by which downloads and requests to models are tried again."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """From a task and the user's options to a dataset and its chosen samples."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A dataset's files, in a folder or on the Hugging Face Hub. Hub files are downloaded one by one, when asked for."""
 
-from __future__ import annotations
-
 import functools
 import json
 import logging

@@ -3,8 +3,6 @@
 Published numbers depend on this choice, so it may not change. A test holds its result for each release.
 """
 
-from __future__ import annotations
-
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable

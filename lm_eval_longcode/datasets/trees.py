@@ -1,7 +1,5 @@
 """A project's text files, from a package, a folder or a commit. Nothing is unpacked or checked out."""
 
-from __future__ import annotations
-
 import codecs
 import functools
 import io

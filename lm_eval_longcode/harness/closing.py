@@ -1,7 +1,5 @@
 """How the `lm_eval` command ends: its results are saved whatever befalls, and a few lines sum them up."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import tempfile

@@ -1,7 +1,5 @@
 """What the commands take from the harness without running it: a user's own tasks, and the bodies of requests."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence

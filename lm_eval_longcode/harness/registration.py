@@ -4,8 +4,6 @@ It runs for every use of the harness, so it imports little, and changes nothing 
 tests/harness/test_assumptions.py holds what we assume of the harness against the installed version.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import inspect

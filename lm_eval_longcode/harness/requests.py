@@ -1,7 +1,5 @@
 """The request type that our tasks emit, and the model's method that answers it."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Sequence

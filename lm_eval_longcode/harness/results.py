@@ -1,7 +1,5 @@
 """Puts our tasks' numbers into the harness's results, and takes secrets out."""
 
-from __future__ import annotations
-
 import functools
 import logging
 import math

@@ -1,7 +1,5 @@
 """Reads a task's YAML. Each of the harness's settings takes effect, is refused, or cannot matter."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import json

@@ -1,7 +1,5 @@
 """The task class behind every YAML file, and its samples as the harness sees them."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A user's `metric_list`, `filter_list` and `process_results` on one of our tasks."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence

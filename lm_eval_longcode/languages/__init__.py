@@ -1,7 +1,5 @@
 """The programming languages that samples may be in. A new one is a module here and a line in `LANGUAGES`."""
 
-from __future__ import annotations
-
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.languages.language import Language
 from lm_eval_longcode.languages.python import PYTHON

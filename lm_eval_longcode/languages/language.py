@@ -1,7 +1,5 @@
 """What evaluation needs to know of a programming language."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 The excerpts of prompt version 4 depend on exactly what this returns.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

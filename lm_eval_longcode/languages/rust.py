@@ -1,7 +1,5 @@
 """Rust."""
 
-from __future__ import annotations
-
 import re
 
 from lm_eval_longcode.languages.language import Language

@@ -1,7 +1,5 @@
 """Whether the page may hold a section's code, where that code is found, and which function an item stands for."""
 
-from __future__ import annotations
-
 import functools
 import json
 import shlex

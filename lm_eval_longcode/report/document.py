@@ -1,7 +1,5 @@
 """Puts the report together, and writes its folder."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import re

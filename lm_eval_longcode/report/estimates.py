@@ -1,7 +1,5 @@
 """Every estimate of a section. The tables and figures pick from these, and `numbers.csv` lists them all."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Splits what a reply lost into its causes."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The figures of a section: what they show, and how they are drawn."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import math

@@ -3,8 +3,6 @@
 The frame has a row for each run and sample. A metric is a column, which is NaN where the sample has no such value.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean

@@ -1,7 +1,5 @@
 """Names the runs of a report, and reads the step of training from a checkpoint's name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Estimates along the lengths of a frame of samples: curves, slopes and losses."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The methods paragraph. It reads only a run's allow-listed settings, and says once what all runs share."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

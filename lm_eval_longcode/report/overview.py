@@ -1,7 +1,5 @@
 """What the first screen says of a section: who is ahead, what the terms mean, and what to beware of."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Fills the template of `index.html`, within a budget for its size."""
 
-from __future__ import annotations
-
 import base64
 import gzip
 import json

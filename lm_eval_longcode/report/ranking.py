@@ -1,7 +1,5 @@
 """Which runs are ranked together, on which samples, and what can be said of who is ahead."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter, defaultdict

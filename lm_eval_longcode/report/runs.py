@@ -1,7 +1,5 @@
 """Sorts what run folders hold into runs, and the runs into the sections in which they may be compared."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The tables of a section. Each picks its cells from the section's estimates."""
 
-from __future__ import annotations
-
 import itertools
 import statistics
 from collections.abc import Mapping, Sequence

@@ -3,8 +3,6 @@
 Nothing here reads a record's `detail`: an error's text may quote a prompt, or a key.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

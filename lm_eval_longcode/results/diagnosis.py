@@ -1,7 +1,5 @@
 """What befell a run. Each finding has a code, and one table words it for the terminal and the report."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Estimates over samples: means by task and group, and how they change with length and distance."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Reads and writes run folders, in the layout of `lm_eval --output_path RUN --log_samples`."""
 
-from __future__ import annotations
-
 import datetime
 import json
 import os

@@ -1,7 +1,5 @@
 """The headline of one run on one suite, and the lines with which a run ends."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Brings a run that an earlier release stored to today's form. No code after this knows of versions."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

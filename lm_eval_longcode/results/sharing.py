@@ -1,7 +1,5 @@
 """A file of scores that can be published: runs without prompts, replies or gold. docs/results.md has the format."""
 
-from __future__ import annotations
-
 import json
 import lzma
 import math

@@ -1,7 +1,5 @@
 """Means and contrasts with intervals that respect repositories, and the correction for many comparisons."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Plays a baseline through the same episodes as a model. Baselines show where a task can be gamed."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from lm_eval_longcode.agent.setup import Setup

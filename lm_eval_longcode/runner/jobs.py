@@ -1,7 +1,5 @@
 """One sample's place in a run, from its entry to its record."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

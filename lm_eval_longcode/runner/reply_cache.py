@@ -1,7 +1,5 @@
 """Saves each reply in the harness's `--use_cache` file as soon as it arrives."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """Watches replies as they come: stops a run whose score would tell nothing, and warns of one that costs too much."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterable

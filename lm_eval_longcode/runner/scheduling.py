@@ -1,7 +1,5 @@
 """Runs the samples of all tasks: grouped by context, in bounded waves, each wave to its end."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Finds where a reply's answer stands. Only the layout decides, and never what the words around an answer mean."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """CodeBLEU as the `codebleu` package defines it, with the three changes that docs/longcodeu.md gives."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import Counter

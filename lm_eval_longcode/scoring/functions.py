@@ -1,7 +1,5 @@
 """Finds the functions in a text, which need not be valid Python, and normalises them."""
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import NamedTuple

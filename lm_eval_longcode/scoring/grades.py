@@ -1,7 +1,5 @@
 """What a grader takes and gives."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

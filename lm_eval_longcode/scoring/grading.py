@@ -1,7 +1,5 @@
 """The graders: from a reply's final text to its marks and scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
 

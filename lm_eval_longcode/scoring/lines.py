@@ -1,7 +1,5 @@
 """Reads CU_DFA's answer: lines of code."""
 
-from __future__ import annotations
-
 import functools
 import re
 

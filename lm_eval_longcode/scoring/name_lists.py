@@ -1,7 +1,5 @@
 """Reads a list of function names in the plain forms: JSON, brackets, bullets, lines, and names in backticks."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads answers that are lists of function names: the last complete one in tags, or else one in a plain form."""
 
-from __future__ import annotations
-
 import functools
 import json
 import re

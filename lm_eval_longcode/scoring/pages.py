@@ -1,7 +1,5 @@
 """Reads LDU's answer, a page of documentation, and scores it by BLEU."""
 
-from __future__ import annotations
-
 import functools
 import re
 

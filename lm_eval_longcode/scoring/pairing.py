@@ -1,7 +1,5 @@
 """Pairs a reply's functions with the gold ones."""
 
-from __future__ import annotations
-
 import functools
 import heapq
 from collections import defaultdict

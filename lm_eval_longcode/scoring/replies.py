@@ -1,7 +1,5 @@
 """Takes a reply's reasoning and leaked special tokens off, in the marks of any model family."""
 
-from __future__ import annotations
-
 import itertools
 import re
 

@@ -1,7 +1,5 @@
 """Content words and BM25, for the builder's fairness rules and the lexical baseline."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re

@@ -1,7 +1,5 @@
 """The four suites' kinds of task. A new one is a module in its suite, a line in `KINDS`, and a file in task_yamls/."""
 
-from __future__ import annotations
-
 from lm_eval_longcode.core.registry import Registry
 from lm_eval_longcode.suites.codeladder import callees, callers, find, flow
 from lm_eval_longcode.suites.codereach.suite import CALL, SIGNATURE

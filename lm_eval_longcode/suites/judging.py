@@ -1,7 +1,5 @@
 """Judging a record, and the result keys that judged records make."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import fmean

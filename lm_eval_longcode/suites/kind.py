@@ -1,7 +1,5 @@
 """What a kind of task is, and the suite that it belongs to."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """The built-in datasets, and what stored datasets refer to. None of it may change once it is released."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finds the code behind a name in a sample's files, for people to read. No score depends on it."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

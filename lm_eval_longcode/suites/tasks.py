@@ -1,7 +1,5 @@
 """The names of the tasks and groups that users run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

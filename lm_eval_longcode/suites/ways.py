@@ -1,7 +1,5 @@
 """Prompt version 4: asking with tools, retrieved code or evidence. No dataset has it, and its text may not change."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Python: its syntax for CodeLadder, which files are a project's own code, and how its calls are judged."""
 
-from __future__ import annotations
-
 import builtins
 import re
 import sys

@@ -1,7 +1,5 @@
 """Which files of a Python project import which, and from what folders. It is inferred from paths and imports."""
 
-from __future__ import annotations
-
 import os.path
 import sys
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Parses a Python file, and reads its functions, classes and call sites."""
 
-from __future__ import annotations
-
 import ast
 import platform
 import re

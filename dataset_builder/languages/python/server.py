@@ -1,7 +1,5 @@
 """Configures and starts basedpyright."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import json
 import os

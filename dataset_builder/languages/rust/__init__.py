@@ -1,7 +1,5 @@
 """Rust, which rust-analyzer resolves: what a call surely runs or may run, and which files are a project's own code."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Parses a Rust file, and reads its attributes, functions, types and call sites. Code for tests is passed over."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """TypeScript and JavaScript, which one grammar and one server read: their syntax, their files and their calls."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 

@@ -4,8 +4,6 @@ Each package may give an alias another meaning, and the server reads one configu
 scratch copy gets a relative path in place of each specifier that resolves here.
 """
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """The functions, classes, imports and call sites of a TypeScript or JavaScript file."""
 
-from __future__ import annotations
-
 import re
 
 from tree_sitter import Node

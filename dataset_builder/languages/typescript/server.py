@@ -1,7 +1,5 @@
 """Installs, configures and starts the TypeScript language server."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import tempfile

@@ -1,7 +1,5 @@
 """Builds CodeLadder: questions with their evidence, set into contexts of every length."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The checks that hold for every kind of question. All but that of the names read the rendered prompts alone."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 

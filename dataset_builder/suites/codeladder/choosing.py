@@ -1,7 +1,5 @@
 """Chooses each task's questions, keeps those that their shortest context supports, and puts them in order."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest

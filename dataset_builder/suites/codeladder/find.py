@@ -1,7 +1,5 @@
 """Find: the function that had a given docstring."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Callers, callees and flow: the kinds of question whose gold is linked to the anchor by calls."""
 
-from __future__ import annotations
-
 import functools
 import random
 import re

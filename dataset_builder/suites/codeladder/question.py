@@ -1,7 +1,5 @@
 """One question with the code that a context must show for it, and what a kind of question gives the builder."""
 
-from __future__ import annotations
-
 import functools
 import random
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Builds CodeReach: groups of renamed functions with their probes, set into contexts of every length."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The checks of CodeReach's samples. All but that of the names read the rendered texts alone."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence

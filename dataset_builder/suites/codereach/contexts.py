@@ -1,7 +1,5 @@
 """Makes a context of the right length around some groups, with real code between them and each at its depth."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Chooses each task's groups, and gives each its fresh names, its twin and its row."""
 
-from __future__ import annotations
-
 import functools
 import random
 from collections import Counter

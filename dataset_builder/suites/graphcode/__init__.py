@@ -1,7 +1,5 @@
 """Builds the GraphCode questions: their gold and neutral names, the filters that drop unfair ones, an even sample."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import Counter

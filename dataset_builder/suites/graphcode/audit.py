@@ -1,7 +1,5 @@
 """The checks of a GraphCode sample. They judge from syntax alone where a call goes, and ask no language server."""
 
-from __future__ import annotations
-
 import os.path
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Builds the LongCodeU samples. Each task's module says how a question is chosen and what its gold is."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from more_itertools import roundrobin

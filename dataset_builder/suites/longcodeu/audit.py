@@ -1,7 +1,5 @@
 """The checks of a LongCodeU sample. They read its prompt with Python's `ast`."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import re

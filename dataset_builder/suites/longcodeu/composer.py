@@ -1,7 +1,5 @@
 """Fills one bucket of the seven code tasks, with as many questions on each context as it can carry."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 

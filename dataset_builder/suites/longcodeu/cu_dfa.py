@@ -1,7 +1,5 @@
 """CU_DFA: the lines of one function that bind or rebind one variable."""
 
-from __future__ import annotations
-
 import functools
 import random
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """CU_P: the functions defined outside any class or function, in order, once per definition."""
 
-from __future__ import annotations
-
 from dataset_builder.suites.longcodeu.context import Context, Span
 from dataset_builder.suites.longcodeu.ledger import Ledger, Question
 

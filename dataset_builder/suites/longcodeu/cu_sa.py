@@ -1,7 +1,5 @@
 """CU_SA: the function that a removed docstring describes."""
 
-from __future__ import annotations
-
 import functools
 import random
 from collections import Counter

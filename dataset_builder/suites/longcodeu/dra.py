@@ -1,7 +1,5 @@
 """DRA: the context's functions that a cut-out function calls directly."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from dataset_builder.languages.python.units import Unit

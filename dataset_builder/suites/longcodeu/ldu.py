@@ -1,7 +1,5 @@
 """LDU: the reference entry of a named API, among pages of a project's docstrings and prose."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections import Counter, deque

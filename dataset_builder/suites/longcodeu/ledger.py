@@ -1,7 +1,5 @@
 """The questions chosen so far: the counts that steer the choice of the next, and the rows that they become."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """SRE: the functions of the context that embedding models find most similar to a cut-out one."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple

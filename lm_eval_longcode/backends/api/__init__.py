@@ -1,7 +1,5 @@
 """The adapters for model servers."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from typing import Any

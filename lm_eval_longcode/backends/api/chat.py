@@ -1,7 +1,5 @@
 """The adapters for chat APIs: those in OpenAI's style, Anthropic's messages, and `litellm`."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The adapter for OpenAI-style completions, to which we send the templated prompt."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections import Counter

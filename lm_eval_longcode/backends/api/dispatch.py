@@ -1,7 +1,5 @@
 """Sends requests side by side, in an order that lets a server's prefix cache pay for each context once."""
 
-from __future__ import annotations
-
 import itertools
 import queue
 import threading

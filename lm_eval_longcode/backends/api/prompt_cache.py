@@ -1,7 +1,5 @@
 """Puts a cache breakpoint after the text that requests share, for APIs that need one. The model reads the same."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal
 from urllib.parse import urlsplit

@@ -1,7 +1,5 @@
 """Reads one response of a model server, whole, streamed or stored: a reply, a refusal of one sample, or a fault."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Sequence

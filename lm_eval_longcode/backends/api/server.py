@@ -1,7 +1,5 @@
 """What the backends that call a server share: the payload, the fields that it refuses, and the way of a request."""
 
-from __future__ import annotations
-
 import abc
 import copy
 import dataclasses

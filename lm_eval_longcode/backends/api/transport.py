@@ -1,7 +1,5 @@
 """Tries a request until it is answered or refused, and stops the run when no retry can help."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import math

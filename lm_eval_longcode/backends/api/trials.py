@@ -1,7 +1,5 @@
 """What is learnt of a server once: what it tells of itself, and what trial requests show."""
 
-from __future__ import annotations
-
 import math
 import re
 import secrets

@@ -1,7 +1,5 @@
 """What the CodeLadder baselines share. They read the prompt or use the tools, and never see the gold."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Callees: name the functions that the anchor reaches within 3 calls."""
 
-from __future__ import annotations
-
 from lm_eval_longcode.core.sample import Sample
 from lm_eval_longcode.suites.codeladder.baselines import Reached, by_imports, following
 from lm_eval_longcode.suites.codeladder.linking import Linker

@@ -1,7 +1,5 @@
 """Find: name the function that had a given description."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re

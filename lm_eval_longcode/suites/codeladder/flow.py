@@ -1,7 +1,5 @@
 """Flow: name the functions that receive one of the anchor's parameters, passed on by its bare name."""
 
-from __future__ import annotations
-
 import re
 
 from lm_eval_longcode.core.sample import Sample

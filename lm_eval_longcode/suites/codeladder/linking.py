@@ -1,7 +1,5 @@
 """Guesses which function a call means, from imports and from the words around its receiver. It parses nothing."""
 
-from __future__ import annotations
-
 import functools
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """The functions of a context, as a pattern finds them. Gold never rests on this."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import defaultdict

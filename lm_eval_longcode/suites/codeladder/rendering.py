@@ -1,7 +1,5 @@
 """CodeLadder's rows in a recipe and in an export, and how they become samples. docs/formats.md describes them."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Smaller contexts: the functions that a retriever ranks highest for a question, or the question's evidence."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import os

@@ -1,7 +1,5 @@
 """CodeReach's rows in a recipe and in an export, and how they become samples. docs/formats.md describes them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

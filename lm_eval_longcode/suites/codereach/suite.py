@@ -1,7 +1,5 @@
 """CodeReach's tasks: the text around each target, and the scores of a sample's probes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple, NoReturn

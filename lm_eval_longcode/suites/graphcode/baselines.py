@@ -1,7 +1,5 @@
 """What the GraphCode baselines share. They read the question and the tree, and never the gold."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Downstream: name the functions that the anchor calls, within one or two hops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import zip_longest
 

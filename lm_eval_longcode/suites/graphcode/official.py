@@ -1,7 +1,5 @@
 """The published GraphCode-Bench records, over checkouts of the repositories that they name."""
 
-from __future__ import annotations
-
 import datetime
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """What the GraphCode kinds share."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Literal

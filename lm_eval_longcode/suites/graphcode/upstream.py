@@ -1,7 +1,5 @@
 """Upstream: name the functions that call the anchor, within one or two hops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from lm_eval_longcode.agent.setup import Setup

@@ -1,7 +1,5 @@
 """The baselines that several LongCodeU kinds share. They read the prompt, and never the gold."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Callable, Sequence

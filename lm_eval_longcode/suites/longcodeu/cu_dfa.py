@@ -1,7 +1,5 @@
 """CU_DFA: copy the lines of one function that bind or rebind one variable."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """CU_P: list the functions that are defined outside any class or function, in order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

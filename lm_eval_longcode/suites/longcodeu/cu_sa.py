@@ -1,7 +1,5 @@
 """CU_SA: copy the one function that a description is of."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

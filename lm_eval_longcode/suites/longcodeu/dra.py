@@ -3,8 +3,6 @@
 Each copied function is paired with a gold one. Recall and precision are CodeBLEU's, and `score` is their harmonic mean.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """LDU: copy the reference entry of a named API out of a project's documentation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from lm_eval_longcode.agent.setup import Setup

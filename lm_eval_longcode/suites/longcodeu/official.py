@@ -1,7 +1,5 @@
 """The published LongCodeU data: `data/<TASK>/<id>.jsonl`, with prompts that are sent as they are."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import math

@@ -1,7 +1,5 @@
 """SRE: copy the five functions most similar to a cut-out one. T1 shows its source, T2 its signature and docstring."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What the LongCodeU kinds share."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Sequence
