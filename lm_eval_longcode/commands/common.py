@@ -1,43 +1,22 @@
-"""What the commands share: dispatch, and the arguments that choose samples."""
+"""What the commands share: their errors, and the arguments that choose samples."""
 
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
 import logging
 import os
-import pydoc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lm_eval_longcode.core.options import Options, misspelt_options, option_names
 from lm_eval_longcode.core.secrets import masked
-from lm_eval_longcode.core.version import __version__
 from lm_eval_longcode.errors import LongcodeError
 
 if TYPE_CHECKING:
     from lm_eval_longcode.runner.choosing import ChosenTask
-
-
-def dispatch(prog: str, about: str, package: str, names: Sequence[str], argv: Sequence[str] | None) -> int:
-    """Run one of these modules of a package as a subcommand; a module's docstring is its help."""
-    parser = argparse.ArgumentParser(prog=prog, description=about)
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    words = sys.argv[1:] if argv is None else argv
-    for name in names:
-        path = Path(str(importlib.import_module(package).__file__)).with_name(f"{name}.py")
-        command = commands.add_parser(name, help=pydoc.synopsis(str(path)))
-        if name in words[:1]:  # No other command is imported, so `--help` is quick.
-            module = importlib.import_module(f"{package}.{name}")
-            command.description = module.__doc__
-            module.add_arguments(command)
-            command.set_defaults(command=module.run)
-    return run_command(parser, argv)
 
 
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:

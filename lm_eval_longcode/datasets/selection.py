@@ -61,7 +61,7 @@ class Selection:
         suite = self.task.kind.suite
         lengths = [length for length in self.options.lengths if length in suite.budgets]
         languages = set()
-        if suite.languages:
+        if suite.has_language_keys:
             entries = (entry for kind in kinds_of(suite) for entry in self.dataset.entries(kind.name))
             languages = {entry.language for entry in entries if self._is_of_chosen_code(entry)}
         return result_keys(self.task, lengths, languages)

@@ -73,7 +73,7 @@ def result_keys(task: Task, lengths: Collection[str] = (), languages: Collection
     keys = [suite.main_key, *(["score"] if suite.unit == PERCENT else []), *suite.other_keys]
     if suite.has_lengths:
         keys += [length_key(suite, length) for length in suite.possible_lengths if length in lengths or not lengths]
-    if suite.languages:
+    if suite.has_language_keys:
         keys += [_language_key(suite, name) for name in LANGUAGES.names() if name in languages or not languages]
     if task.official and task.kind.hops > 1:
         keys += [f"f1_hop_{number}" for number in range(1, task.kind.hops + 1)]

@@ -61,8 +61,8 @@ class Suite:
     extent_title: str = "effective length"  # what it calls the longest length that a model handles
     rebuilds: str = ""  # the published benchmark whose method its datasets follow, and whose scores are not theirs
     length_digits: int = 0  # of a key such as `score_008k`; 0 if its samples have no length
-    lengths: tuple[str, ...] = ()  # these always have a key; other lengths only when they are asked for
-    languages: tuple[str, ...] = ()  # these always have a key, and so does any other language of the dataset
+    lengths: tuple[str, ...] = ()  # these always have a column in a report; other lengths only when they were run
+    has_language_keys: bool = False  # such as `f1_python`, for each language of the dataset
     has_official_data: bool = False  # then its package has a module `official`
     contexts: tuple[str, ...] = ("full", "none")  # the values of the option `context` that it has
 

@@ -25,7 +25,7 @@ CODELADDER = Suite(
     wording=Wording(_no_context),
     budgets=dict.fromkeys((*DEFAULT_LENGTHS, "256k", "512k", "1m"), BUDGET),
     length_digits=4,
-    languages=("python", "typescript"),
+    has_language_keys=True,
     contexts=("full", "none", "tools", "retrieved", "evidence"),
 )
 

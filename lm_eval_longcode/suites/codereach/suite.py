@@ -67,7 +67,7 @@ CODEREACH = Suite(
     metric_title="gain",
     extent_title="reach",
     length_digits=4,
-    languages=("python", "typescript", "rust"),
+    has_language_keys=True,
 )
 
 

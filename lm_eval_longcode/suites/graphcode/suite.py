@@ -23,7 +23,7 @@ GRAPHCODE = Suite(
     wording=Wording(no_context=lambda repo: NO_TOOLS, agent=AGENT_RULES),
     episode=AgentEpisode,
     rebuilds="GraphCode-Bench",
-    languages=("python", "typescript"),
+    has_language_keys=True,
     has_official_data=True,
 )
 _RULES = (
