@@ -11,7 +11,7 @@ from lm_eval_longcode.suites.codereach.suite import CODEREACH
 from lm_eval_longcode.suites.releases import RELEASES
 
 REACH = open_dataset("reach1")
-KINDS = ("signature", "call")
+KINDS, LANGUAGES = ("signature", "call"), ("python", "typescript", "rust")
 ENTRIES = [entry for kind in KINDS for entry in REACH.entries(kind)]
 
 
@@ -36,7 +36,7 @@ def test_ladders_are_whole_and_stand_one_after_another(kind):
 def test_languages_and_depths_are_equally_filled_also_in_a_prefix(kind):
     for size in (15, 30, 120):
         cells = Counter((entry.language, int(entry.depth * 5)) for entry in groups_of(kind)[:size])
-        assert cells == {(language, fifth): size // 15 for language in CODEREACH.languages for fifth in range(5)}
+        assert cells == {(language, fifth): size // 15 for language in LANGUAGES for fifth in range(5)}
     assert max(Counter(entry.repo for entry in groups_of(kind)).values()) <= 0.1 * 120
 
 
