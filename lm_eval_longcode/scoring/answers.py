@@ -7,7 +7,7 @@ import json
 import keyword
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from lm_eval_longcode.scoring.replies import FENCE
@@ -218,7 +218,7 @@ def final_items(lines: Sequence[str], items: Sequence[Copied], has_one_answer: b
         _candidate(position, item, lines[ends[position] : item.start], has_one_answer)
         for position, item in enumerate(items)
     ]
-    *earlier, last = _attempts(_under_markers(candidates) or candidates, has_one_answer)
+    *earlier, last = _attempts(_under_markers(_with_first_numbers(candidates)) or candidates, has_one_answer)
     return [candidate.position for candidate in (earlier[-1] if earlier and _breaks_off(last, earlier[-1]) else last)]
 
 
@@ -243,7 +243,18 @@ def _candidate(position: int, item: Copied, lines_before: Sequence[str], has_one
     return _Candidate(position, item.text, is_marked, number, after_prose, after_break, is_marked and fences > 1)
 
 
-def _under_markers(candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _with_first_numbers(candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
+    """A model may misspell its first marker, or leave it out. So where a 2 follows no 1, the item before it is 1."""
+    latest = 0
+    for candidate, following in itertools.zip_longest(candidates, candidates[1:]):
+        is_method, next_number = following.number if following and following.number else (False, 0)
+        if next_number == 2 and latest != 1 and not candidate.number:
+            candidate = candidate._replace(is_marked=True, number=(is_method, 1))
+        latest = candidate.number[1] if candidate.number else latest
+        yield candidate
+
+
+def _under_markers(candidates: Iterable[_Candidate]) -> list[_Candidate]:
     """Return what follows a marker, up to the next prose."""
     marked = []
     is_answer = False

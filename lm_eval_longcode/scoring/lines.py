@@ -18,7 +18,7 @@ from lm_eval_longcode.scoring.replies import FENCE
 _LINE_MARKER = "###### The extracted code line ######"
 _NUMBER_MARKER = "###### Line number ######"
 _HEADING = re.compile(
-    r"[ \t]{0,9}(?:[#*][#* ]{0,12}|(?=[\w ]{11,25}:))(?:the )?(?:(extracted code line)|line number)s?(?: \d+)?"
+    r"[ \t]{0,9}(?:[#*][#* ]{0,12}|(?=[\w ]{11,25}(?::|$)))(?:the )?(?:(extracted code line)|line number)s?(?: \d+)?"
     r"(?:[#*: ]*$|[ :]*[#*]+:?|:|(?= ))",
     re.IGNORECASE,
 )

@@ -77,6 +77,13 @@ def test_a_reference_scores_one_in_any_combination_of_forms(kind):
         ("cu_sa", f"{A}\n\nActually, it is this one:\n\n{B}", [A], 0, 0),
         ("dra_t1", f"It could be:\n{A}\n\n" + marked(B), [A], 0, 0),
         ("dra_t1", marked(A, B) + "Wait, two is not called.\n" + marked(A), [A], 1, 1),
+        # Where the numbers begin at 2, the item before is the first, however its marker was written.
+        ("sre_t1", f"Top-1\n```python\n{A}\n```\n\n###### Top-2 ######\n```python\n{B}\n```", [A], 1, 1 / 2),
+        ("dra_t1", f"Here they are.\n{A}\n\n" + marked(B, C, numbers=[2, 3]), [A, B, C], 1, 1),
+        ("dra_t1", (f"function_1\n{A}\n\n" + marked(B, numbers=[2])) * 3, [A, B], 1, 1),
+        ("dra_t1", f"I ruled out:\n{C}\n\nfunction_1\n{A}\n\n" + marked(B, numbers=[2]), [A, B], 1, 1),
+        ("dra_t1", marked(A) + f"It is not this one:\n{C}\n\n" + marked(B, numbers=[2]), [A, B], 1, 1),
+        ("cu_dfa", f"The extracted code line\ny = 1\n\n{LINE}y += 2", ["y = 1", "y += 2"], 1, 1),
         # An addition, or a repeat that was cut off, takes nothing back.
         ("dra_t1", marked(A) + "Wait, there is more.\n" + marked(B, numbers=[2]), [A, B], 1, 1),
         ("dra_t1", marked(A) + f"Now the methods.\n###### method_1 ######\n{B}", [A, B], 1, 1),
