@@ -1,4 +1,4 @@
-# Every target sets up its own environment in $(VENV). It needs Python 3.10 or newer, and git.
+# Every target sets up its own environment in $(VENV). They need git, and Python 3.11 or newer; `demo` runs on 3.10.
 PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
