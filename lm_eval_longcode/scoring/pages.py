@@ -15,11 +15,11 @@ _TEXT_HEADING = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMBER_HEADING = re.compile(
-    r"^[#* \t]{0,9}the sequence number[:* \t#]*\s*(?:<number>)?[\[<]?\d*[\]>]?(?:</number>)?",
+    r"^[#* \t]{0,9}the sequence number[:* \t#]*\s*(?:<number>)?(?:[\[<]?\d+[\]>]?)?(?:</number>)?",
     re.IGNORECASE | re.MULTILINE,
 )
 _INTRODUCTION = re.compile(r"\s*[^\n]{1,300}:\n(?=\n|```)")
-_NUMBER_ALONE = re.compile(r"\s*(?:<number>\d+</number>|\[?\d+\]?)[ \t]*\n")
+_NUMBER_ALONE = re.compile(r"\s*(?:<number>\d+</number>|\[?\d+\]?)[ \t]*(?:\n|\Z)")
 _TITLE = re.compile(r"\s*\[\d+\] [\w.]+(?:\(.*)?\n")  # the line over a page in the context
 _LINE_PREFIX = re.compile(r"^(?: {0,6}\d{1,6} ?[:|]|>) ?", re.MULTILINE)
 _JSON_ALONE = re.compile(r'\s*(?:[^\n]{0,200}:\s*)?(?:```\w*\n)?\{\s*"')
@@ -75,7 +75,9 @@ def _last_attempt(text: str) -> tuple[str, str]:
         is_cut_off = whole.startswith(repeat) and not whole.startswith(f"{repeat}\n\n") and whole != repeat
         if is_cut_off:
             return text[: previous.start()], page
-    start = _NUMBER_HEADING.search(text) or _INTRODUCTION.match(text) or _NUMBER_ALONE.match(text)
+    introduction = _INTRODUCTION.match(text)  # It may begin with the heading's words.
+    start = introduction and _NUMBER_HEADING.search(text, introduction.end())
+    start = start or _NUMBER_HEADING.search(text) or introduction or _NUMBER_ALONE.match(text)
     start = headings[-1] if headings else start
     return (text[: start.start()], text[start.end() :]) if start else ("", text)
 

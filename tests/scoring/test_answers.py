@@ -110,6 +110,17 @@ def test_the_last_complete_page_counts():
 
 
 @pytest.mark.parametrize(
+    "lead", ["1", "# The sequence number", "The sequence number is 1, and this is it:\n\n# The sequence number\n1"]
+)
+def test_the_number_is_no_part_of_a_page(lead):
+    (sample,) = samples_of(["ldu"], 1, RECIPE)
+    for no_page in ("", "\n<END>", "\n\n# The complete documentation\n<text>\n"):
+        assert judged(sample, lead + no_page).status == "unparsed"
+    assert judged(sample, f"{lead}\n<BEGIN>\n{sample.gold[0]}\n<END>").scores["score"] == 1
+    assert judged(sample, f"{lead}\n\n{sample.gold[0]}").scores["score"] == 1
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         'I will answer as <answer>["name", "name"]</answer>.',
