@@ -69,7 +69,7 @@ class PromptCacheWatch:
 
     def __init__(self, advice: Callable[[], str | None], warn: Callable[[str], None]) -> None:
         self._advice, self._warn = advice, warn
-        self._sent: set[str] = set()  # the prefixes of contexts and episodes
+        self._sent: dict[str, int] = {}  # by a context's or an episode's prefix, the tokens of its last prompt
         self._counts: Counter[str] = Counter()
 
     def see(self, request: Request, reply: Reply) -> None:
@@ -77,13 +77,12 @@ class PromptCacheWatch:
         # Some servers leave cached tokens out of the count.
         if reply.from_cache or request.prefix is None or count < request.rough_tokens / 2:
             return
-        if request.prefix in self._sent:
-            replies = [place for place, message in enumerate(request.messages) if message["role"] == "assistant"]
-            history = sum(len(message["content"] or "") for message in request.messages[: max(replies, default=0)])
-            shared = count * (history or request.characters - request.unshared) // request.characters
+        if earlier := self._sent.get(request.prefix):
+            # A turn begins with the one before it, and a question with its context.
+            shared = min(earlier, count * (request.characters - request.unshared) // request.characters)
             if shared >= MIN_CACHED_TOKENS:
                 self._counts.update(requests=1, shared=shared, cached=reply.usage.get("cached_tokens", 0))
-        self._sent.add(request.prefix)
+        self._sent[request.prefix] = count
         requests, shared, cached = (self._counts[key] for key in ("requests", "shared", "cached"))
         has_evidence = requests >= _MIN_SHARING_REQUESTS and shared >= _MIN_SHARED_TOKENS
         if has_evidence and cached < shared / 2 and not self._counts["warnings"] and (advice := self._advice()):

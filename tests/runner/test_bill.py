@@ -6,8 +6,9 @@ import json
 import pytest
 
 from lm_eval_longcode.backends.api.prompt_cache import style_for
-from lm_eval_longcode.core.exchange import Reply
+from lm_eval_longcode.core.exchange import Reply, Request
 from lm_eval_longcode.errors import LongcodeError
+from lm_eval_longcode.runner.sanity import PromptCacheWatch
 from lm_eval_longcode.runner.scheduling import run_jobs
 from tests.runner.support import STORED_V1, Scripted, stored_jobs
 from tests.support.model_server import ModelServer, chat, refusal
@@ -105,3 +106,17 @@ def test_the_longer_cache_lifetime_and_the_service_tier_are_sent(lm_eval):
 )
 def test_new_openai_models_get_breakpoints_under_the_names_of_gateways(model, url, api):
     assert style_for("auto", model, url, api) == "openai"
+
+
+@pytest.mark.parametrize(("first", "caches", "warns"), [(900, True, False), (3000, True, False), (3000, False, True)])
+def test_an_agents_turn_shares_what_the_server_counted_for_the_one_before(first, caches, warns):
+    """Code has more tokens a character than prose, and no provider caches fewer than 1,024."""
+    warnings = []
+    watch = PromptCacheWatch(lambda: "Turn it on.", warnings.append)
+    for episode in range(30):
+        messages = [{"role": "user", "content": f"{episode} " + "word " * first}]
+        watch.see(Request(messages, 9, continues=True), Reply(usage={"prompt_tokens": first}))
+        messages = [*messages, {"role": "assistant", "content": "Read."}, {"role": "user", "content": "1: f(x)" * 200}]
+        usage = {"prompt_tokens": first + 1000, "cached_tokens": first if caches and first > 1024 else 0}
+        watch.see(Request(messages, 9, continues=True), Reply(usage=usage))
+    assert len(warnings) == warns
