@@ -237,9 +237,12 @@ def _json_calls(text: str, tools: Mapping[str, Tool]) -> Iterator[_Found]:
             value, end = _load_json(text[: start.start() + _LONGEST_CALL], start.start())
         except ValueError:
             continue
-        names = [value[key] for key in _NAME_KEYS if isinstance(value.get(key), str) and value[key] in tools]
+        names = [value[key] for key in _NAME_KEYS if isinstance(value.get(key), str)]
+        names.sort(key=lambda name: name not in tools)
         arguments = [value[key] for key in _ARGUMENT_KEYS if key in value]
-        if names and (arguments or len(text) == end - start.start()):
+        is_whole_reply = text[start.start() : end] == without_fences(text)
+        # Two of these three make it a call. So one of a tool that does not exist gets its error, as it would in tags.
+        if names and (names[0] in tools) + bool(arguments) + is_whole_reply >= 2:
             yield _found(start.start(), end, names[0], next(iter(arguments), {}))
         elif len(value) == 1 and next(iter(value)) in tools:
             yield _found(start.start(), end, *value.popitem())

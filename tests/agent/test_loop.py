@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from lm_eval_longcode.agent.call_parsing import find_written_calls
 from lm_eval_longcode.agent.episodes import AgentEpisode, final_reply
 from lm_eval_longcode.agent.setup import Setup, Wording
 from lm_eval_longcode.agent.wording import AGENT_RULES
@@ -142,3 +143,16 @@ def test_no_familys_call_is_taken_for_a_later_answer(protocol):
 def test_a_model_that_only_repeats_its_calls_is_asked_for_its_answer(protocol):
     record, requests = play([call(1), call(2), call(1), call(2), TAGGED], protocol)
     assert [request.must_answer for request in requests] == [False] * 4 + [True] and record.scores["score"] == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "names"),
+    [
+        ('{"name": "send", "arguments": {"to": "a"}}\n', ["send"]),
+        ('```json\n{"name": "send", "arguments": {}}\n```', ["send"]),
+        ('{"name": "send"}', []),
+        ('It builds {"name": "send", "args": []} and posts it.', []),
+    ],
+)
+def test_a_reply_that_is_all_call_is_one_whatever_tool_it_names(reply, names):
+    assert [call.name for call in find_written_calls(reply, AGENT_RULES).calls] == names
